@@ -1,0 +1,53 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+/** Imports point one way: cli -> agent -> the rest. */
+const mayNotImport = (folder, folders, paths = []) => ({
+  files: [`src/${folder}/**`],
+  rules: {
+    '@typescript-eslint/no-restricted-imports': [
+      'error',
+      { patterns: [{ regex: `^(\\.\\./)+(${folders.join('|')})/`, allowTypeImports: false }], paths },
+    ],
+  },
+});
+
+const ownSockets = {
+  name: 'node:net',
+  importNames: ['default', 'connect', 'createConnection', 'Socket'],
+  allowTypeImports: true,
+  message: "A socket opened here would be in the agent's namespace. Use the Dialer.",
+};
+
+export default defineConfig(
+  { ignores: ['dist', 'test/fixtures'] },
+  js.configs.recommended,
+  {
+    files: ['**/*.js'],
+    languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } },
+  },
+  {
+    files: ['**/*.ts'],
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+    },
+  },
+  {
+    files: ['src/**'],
+    rules: {
+      complexity: ['error', { max: 20, variant: 'modified' }],
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+    },
+  },
+  { files: ['test/**/*.ts', 'bench/**/*.ts'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
+  mayNotImport('agent', ['cli']),
+  mayNotImport('spec', ['cli', 'agent', 'kube', 'netns', 'telemetry']),
+  mayNotImport('probes', ['cli', 'agent', 'kube', 'netns', 'spec', 'telemetry'], [ownSockets]),
+  mayNotImport('netns', ['cli', 'agent', 'kube', 'probes', 'spec']),
+  mayNotImport('kube', ['cli', 'agent', 'netns', 'spec']),
+  mayNotImport('telemetry', ['cli', 'agent', 'kube', 'netns', 'probes', 'spec']),
+);

@@ -1,0 +1,50 @@
+import type { Handler } from '../probes/types.js';
+
+export const PREFIX = 'nsprobe.io/';
+
+/** An annotation with its defaults filled in, and its port and containers looked up in the pod. */
+export interface Probe {
+  readonly type: 'readiness' | 'liveness';
+  readonly handler: Handler;
+  readonly port: number;
+  /** `localhost` or a loopback literal in canonical form; absent for the pod's own IP. */
+  readonly host?: string;
+  readonly ipFamily?: 'IPv4' | 'IPv6' | 'Both';
+  /** Names of the regular containers and native sidecars that the probe follows; never empty. */
+  readonly containers: readonly string[];
+  readonly initialDelaySeconds: number;
+  readonly periodSeconds: number;
+  readonly timeoutSeconds: number;
+  readonly successThreshold: number;
+  readonly failureThreshold: number;
+  readonly startupSeconds?: number;
+  readonly terminationGracePeriodSeconds?: number;
+}
+
+export interface Problem {
+  readonly reason: 'InvalidProbe' | 'ProbeNotDefined' | 'Unsupported';
+  /** Says where and how to mend it. Bounded in length, and never holds a header value. */
+  readonly message: string;
+  /** The line within the annotation's text, from 1, where that is known. */
+  readonly line?: number;
+}
+
+/** What to do about one `nsprobe.io/` annotation or gate. With both fields set, `probe` is the last valid one. */
+export interface PlannedProbe {
+  /** The annotation's key, which is also the condition's type. */
+  readonly key: string;
+  readonly gated: boolean;
+  readonly probe?: Probe;
+  readonly problem?: Problem;
+}
+
+export interface PlanOptions {
+  /** Absent offline, where the checks on IP families are left out. */
+  readonly podIPs?: readonly string[];
+  /** Lower-case parts of the names of runtime classes that have their own network stack. */
+  readonly unsupportedRuntimeClasses: readonly string[];
+  /** Whether the operator gave a CRI socket. */
+  readonly canStopContainers: boolean;
+  /** The probes that ran before this edit, by key. One stands in for an invalid edit, within the pod's limits. */
+  readonly lastValid?: ReadonlyMap<string, Probe>;
+}

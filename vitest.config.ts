@@ -1,0 +1,22 @@
+import { defineConfig } from 'vitest/config';
+
+const project = (name: string, groupOrder: number, options: object = {}) => ({
+  test: { name, include: [`test/${name}/**/*.test.ts`], sequence: { groupOrder }, ...options },
+});
+
+export default defineConfig({
+  test: {
+    maxConcurrency: 16,
+    projects: [
+      project('unit', 0, { testTimeout: 60_000, hookTimeout: 60_000 }),
+      project('netns', 1, { testTimeout: 120_000, hookTimeout: 120_000 }),
+      // One cluster serves every file, and some files restart its parts.
+      project('e2e', 2, {
+        globalSetup: 'test/cluster/global-setup.ts',
+        fileParallelism: false,
+        testTimeout: 240_000,
+        hookTimeout: 240_000,
+      }),
+    ],
+  },
+});
