@@ -1,0 +1,63 @@
+{{- if .Values.admissionPolicy.enabled -}}
+# `patch` on pods/status would let an agent change any pod's labels, IPs and readiness. This takes that away.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsprobe
+  labels:
+    {{- include "nsprobe.selector" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/status]
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:nsprobe'
+  variables:
+    - name: agentNodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: othersBefore
+      expression: oldObject.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
+    - name: othersAfter
+      expression: object.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
+  # The API server itself discards changes to the spec on this subresource.
+  validations:
+    - expression: has(oldObject.spec.nodeName) && variables.agentNodes == [oldObject.spec.nodeName]
+      reason: Forbidden
+      message: an nsprobe agent may write only to pods on its own node, with the token of its own pod
+    # dyn() walks the fields as a map, which covers those that later versions of Kubernetes add.
+    # managedFields is the API server's record of this very write.
+    - expression: >-
+        dyn(oldObject.metadata).all(field, field == 'managedFields' || field in dyn(object.metadata)) &&
+        dyn(object.metadata).all(field, field == 'managedFields' ||
+        (field in dyn(oldObject.metadata) && dyn(object.metadata)[field] == dyn(oldObject.metadata)[field]))
+      reason: Forbidden
+      message: an nsprobe agent may not change a pod's metadata
+    - expression: >-
+        dyn(oldObject.status).all(field, field == 'conditions' || field in dyn(object.status)) &&
+        dyn(object.status).all(field, field == 'conditions' ||
+        (field in dyn(oldObject.status) && dyn(object.status)[field] == dyn(oldObject.status)[field]))
+      reason: Forbidden
+      message: an nsprobe agent may change nothing in a pod's status but conditions
+    # A strategic merge can reorder a list in which a type is repeated, so order is not compared.
+    - expression: >-
+        variables.othersAfter == variables.othersBefore ||
+        (size(variables.othersAfter) == size(variables.othersBefore) &&
+        sets.equivalent(variables.othersAfter, variables.othersBefore))
+      reason: Forbidden
+      message: an nsprobe agent may change only conditions whose type starts with nsprobe.io/
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsprobe
+  labels:
+    {{- include "nsprobe.selector" . | nindent 4 }}
+spec:
+  policyName: nsprobe
+  validationActions: [Deny]
+{{- end }}

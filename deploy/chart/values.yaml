@@ -1,0 +1,77 @@
+image:
+  # No image is published. Build the Dockerfile, push it, and name it here.
+  repository: nsprobe
+  # Empty means the chart's appVersion.
+  tag: ''
+  # sha256:..., used in place of the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# No CPU limit: a throttled agent sends every probe on its node late.
+resources:
+  requests:
+    cpu: 50m
+    memory: 96Mi
+  limits:
+    memory: 256Mi
+
+# For nodes whose security policy does not let SYS_ADMIN and SYS_PTRACE enter another pod's namespace.
+privileged: false
+# Lets the agent start before the node's network plugin does. The metrics port then opens on the node.
+hostNetwork: false
+
+liveness:
+  # Lets liveness probes stop containers. The runtime's socket amounts to root on the node.
+  enabled: false
+  # containerd  /run/containerd/containerd.sock
+  # CRI-O       /run/crio/crio.sock
+  # k3s, RKE2   /run/k3s/containerd/containerd.sock
+  # k0s         /run/k0s/containerd.sock
+  # MicroK8s    /var/snap/microk8s/common/run/containerd.sock
+  criSocket: /run/containerd/containerd.sock
+
+admissionPolicy:
+  # Confines each agent to the nsprobe.io/ conditions of its own node's pods.
+  enabled: true
+
+gateInjection:
+  # Gives each new pod a readiness gate for each of its readiness annotations. Needs MutatingAdmissionPolicy.
+  enabled: false
+  # Label selectors that narrow it to some namespaces or pods.
+  namespaceSelector: {}
+  objectSelector: {}
+
+logLevel: info
+metricsPort: 9797
+# More flags for `nsprobe agent`, and more variables for its container.
+extraArgs: []
+extraEnv: []
+
+# A gated pod never becomes Ready on a node that has no agent, so narrow these with care.
+nodeSelector: {}
+affinity: {}
+tolerations:
+  - operator: Exists
+priorityClassName: system-node-critical
+# Nodes upgraded at once. Conditions keep their value while a node's agent is replaced.
+maxUnavailable: 10%
+podLabels: {}
+podAnnotations: {}
+
+# The next two need the Prometheus Operator. Their labels are for its selectors.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where your copy of docs/alerts.md is served. Each alert then links to its entry.
+  runbookUrl: ''
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: '1'

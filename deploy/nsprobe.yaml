@@ -1,0 +1,209 @@
+# Rendered from deploy/chart by scripts/render-manifests.sh. Edit the chart, not this file.
+---
+# Source: nsprobe/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nsprobe
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe
+---
+# Source: nsprobe/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsprobe
+  labels:
+    app.kubernetes.io/name: nsprobe
+rules:
+  # To follow the node's pods. RBAC cannot narrow this to one node.
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [list, watch]
+  # To write conditions. The admission policy narrows this to nsprobe.io/ conditions on the agent's own node.
+  - apiGroups: ['']
+    resources: [pods/status]
+    verbs: [patch]
+  # To explain a condition in `kubectl describe pod`.
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
+---
+# Source: nsprobe/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nsprobe
+  labels:
+    app.kubernetes.io/name: nsprobe
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nsprobe
+subjects:
+  - kind: ServiceAccount
+    name: nsprobe
+    namespace: "nsprobe"
+---
+# Source: nsprobe/templates/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: nsprobe
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nsprobe
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      # A node must have one writer, so the old agent ends before the new one starts.
+      maxSurge: 0
+      maxUnavailable: 10%
+  template:
+    metadata:
+      # The agent must not wait for a mesh's sidecar, so it opts out of injection.
+      labels:
+        app.kubernetes.io/name: nsprobe
+        istio.io/dataplane-mode: none
+        kuma.io/sidecar-injection: disabled
+        sidecar.istio.io/inject: "false"
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+        linkerd.io/inject: disabled
+    spec:
+      serviceAccountName: nsprobe
+      # A pod's namespace is found through its processes in the node's /proc.
+      hostPID: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      priorityClassName: "system-node-critical"
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          image: "nsprobe:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - agent
+            - --metrics-address=:9797
+            - --log-level=info
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: metrics
+              containerPort: 9797
+          # Passes once the agent has listed its node's pods, so a rollout halts at an agent that cannot.
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 3
+            timeoutSeconds: 5
+            failureThreshold: 5
+          # Two minutes of silence: restarting an agent that is only starved of CPU would make things worse.
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            # Kubernetes gives added capabilities to root only.
+            runAsUser: 0
+            runAsGroup: 0
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add:
+                # For setns(2) into a pod's network namespace. Each helper drops it right after that call.
+                - SYS_ADMIN
+                # To open /proc/PID/ns/net of a process that has another user or more capabilities.
+                - SYS_PTRACE
+            seccompProfile:
+              type: RuntimeDefault
+            # The runtimes' default profile denies that access to processes under any other profile.
+            appArmorProfile:
+              type: Unconfined
+---
+# Source: nsprobe/templates/admission-policy.yaml
+# `patch` on pods/status would let an agent change any pod's labels, IPs and readiness. This takes that away.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsprobe
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/status]
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe'
+  variables:
+    - name: agentNodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: othersBefore
+      expression: oldObject.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
+    - name: othersAfter
+      expression: object.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
+  # The API server itself discards changes to the spec on this subresource.
+  validations:
+    - expression: has(oldObject.spec.nodeName) && variables.agentNodes == [oldObject.spec.nodeName]
+      reason: Forbidden
+      message: an nsprobe agent may write only to pods on its own node, with the token of its own pod
+    # dyn() walks the fields as a map, which covers those that later versions of Kubernetes add.
+    # managedFields is the API server's record of this very write.
+    - expression: >-
+        dyn(oldObject.metadata).all(field, field == 'managedFields' || field in dyn(object.metadata)) &&
+        dyn(object.metadata).all(field, field == 'managedFields' ||
+        (field in dyn(oldObject.metadata) && dyn(object.metadata)[field] == dyn(oldObject.metadata)[field]))
+      reason: Forbidden
+      message: an nsprobe agent may not change a pod's metadata
+    - expression: >-
+        dyn(oldObject.status).all(field, field == 'conditions' || field in dyn(object.status)) &&
+        dyn(object.status).all(field, field == 'conditions' ||
+        (field in dyn(oldObject.status) && dyn(object.status)[field] == dyn(oldObject.status)[field]))
+      reason: Forbidden
+      message: an nsprobe agent may change nothing in a pod's status but conditions
+    # A strategic merge can reorder a list in which a type is repeated, so order is not compared.
+    - expression: >-
+        variables.othersAfter == variables.othersBefore ||
+        (size(variables.othersAfter) == size(variables.othersBefore) &&
+        sets.equivalent(variables.othersAfter, variables.othersBefore))
+      reason: Forbidden
+      message: an nsprobe agent may change only conditions whose type starts with nsprobe.io/
+---
+# Source: nsprobe/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsprobe
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  policyName: nsprobe
+  validationActions: [Deny]
