@@ -1,0 +1,38 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    name: Node.js ${{ matrix.node }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        node: ['20.19', '24']
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+          cache: npm
+      # The tests fetch Kubernetes and Helm with micromamba, and the other programs with apt.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: sudo apt-get update
+      # The tests make namespaces and run a kubelet, which takes root. sudo would reset PATH.
+      - run: sudo env "PATH=$PATH" CI=true .ci/run

@@ -1,0 +1,92 @@
+# A plain Prometheus rule file. It expects job="nsprobe", a `node` target label and honor_labels: true.
+groups:
+  - name: nsprobe
+    rules:
+      # From kube-state-metrics, because an agent that was never scheduled is not a scrape target either.
+      # The last clause keeps it quiet about nodes that the DaemonSet leaves out on purpose, while all its pods are up.
+      - alert: NsprobeAgentMissing
+        expr: |
+          (
+            max by (node) (kube_node_status_condition{condition="Ready", status="true"} == 1)
+            unless on (node) kube_node_info{os_image=~"Windows.*"}
+            unless on (node) (
+              kube_pod_info{created_by_kind="DaemonSet", created_by_name="nsprobe"}
+              and on (namespace, pod) kube_pod_status_ready{condition="true"} == 1
+            )
+          )
+          unless on () kube_daemonset_status_number_unavailable{daemonset="nsprobe"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A node has no ready nsprobe agent.
+          description: On {{ $labels.node }}, conditions are frozen and new gated pods cannot become Ready.
+
+      - alert: NsprobeAgentUnreachable
+        expr: max by (node) (up{job="nsprobe"}) == 0 or absent(up{job="nsprobe"})
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus cannot scrape an nsprobe agent.
+          description: No metrics come from {{ or $labels.node "any node" }}, so the other nsprobe alerts cannot fire there.
+
+      # A healthy watch makes contact at least every 90 s.
+      - alert: NsprobeWatchStale
+        expr: time() - max by (node) (nsprobe_watch_last_contact_timestamp_seconds) > 180
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: An nsprobe agent has lost its watch on pods.
+          description: The agent on {{ $labels.node }} does not see new pods, edits or container restarts.
+
+      - alert: NsprobeWritesFailing
+        expr: sum by (node) (rate(nsprobe_condition_writes_total{result="error"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: An nsprobe agent cannot write conditions.
+          description: Verdicts on {{ $labels.node }} are not reaching their pods.
+
+      - alert: NsprobeAgentErrors
+        expr: sum by (node, cause) (rate(nsprobe_agent_errors_total[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An nsprobe agent keeps running into trouble of its own.
+          description: The agent on {{ $labels.node }} has had {{ $labels.cause }} errors for 15 minutes.
+
+      - alert: NsprobeProbesLate
+        expr: histogram_quantile(0.99, sum by (node, le) (rate(nsprobe_schedule_lag_seconds_bucket[5m]))) > 0.5
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An nsprobe agent sends its probes late.
+          description: On {{ $labels.node }}, more than 1% of attempts start over half a second late.
+
+      - alert: NsprobeInvalidProbes
+        expr: sum by (namespace) (nsprobe_invalid_probes) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some nsprobe annotations are invalid.
+          description: Namespace {{ $labels.namespace }} has {{ $value }} of them. Its pods' Events say what to mend.
+
+      # A change of status also changes `reason` and so starts a new series, in which changes() would see nothing.
+      - record: namespace_pod_probe:nsprobe_probe_status:max
+        expr: max by (namespace, pod, probe) (nsprobe_probe_status)
+
+      - alert: NsprobeProbeFlapping
+        expr: |
+          changes(namespace_pod_probe:nsprobe_probe_status:max[30m]) >= 6
+          and namespace_pod_probe:nsprobe_probe_status:max
+        labels:
+          severity: warning
+        annotations:
+          summary: A probe keeps changing between True and False.
+          description: Probe {{ $labels.probe }} of {{ $labels.namespace }}/{{ $labels.pod }} changed {{ $value }} times in 30 minutes.

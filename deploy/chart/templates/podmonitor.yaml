@@ -1,0 +1,29 @@
+{{- if .Values.podMonitor.enabled -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: nsprobe
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nsprobe.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .Values.podMonitor.interval }}
+      # `namespace` and `pod` name the probed pod. Without this, Prometheus would put the agent's in their place.
+      honorLabels: true
+      # The alerts and the dashboard need `job` and `node`.
+      relabelings:
+        - action: replace
+          targetLabel: job
+          replacement: nsprobe
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_node_name]
+          targetLabel: node
+        # These name the agent, and would mislead beside a workload's namespace.
+        - action: labeldrop
+          regex: pod|container
+{{- end }}
