@@ -38,8 +38,9 @@ spec:
       expression: object.metadata.annotations
     - name: gated
       expression: object.spec.?readinessGates.orValue([]).map(gate, gate.conditionType)
-    - name: blank
-      expression: r'^[\s\x{FEFF}]*$'
+    # An annotation of nothing but white space and comments is an absent one.
+    - name: content
+      expression: r'(?m)^[ \t\x{FEFF}]*[^#\s\x{FEFF}]'
     # CEL cannot parse YAML. Cutting the text into tokens tells the field from the same words in a string or a comment.
     - name: livenessField
       expression: r'''["']?type["']?\s*:(?:\s|#.*\n)*(?:[|>]-?\s+)?["']?(?i:liveness)\b["']?'''
@@ -50,7 +51,7 @@ spec:
       expression: >-
         variables.texts.filter(name,
           name.startsWith('nsprobe.io/') && !(name in variables.gated) &&
-          !variables.texts[name].matches(variables.blank) &&
+          variables.texts[name].matches(variables.content) &&
           !(variables.texts[name].matches('(?i)liveness') &&
             variables.texts[name].findAll(variables.token).exists(t, t.matches('^' + variables.livenessField + '$'))))
   mutations:
