@@ -1,0 +1,21 @@
+# docker buildx build --platform linux/amd64,linux/arm64 --tag REGISTRY/nsprobe:VERSION .
+
+# Needs Node.js, npm and a C compiler that can link statically.
+ARG BUILD_IMAGE=docker.io/library/node:24-bookworm
+# Needs only `node` on PATH: the helper is static and the agent is bundled.
+ARG RUNTIME_IMAGE=docker.io/library/node:24-bookworm-slim
+
+# This stage runs on the target's architecture, so the helper is compiled for it.
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build && mkdir /out && cp -R package.json LICENSE bin dist /out/
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /out /opt/nsprobe
+EXPOSE 9797
+# It runs as root, because Kubernetes gives added capabilities to no other user.
+ENTRYPOINT ["node", "/opt/nsprobe/bin/nsprobe.js"]
+CMD ["--help"]

@@ -1,0 +1,139 @@
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { REPO, run } from '../../support/run.js';
+import { CACHE, cachedFolder, digest, withLock } from '../tools/cache.js';
+import { locate, tool } from '../tools/index.js';
+import { imageArchive } from './archive.js';
+
+const { version } = JSON.parse(readFileSync(join(REPO, 'package.json'), 'utf8')) as { version: string };
+
+/** The name that deploy/ asks for, in the full form in which containerd keeps it. */
+export const AGENT_IMAGE = `docker.io/library/nsprobe:${version}`;
+
+const OVERLAYFS_MAGIC = 0x794c7630;
+const KEEP_MS = 3_600_000;
+
+/**
+ * Builds the real Dockerfile with buildah, unless the cache has a build of the same sources, and returns the path of
+ * its docker-archive. No image registry is needed: both base images are stand-ins made from this machine's files.
+ */
+export async function agentImageArchive(): Promise<string> {
+  const bases = { BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() };
+  const sources = contextFiles().map((path) => [path, readFileSync(join(REPO, path))] as const);
+  const name = `agent/${digest(...Object.values(bases), ...sources.flat())}`;
+  const folder = await cachedFolder(name, async (folder) => {
+    // The bytes that were hashed are the bytes that are built, even if a file is saved meanwhile.
+    const context = join(folder, 'context');
+    for (const [path, content] of sources) {
+      mkdirSync(dirname(join(context, path)), { recursive: true });
+      writeFileSync(join(context, path), content, { mode: statSync(join(REPO, path)).mode });
+    }
+    await withLock('buildah', () => build(context, bases, join(folder, 'image.tar')));
+    rmSync(context, { recursive: true });
+    forgetOldBuilds();
+  });
+  return join(folder, 'image.tar');
+}
+
+/** .dockerignore excludes everything and then lists what the build needs. */
+function contextFiles(): string[] {
+  const included = readFileSync(join(REPO, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm)!;
+  const filesUnder = (path: string): string[] =>
+    statSync(join(REPO, path)).isDirectory()
+      ? readdirSync(join(REPO, path))
+          .sort()
+          .flatMap((name) => filesUnder(join(path, name)))
+      : [path];
+  return ['Dockerfile', '.dockerignore', ...included].flatMap(filesUnder);
+}
+
+/** Node.js 24 and its shared libraries, and no shell. */
+async function runtimeStandIn(): Promise<string> {
+  return imageArchive('localhost/runtime-stand-in:1', { programs: { '/usr/local/bin/node': await locate('node24') } });
+}
+
+/** Nearly empty: `build` mounts this machine's compiler and Node.js 24 into it. */
+async function buildStandIn(): Promise<string> {
+  const links = Object.fromEntries(
+    systemFolders()
+      .filter(isLink)
+      .map((path) => [path, realpathSync(path)]),
+  );
+  return imageArchive('localhost/build-stand-in:1', { links, env: [`PATH=${await nodePrefix()}/bin:/usr/bin:/bin`] });
+}
+
+const systemFolders = () => ['/usr', '/bin', '/lib', '/lib64'].filter((path) => existsSync(path));
+const isLink = (path: string) => lstatSync(path).isSymbolicLink();
+const nodePrefix = async () => dirname(dirname(realpathSync((await locate('node24')).binary)));
+
+async function build(context: string, bases: Record<string, string>, archive: string): Promise<void> {
+  const store = join(CACHE, 'buildah');
+  mkdirSync(join(store, 'tmp'), { recursive: true });
+  const policy = join(store, 'policy.json');
+  writeFileSync(policy, JSON.stringify({ default: [{ type: 'insecureAcceptAnything' }] }));
+  const driver = statfsSync(store).type === OVERLAYFS_MAGIC ? 'vfs' : 'overlay';
+  // buildah keeps caches in /var/lib whatever it is told, and its mounts must not outlive an interrupted build.
+  const isolated = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs tmpfs /var/lib && exec "$@"', 'sh'];
+  const storage = ['--root', join(store, 'root'), '--runroot', '/var/lib/buildah', '--storage-driver', driver];
+  const command = [...isolated, await tool('buildah'), ...storage];
+  const env = { BUILDAH_ISOLATION: 'chroot', TMPDIR: join(store, 'tmp') };
+  const buildah = async (...args: string[]) => (await run([...command, ...args], { env })).stdout.trim();
+  const trusting = ['--signature-policy', policy];
+
+  const buildArgs: string[] = [];
+  for (const [arg, base] of Object.entries(bases)) {
+    const idFile = join(store, `base-${digest(base)}`);
+    if (!existsSync(idFile)) writeFileSync(idFile, await buildah('pull', '-q', ...trusting, `docker-archive:${base}`));
+    buildArgs.push('--build-arg', `${arg}=${readFileSync(idFile, 'utf8')}`);
+  }
+  const volumes = (await buildMounts(store)).flatMap((mount) => ['--volume', mount]);
+  await buildah(
+    'build',
+    '--layers',
+    '--pull-never',
+    ...trusting,
+    ...buildArgs,
+    ...volumes,
+    '--tag',
+    AGENT_IMAGE,
+    context,
+  );
+  await buildah('push', '-q', ...trusting, AGENT_IMAGE, `docker-archive:${archive}:${AGENT_IMAGE}`);
+}
+
+/** What the Dockerfile's RUN steps borrow: the toolchain, and npm's own registry settings and download cache. */
+async function buildMounts(store: string): Promise<string[]> {
+  const npm = async (key: string) => (await run(['npm', 'config', 'get', key])).stdout.trim();
+  const [registry, cache, cafile] = await Promise.all([npm('registry'), npm('cache'), npm('cafile')]);
+  const certificates = [cafile, process.env.NODE_EXTRA_CA_CERTS ?? ''].find((path) => existsSync(path));
+  const settings = [`registry=${registry}`, 'cache=/npm-cache', 'prefer-offline=true', 'update-notifier=false'];
+  if (certificates) settings.push('cafile=/npm-ca.pem');
+  writeFileSync(join(store, 'npmrc'), settings.join('\n'));
+  mkdirSync(cache, { recursive: true });
+  const shared = [...systemFolders().filter((path) => !isLink(path)), '/etc/alternatives', await nodePrefix()];
+  return [
+    ...[...new Set(shared)].filter((path) => existsSync(path)).map((path) => `${path}:${path}:ro`),
+    `${join(store, 'npmrc')}:/root/.npmrc:ro`,
+    `${cache}:/npm-cache`,
+    ...(certificates ? [`${certificates}:/npm-ca.pem:ro`] : []),
+  ];
+}
+
+/** Each archive holds a copy of Node.js, and each edit of the source makes another. */
+function forgetOldBuilds(): void {
+  for (const name of readdirSync(join(CACHE, 'agent'))) {
+    const folder = join(CACHE, 'agent', name);
+    if (Date.now() - statSync(folder).mtimeMs > KEEP_MS) rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,170 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { run } from '../../support/run.js';
+import { TEST_IMAGE } from '../images/test-image.js';
+import { locate, tool } from '../tools/index.js';
+import { API_IP, CRI_SOCKET, NODE_IPV4, NODE_IPV6, NODE_NAME, POD_RANGES, SERVICE_RANGES } from './addresses.js';
+
+export const SERVICES = [
+  'etcd',
+  'containerd',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubelet',
+] as const;
+export type Service = (typeof SERVICES)[number];
+
+const QPS = 1000;
+
+/** Writes the credentials, configuration and command line of every service into the folder `state`. */
+export async function configure(state: string): Promise<void> {
+  const write = (name: string, content: string | object) => {
+    const path = join(state, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, typeof content === 'string' ? content : JSON.stringify(content));
+    return path;
+  };
+
+  // One self-signed certificate is the TLS pair, the root CA and the service account key.
+  const [cert, key] = [join(state, 'cert.pem'), join(state, 'key.pem')];
+  await run([
+    await tool('openssl'),
+    ...'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -subj /CN=nsprobe-test'.split(' '),
+    ...['-addext', `subjectAltName=IP:${API_IP},IP:${NODE_IPV4},IP:127.0.0.1,DNS:kubernetes.default.svc`],
+    ...['-keyout', key, '-out', cert],
+  ]);
+  const [adminToken, nodeToken] = [randomUUID(), randomUUID()];
+  write('admin.token', adminToken);
+  const admin = write('kubeconfig', kubeconfigFor(state, adminToken));
+  const tokens = `${adminToken},admin,1,system:masters\n${nodeToken},system:node:${NODE_NAME},2,system:nodes\n`;
+  const controller = { kubeconfig: admin, 'leader-elect': false, 'secure-port': 0 };
+  const unthrottled = { 'kube-api-qps': QPS, 'kube-api-burst': QPS };
+  write('cni/10-test.conflist', NETWORK);
+
+  const flags: Record<Service, Record<string, string | number | boolean>> = {
+    etcd: { 'data-dir': '/var/lib/etcd' },
+    containerd: { config: write('containerd.toml', await containerdConfig(state)) },
+    'kube-apiserver': {
+      'etcd-servers': 'http://127.0.0.1:2379',
+      'advertise-address': NODE_IPV4,
+      'secure-port': 443,
+      'service-cluster-ip-range': SERVICE_RANGES.join(','),
+      'tls-cert-file': cert,
+      'tls-private-key-file': key,
+      'token-auth-file': write('tokens.csv', tokens),
+      'service-account-issuer': 'https://kubernetes.default.svc',
+      'service-account-key-file': cert,
+      'service-account-signing-key-file': key,
+      'authorization-mode': 'Node,RBAC',
+      'allow-privileged': true,
+      'kubelet-preferred-address-types': 'InternalIP',
+      'feature-gates': 'MutatingAdmissionPolicy=true',
+      'runtime-config': 'admissionregistration.k8s.io/v1beta1=true',
+      'audit-policy-file': write('audit-policy.json', AUDIT_POLICY),
+      'audit-log-path': join(state, 'audit.log'),
+      'audit-log-maxsize': 4096,
+    },
+    'kube-controller-manager': {
+      ...controller,
+      ...unthrottled,
+      'root-ca-file': cert,
+      'service-account-private-key-file': key,
+      'flex-volume-plugin-dir': join(state, 'volume-plugins'),
+      // A test that stops kubelet or the API server must not have its pods marked unready for it.
+      'node-monitor-grace-period': '1h',
+    },
+    'kube-scheduler': { ...controller, ...unthrottled },
+    kubelet: {
+      config: write('kubelet.json', kubeletConfig(state)),
+      kubeconfig: write('kubelet.kubeconfig', kubeconfigFor(state, nodeToken)),
+      'node-ip': `${NODE_IPV4},${NODE_IPV6}`,
+    },
+  };
+  const commands: Record<string, string[]> = {};
+  for (const service of SERVICES) {
+    const args = Object.entries(flags[service]).map(([name, value]) => `--${name}=${String(value)}`);
+    commands[service] = [await tool(service), ...args];
+  }
+  write('services.json', commands);
+  for (const folder of ['static-pods', 'apps']) mkdirSync(join(state, folder));
+}
+
+export function kubeconfigFor(state: string, token: string, server = `https://${API_IP}`): object {
+  return {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: 'test', cluster: { server, 'certificate-authority': join(state, 'cert.pem') } }],
+    users: [{ name: 'test', user: { token } }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    'current-context': 'test',
+  };
+}
+
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [{ level: 'Request', userGroups: ['system:serviceaccounts'] }, { level: 'None' }],
+};
+
+const NETWORK = {
+  cniVersion: '0.4.0',
+  name: 'test',
+  plugins: [
+    {
+      type: 'bridge',
+      bridge: 'cni0',
+      isGateway: true,
+      ipam: {
+        type: 'host-local',
+        ranges: POD_RANGES.map((subnet) => [{ subnet }]),
+        routes: [{ dst: '0.0.0.0/0' }, { dst: '::/0' }],
+      },
+    },
+  ],
+};
+
+async function containerdConfig(state: string): Promise<string> {
+  return `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "${TEST_IMAGE}"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = ${JSON.stringify(dirname((await locate('host-local')).binary))}
+conf_dir = ${JSON.stringify(join(state, 'cni'))}
+`;
+}
+
+function kubeletConfig(state: string): object {
+  return {
+    apiVersion: 'kubelet.config.k8s.io/v1beta1',
+    kind: 'KubeletConfiguration',
+    containerRuntimeEndpoint: `unix://${CRI_SOCKET}`,
+    authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
+    authorization: { mode: 'AlwaysAllow' },
+    tlsCertFile: join(state, 'cert.pem'),
+    tlsPrivateKeyFile: join(state, 'key.pem'),
+    cgroupDriver: 'cgroupfs',
+    cgroupRoot: `/${basename(state)}`,
+    failCgroupV1: false,
+    failSwapOn: false,
+    oomScoreAdj: 0,
+    resolvConf: '',
+    makeIPTablesUtilChains: false,
+    imageGCHighThresholdPercent: 100,
+    evictionHard: { 'nodefs.available': '0%' },
+    volumePluginDir: join(state, 'volume-plugins'),
+    staticPodPath: join(state, 'static-pods'),
+    maxPods: 400,
+    kubeAPIQPS: QPS,
+    kubeAPIBurst: QPS,
+    // Without this, a container's second restart waits 10 s and its third 20 s.
+    featureGates: { KubeletCrashLoopBackOffMax: true },
+    crashLoopBackOff: { maxContainerRestartPeriod: '2s' },
+  };
+}

@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { run } from '../../support/run.js';
+import { CACHE, cachedFolder, withLock } from './cache.js';
+
+const LISTS_LIFE_MS = 3_600_000;
+
+const folderName = (packages: string) => packages.replace(/[^\w.+-]/g, '-');
+
+/** Returns the root of a conda environment that holds the packages. `manager` is micromamba, mamba or conda. */
+export async function fetchConda(manager: string, packages: string): Promise<string> {
+  const folder = await cachedFolder(`conda/${folderName(packages)}`, (folder) => {
+    const create = [manager, 'create', '--yes', '--quiet', '--prefix', join(folder, 'root')];
+    // Their own package cache and list of environments would otherwise land in the home folder.
+    const env = { CONDA_PKGS_DIRS: join(CACHE, 'conda/pkgs'), CONDA_REGISTER_ENVS: 'false' };
+    return withLock('conda', () =>
+      run([...create, '--override-channels', '--channel', 'conda-forge', ...packages.split(' ')], { env }),
+    );
+  });
+  return join(folder, 'root');
+}
+
+/** Unpacks the packages, and whatever they need that this machine lacks, into a folder. Nothing is installed. */
+export async function fetchApt(packages: string): Promise<string> {
+  const folder = await cachedFolder(`apt/${folderName(packages)}`, async (folder) => {
+    const wanted = packages.split(' ');
+    await withLock('apt', async () => {
+      const apt = await privateApt();
+      const plan = await run([...apt, 'install', '--simulate', '--no-install-recommends', ...wanted]);
+      const missing = [...plan.stdout.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]!);
+      await run([...apt, 'download', ...new Set([...wanted, ...missing])], { cwd: folder });
+    });
+    for (const archive of readdirSync(folder)) {
+      await run(['dpkg', '-x', archive, 'root'], { cwd: folder });
+      rmSync(join(folder, archive));
+    }
+  });
+  return join(folder, 'root');
+}
+
+/** An apt-get command with package lists of its own, so it needs no root and the machine's may be stale or absent. */
+async function privateApt(): Promise<string[]> {
+  const state = join(CACHE, 'apt/state');
+  mkdirSync(join(state, 'lists/partial'), { recursive: true });
+  mkdirSync(join(state, 'archives/partial'), { recursive: true });
+  const settings = [
+    `Dir::State::Lists "${state}/lists";`,
+    `Dir::Cache "${state}";`,
+    'Dir::Cache::pkgcache "pkgcache.bin";',
+    'Debug::NoLocking "true";',
+    'APT::Sandbox::User "root";',
+    'Acquire::Retries "3";',
+    '#clear APT::Update::Post-Invoke;',
+    '#clear APT::Update::Post-Invoke-Success;',
+  ];
+  writeFileSync(join(state, 'apt.conf'), `${settings.join('\n')}\n`);
+  const apt = ['apt-get', '--quiet', '--config-file', join(state, 'apt.conf')];
+  const updated = join(state, 'updated');
+  if (!existsSync(updated) || Date.now() - statSync(updated).mtimeMs > LISTS_LIFE_MS) {
+    // One broken third-party source fails the update, yet leaves the lists that matter.
+    const { code } = await run([...apt, 'update'], { allowFailure: true });
+    if (code === 0) writeFileSync(updated, '');
+  }
+  return apt;
+}

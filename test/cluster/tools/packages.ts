@@ -1,0 +1,38 @@
+export type Source = ({ apt: string } | { conda: string }) & {
+  /** The program's file name, if that is not its key. */
+  file?: string;
+  /** A copy on PATH is used only if, run with these arguments, it prints a match. */
+  accept?: [args: string, version: RegExp];
+};
+
+const kubernetes: Source = { conda: 'kubernetes-server=1.34.3', accept: ['--version', /v1\.3[45]\./] };
+
+/** Where each third-party program comes from when it is not on PATH. Several packages are separated by spaces. */
+export const PACKAGES = {
+  'aarch64-linux-gnu-gcc': { apt: 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' },
+  actionlint: { conda: 'actionlint' },
+  buildah: { apt: 'buildah' },
+  busybox: { apt: 'busybox-static' },
+  containerd: { apt: 'containerd' },
+  'containerd-shim-runc-v2': { apt: 'containerd' },
+  ctr: { apt: 'containerd' },
+  etcd: { apt: 'etcd-server' },
+  helm: { conda: 'kubernetes-helm' },
+  'host-local': { apt: 'containernetworking-plugins' },
+  ip: { apt: 'iproute2' },
+  'kube-apiserver': kubernetes,
+  'kube-controller-manager': kubernetes,
+  'kube-scheduler': kubernetes,
+  kubectl: { conda: 'kubernetes-client=1.34.3', accept: ['version --client', /Client Version: v1\.3[3-5]\.\d+\s/] },
+  kubelet: kubernetes,
+  nginx: { apt: 'nginx' },
+  node24: { conda: 'nodejs=24', file: 'node', accept: ['--version', /^v24\./] },
+  openssl: { apt: 'openssl' },
+  prometheus: { apt: 'prometheus' },
+  promtool: { apt: 'prometheus' },
+  'qemu-aarch64-static': { apt: 'qemu-user-static' },
+  'redis-server': { apt: 'redis-server' },
+  runc: { apt: 'runc' },
+} satisfies Record<string, Source>;
+
+export type ToolName = keyof typeof PACKAGES;
