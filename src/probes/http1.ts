@@ -1,0 +1,122 @@
+import { EventEmitter } from 'node:events';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { buildConnector } from 'undici';
+import Client from 'undici/lib/dispatcher/client.js';
+import { BODY_CUT_SHORT, CLOSED_EARLY, Failure } from './failure.js';
+import type { HttpReply } from './http-reply.js';
+import type { HttpRequest } from './http-request.js';
+import { HEAD_LIMIT, Tolerance } from './tolerance.js';
+
+/** Never looked up or dialled: undici is handed its connection. */
+const ORIGIN = new URL('http://pod.invalid');
+const GET = { method: 'GET', path: '/', reset: true };
+const RELEASED = new Error('the attempt is over');
+
+/** Sends the request and feeds `reply` until it has enough. Rejects with a Failure. */
+export function getOverHttp1(socket: Duplex, request: HttpRequest, reply: HttpReply): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const connection = new StrictConnection(() => socket.write(request.http1Bytes));
+    const tolerance = new Tolerance((strict) => connection.deliver(strict));
+    const enough = (): void => {
+      resolve();
+      connection.destroy();
+    };
+    const brokeOff = (): Failure => new Failure(reply.status ? BODY_CUT_SHORT : CLOSED_EARLY);
+
+    const step = (action: () => void): void => {
+      if (connection.destroyed) return;
+      try {
+        action();
+      } catch (error) {
+        reject(error instanceof Failure ? error : new Failure('the reply is malformed'));
+        connection.destroy();
+      }
+      connection.releaseIfDestroyed();
+    };
+    const onClose = (): void => step(() => connection.emit('end'));
+
+    let connected: buildConnector.Callback | undefined;
+    const client = new Client(ORIGIN, {
+      connect: (_, callback) => (connected = callback),
+      // undici's timers fire up to a second late. The attempt's deadline stands in for them.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      maxHeaderSize: 2 * HEAD_LIMIT,
+    });
+    client.dispatch(GET, {
+      onRequestStart: () => undefined,
+      onResponseStart: (_, status, { location, 'content-length': length }) => {
+        if (!reply.onHead(status, location?.toString(), Number(length))) enough();
+      },
+      onResponseData: (_, chunk) => {
+        if (!reply.onData(chunk)) enough();
+      },
+      onResponseEnd: () => resolve(),
+      onResponseError: () => reject(brokeOff()),
+    });
+    // Answered once, and only after `dispatch` has returned: undici would hang on an earlier answer.
+    connected?.(null, connection as unknown as Socket);
+
+    socket.on('data', (chunk: Buffer) => step(() => tolerance.push(chunk)));
+    socket.on('end', onClose).on('close', onClose);
+    if (socket.destroyed) onClose();
+  });
+}
+
+/**
+ * As much of a socket as undici uses. Unlike a stream it is synchronous, which is cheaper and lets the caller catch
+ * whatever a reply makes undici throw.
+ */
+class StrictConnection extends EventEmitter {
+  destroyed = false;
+  private unread: Buffer | null = null;
+
+  constructor(private readonly sendRequest: () => void) {
+    super();
+  }
+
+  deliver(strict: Buffer): void {
+    if (this.destroyed) return;
+    this.unread = strict;
+    // undici ends even a good reply with an Error, whose stack would be the dearest part of parsing it.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    try {
+      this.emit('readable');
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
+  }
+
+  /** Fails a request that is still open and frees undici's parser, which must not be running. */
+  releaseIfDestroyed(): void {
+    if (!this.destroyed) return;
+    this.emit('error', RELEASED);
+    this.emit('close');
+  }
+
+  read(): Buffer | null {
+    const { unread } = this;
+    this.unread = null;
+    return unread;
+  }
+
+  /** Sends kubelet's bytes in place of undici's, which differ in case and order and cannot hold every header. */
+  write(): boolean {
+    this.sendRequest();
+    return true;
+  }
+
+  destroy(): void {
+    this.destroyed = true;
+  }
+
+  unshift(): void {
+    // Bytes after the reply are of no use.
+  }
+
+  pipe(): void {
+    // undici destroys only what has this method.
+  }
+}
