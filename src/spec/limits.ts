@@ -1,0 +1,19 @@
+/** One pod's annotations are untrusted input to an agent that serves the whole node. */
+export const LIMITS = {
+  probesPerPod: 16,
+  attemptsPerSecond: 50,
+  /** Ungated annotations past `probesPerPod` that still get a condition to say so. */
+  reportedExcess: 4,
+  annotationBytes: 16 * 1024,
+  /** Words, spaces and punctuation marks: what parsing costs. Some 200 headers fit. */
+  yamlTokens: 4000,
+  /** A valid probe needs 6 levels of the YAML parser's stack. */
+  yamlDepth: 12,
+  /** As much of a reply as a probe reads. */
+  containsBytes: 10 * 1024,
+  minSeconds: 0.1,
+  /** Far below 2^31 ms, above which a timer fires at once. */
+  maxSeconds: 86_400,
+  threshold: 1_000_000,
+  messageLength: 512,
+} as const;

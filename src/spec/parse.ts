@@ -1,0 +1,116 @@
+import type { Handler } from '../probes/types.js';
+import { missingFamily, readHost, readIpFamily } from './address.js';
+import type { Placer } from './containers.js';
+import { readDocument } from './document.js';
+import type { Field } from './field.js';
+import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, readHandler } from './handlers.js';
+import { LIMITS } from './limits.js';
+import { problemFrom } from './problem.js';
+import type { Probe, Problem } from './types.js';
+
+export type Parsed = { probe: Probe } | { problem: Problem };
+
+export const PROBE_FIELDS = [
+  ...HANDLER_KINDS,
+  'exec',
+  'expect',
+  'type',
+  'container',
+  'ipFamily',
+  'initialDelaySeconds',
+  'periodSeconds',
+  'timeoutSeconds',
+  'successThreshold',
+  'failureThreshold',
+  'startupSeconds',
+  'terminationGracePeriodSeconds',
+] as const;
+
+type Fields = Record<(typeof PROBE_FIELDS)[number], Field>;
+
+const hint = (names: readonly string[], text: string): [string, string][] => names.map((name) => [name, text]);
+
+/** For a valid name at the wrong level, where the nearest name of that level would mislead. */
+const MISPLACED = new Map([
+  ...HANDLER_KINDS.flatMap((kind) => hint(HANDLER_FIELDS[kind], `it belongs inside ${kind}`)),
+  ...hint(['host', 'port'], 'it belongs inside httpGet, tcpSocket or grpc'),
+  ...hint(EXPECT_FIELDS, 'it belongs inside expect'),
+  ...hint(PROBE_FIELDS, 'it belongs at the top level of the annotation'),
+  ...hint(['readinessProbe', 'livenessProbe'], "put the probe's own fields at the top level of the annotation"),
+  ...hint(['headers'], 'did you mean httpGet.httpHeaders?'),
+]);
+
+const INTERVAL = { min: LIMITS.minSeconds, max: LIMITS.maxSeconds };
+const DELAY = { min: 0, max: LIMITS.maxSeconds };
+const COUNT = { min: 1, max: LIMITS.threshold, whole: true };
+
+/** Never throws. */
+export function parseProbe(text: string, place: Placer, podIPs?: readonly string[]): Parsed {
+  try {
+    return { probe: readProbe(readDocument(text), place, podIPs) };
+  } catch (error) {
+    return { problem: problemFrom(error) };
+  }
+}
+
+function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undefined): Probe {
+  const fields = root.mapping(PROBE_FIELDS, { hints: MISPLACED });
+  const kind = handlerKind(root, fields);
+  const { handler, port, host: hostField } = readHandler(kind, fields[kind], fields.expect, MISPLACED);
+  const host = readHost(hostField);
+  const ipFamily = readIpFamily(fields.ipFamily, host);
+  const missing = missingFamily(ipFamily, podIPs);
+  if (missing) fields.ipFamily.fail(`the pod has no ${missing} address: remove ipFamily, or name the family it has`);
+
+  const probe: Probe = {
+    type: fields.type.oneOf(['readiness', 'liveness']) ?? 'readiness',
+    handler,
+    host,
+    ipFamily,
+    ...place(readPort(port), { port, container: fields.container }),
+    initialDelaySeconds: fields.initialDelaySeconds.number(DELAY) ?? 0,
+    periodSeconds: fields.periodSeconds.number(INTERVAL) ?? 10,
+    timeoutSeconds: fields.timeoutSeconds.number(INTERVAL) ?? 1,
+    successThreshold: fields.successThreshold.number(COUNT) ?? 1,
+    failureThreshold: fields.failureThreshold.number(COUNT) ?? 3,
+    startupSeconds: fields.startupSeconds.number(DELAY),
+    terminationGracePeriodSeconds: fields.terminationGracePeriodSeconds.number({ ...DELAY, min: 1, whole: true }),
+  };
+  checkType(probe, fields);
+  return probe;
+}
+
+function handlerKind(root: Field, fields: Fields): Handler['kind'] {
+  if (!fields.exec.isEmpty) {
+    fields.exec.fail(
+      'nsprobe runs no commands: use httpGet, tcpSocket or grpc. ' +
+        '"nsprobe convert" rewrites exec probes that call curl, wget, nc or grpc_health_probe',
+    );
+  }
+  const [kind, second] = HANDLER_KINDS.filter((name) => !fields[name].isEmpty);
+  if (kind && second) fields[second].fail(`a probe has one handler: move ${kind} or ${second} to its own annotation`);
+  return (
+    kind ??
+    HANDLER_KINDS.find((name) => fields[name].isWritten) ??
+    root.fail('the probe needs one of httpGet, tcpSocket or grpc, such as "httpGet: {port: 8080}"')
+  );
+}
+
+/** As in Kubernetes, a port's name holds a letter. */
+function readPort(field: Field): number | string {
+  const text = field.text()?.trim();
+  if (!text) field.fail("is required: give a number, or the name of a container's port");
+  if (/[a-z]/i.test(text)) return text;
+  return field.number({ min: 1, max: 65_535, whole: true }) ?? field.fail('must be from 1 to 65535, not 0');
+}
+
+function checkType(probe: Probe, fields: Fields): void {
+  if (probe.type === 'liveness') {
+    if (!fields.container.text()?.trim()) fields.type.fail('liveness must name the container to stop: add container');
+    if (probe.successThreshold !== 1) fields.successThreshold.fail('must be 1 for a liveness probe');
+    return;
+  }
+  for (const name of ['startupSeconds', 'terminationGracePeriodSeconds'] as const) {
+    if (probe[name] !== undefined) fields[name].fail('applies only to liveness: remove it, or set type: liveness');
+  }
+}

@@ -1,0 +1,97 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { missingFamily } from './address.js';
+import { placeInPod } from './containers.js';
+import { isBlank } from './document.js';
+import { LIMITS } from './limits.js';
+import { parseProbe } from './parse.js';
+import { problem } from './problem.js';
+import { type PlannedProbe, type PlanOptions, PREFIX, type Probe, type Problem } from './types.js';
+import { gateExplainer } from './undefined-gate.js';
+import { unsupportedLiveness, unsupportedPod } from './unsupported.js';
+
+export const DEFAULT_UNSUPPORTED_RUNTIME_CLASSES: readonly string[] = ['gvisor', 'runsc', 'kata'];
+
+type Pod = Pick<V1Pod, 'metadata' | 'spec'>;
+type Outcome = Pick<PlannedProbe, 'probe' | 'problem'>;
+
+const KEPT_FIRST = 'gated probes are kept first, then by name';
+
+/**
+ * Decides what to do about each of a pod's `nsprobe.io/` gates and annotations: gated first, then by name.
+ * It never throws, and parses no more annotations than a pod may have probes.
+ */
+export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
+  const annotations = pod.metadata?.annotations ?? {};
+  const gates = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType).filter(isOurs));
+  const isDefined = (key: string): boolean => !isBlank(annotations[key] ?? '');
+  const others = Object.keys(annotations)
+    .filter((key) => !gates.has(key) && isDefined(key))
+    .sort();
+  const keys = [...[...gates].sort(), ...others.filter(isOurs)];
+  if (keys.length === 0) return [];
+
+  const defined = keys.filter(isDefined).length;
+  const tooMany = problem(
+    'InvalidProbe',
+    `the pod has ${defined} probes and may have ${LIMITS.probesPerPod} (${KEPT_FIRST}): remove some`,
+  );
+  const unsupported = unsupportedPod(pod, options);
+  const explainGate = gateExplainer(others);
+  const planProbe = probePlanner(pod, options);
+  const plan: PlannedProbe[] = [];
+  let probes = 0;
+  let excess = 0;
+  for (const key of keys) {
+    const gated = gates.has(key);
+    const isOver = isDefined(key) && ++probes > LIMITS.probesPerPod;
+    // Each entry costs a condition and Events. A gate must have its answer; other keys need not.
+    if (isOver && !gated && ++excess > LIMITS.reportedExcess) break;
+
+    if (unsupported) plan.push({ key, gated, problem: unsupported });
+    else if (!isDefined(key)) plan.push({ key, gated, problem: explainGate(key, key in annotations) });
+    else if (isOver) plan.push({ key, gated, problem: tooMany });
+    else plan.push({ key, gated, ...planProbe(key, annotations[key] ?? '') });
+  }
+  return plan;
+}
+
+function isOurs(key: string): boolean {
+  return key.startsWith(PREFIX);
+}
+
+/** Returns a function that plans one annotation after another, within the pod's budget of attempts. */
+function probePlanner(pod: Pod, options: PlanOptions): (key: string, text: string) => Outcome {
+  const place = placeInPod(pod.spec);
+  let rate = 0;
+
+  const admit = (probe: Probe): Problem | undefined => {
+    const total = rate + (probe.ipFamily === 'Both' ? 2 : 1) / probe.periodSeconds;
+    // The margin is for rounding: fifteen probes every 0.3 s make exactly 50.
+    if (total > LIMITS.attemptsPerSecond + 1e-9) return tooFast(total);
+    rate = total;
+    return undefined;
+  };
+
+  const withStandIn = (key: string, invalid: Problem): Outcome => {
+    const last = options.lastValid?.get(key);
+    const canStandIn = last && !missingFamily(last.ipFamily, options.podIPs) && !admit(last);
+    return canStandIn ? { probe: last, problem: invalid } : { problem: invalid };
+  };
+
+  return (key, text) => {
+    const parsed = parseProbe(text, place, options.podIPs);
+    if ('problem' in parsed) return withStandIn(key, parsed.problem);
+    const unsupported = unsupportedLiveness(parsed.probe, pod.spec, options);
+    if (unsupported) return { problem: unsupported };
+    const refusal = admit(parsed.probe);
+    return refusal ? withStandIn(key, refusal) : parsed;
+  };
+}
+
+function tooFast(total: number): Problem {
+  return problem(
+    'InvalidProbe',
+    `periodSeconds: with this probe the pod would make ${Math.ceil(total * 10) / 10} attempts a second, and may ` +
+      `make ${LIMITS.attemptsPerSecond} (ipFamily: Both counts twice; ${KEPT_FIRST}): lengthen a period`,
+  );
+}

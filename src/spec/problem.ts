@@ -1,0 +1,39 @@
+import { LIMITS } from './limits.js';
+import type { Problem } from './types.js';
+
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+
+/** Makes a user's text safe for a condition, a log line or a terminal. */
+export function printable(text: string, maxLength: number = LIMITS.messageLength): string {
+  const short = text.length > maxLength ? `${text.slice(0, maxLength - 3)}...` : text;
+  return short.replace(UNPRINTABLE, '?');
+}
+
+export function quote(text: string): string {
+  return `"${printable(text, 80)}"`;
+}
+
+export function listOf(names: readonly string[]): string {
+  const shown = names.slice(0, 6).map((name) => printable(name, 40));
+  return shown.join(', ') + (names.length > shown.length ? ', ...' : '');
+}
+
+export function problem(reason: Problem['reason'], message: string, line?: number): Problem {
+  return { reason, message: printable(message), ...(line !== undefined && { line }) };
+}
+
+/** Thrown at an annotation's first mistake. */
+export class Invalid extends Error {
+  constructor(
+    message: string,
+    readonly line?: number,
+  ) {
+    super(message);
+  }
+}
+
+export function problemFrom(error: unknown): Problem {
+  if (error instanceof Invalid) return problem('InvalidProbe', error.message, error.line);
+  // Any other error's text may quote the annotation, and so a header's value.
+  return problem('InvalidProbe', 'the annotation could not be read: write it as a plain YAML or JSON probe');
+}

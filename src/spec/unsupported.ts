@@ -1,0 +1,38 @@
+import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import { longRunningContainers } from './containers.js';
+import { problem, quote } from './problem.js';
+import type { PlanOptions, Probe, Problem } from './types.js';
+
+const unsupported = (cause: string): Problem => problem('Unsupported', `${cause}: use kubelet's own probe`);
+
+/** Why no probe of this pod can run. */
+export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: PlanOptions): Problem | undefined {
+  if (pod.spec?.hostNetwork) return unsupported("a hostNetwork pod's namespace is the node's, and is never probed");
+  if (pod.metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined) {
+    return unsupported("this is a static pod's mirror, whose conditions kubelet ignores");
+  }
+  const runtimeClass = pod.spec?.runtimeClassName ?? '';
+  if (options.unsupportedRuntimeClasses.some((part) => part && runtimeClass.toLowerCase().includes(part))) {
+    return unsupported(`runtime class ${quote(runtimeClass)} has a network stack of its own, which cannot be entered`);
+  }
+  return undefined;
+}
+
+/** Why a liveness probe could not get its container restarted. */
+export function unsupportedLiveness(
+  probe: Probe,
+  spec: V1PodSpec | undefined,
+  options: PlanOptions,
+): Problem | undefined {
+  if (probe.type !== 'liveness') return undefined;
+  const container = longRunningContainers(spec).find(({ name }) => name === probe.containers[0]);
+  const policy = container?.restartPolicy ?? spec?.restartPolicy ?? 'Always';
+  if (policy !== 'Always') {
+    return unsupported(`liveness needs the restart policy Always, and this container's is ${quote(policy)}`);
+  }
+  if (options.canStopContainers) return undefined;
+  return problem(
+    'Unsupported',
+    "liveness is off on this node: start the agent with --cri-socket, or use kubelet's own probe",
+  );
+}
