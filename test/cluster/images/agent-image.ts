@@ -11,9 +11,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { REPO, run } from '../../support/run.js';
 import { CACHE, cachedFolder, digest, withLock } from '../tools/cache.js';
-import { locate, tool } from '../tools/index.js';
+import { locate } from '../tools/index.js';
 import { imageArchive } from './archive.js';
 
 const { version } = JSON.parse(readFileSync(join(REPO, 'package.json'), 'utf8')) as { version: string };
@@ -70,7 +71,10 @@ async function buildStandIn(): Promise<string> {
       .filter(isLink)
       .map((path) => [path, realpathSync(path)]),
   );
-  return imageArchive('localhost/build-stand-in:1', { links, env: [`PATH=${await nodePrefix()}/bin:/usr/bin:/bin`] });
+  return imageArchive('localhost/build-stand-in:1', {
+    links,
+    env: [`PATH=${await nodePrefix()}/bin:/usr/bin:/bin`, 'NPM_CONFIG_USERCONFIG=/npmrc'],
+  });
 }
 
 const systemFolders = () => ['/usr', '/bin', '/lib', '/lib64'].filter((path) => existsSync(path));
@@ -83,10 +87,10 @@ async function build(context: string, bases: Record<string, string>, archive: st
   const policy = join(store, 'policy.json');
   writeFileSync(policy, JSON.stringify({ default: [{ type: 'insecureAcceptAnything' }] }));
   const driver = statfsSync(store).type === OVERLAYFS_MAGIC ? 'vfs' : 'overlay';
-  // buildah keeps caches in /var/lib whatever it is told, and its mounts must not outlive an interrupted build.
-  const isolated = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs tmpfs /var/lib && exec "$@"', 'sh'];
+  const { binary, libraryPath } = await locate('buildah');
+  const isolate = fileURLToPath(new URL('isolate.sh', import.meta.url));
   const storage = ['--root', join(store, 'root'), '--runroot', '/var/lib/buildah', '--storage-driver', driver];
-  const command = [...isolated, await tool('buildah'), ...storage];
+  const command = ['unshare', '--mount', 'sh', isolate, libraryPath.join(':'), binary, ...storage];
   const env = { BUILDAH_ISOLATION: 'chroot', TMPDIR: join(store, 'tmp') };
   const buildah = async (...args: string[]) => (await run([...command, ...args], { env })).stdout.trim();
   const trusting = ['--signature-policy', policy];
@@ -124,7 +128,7 @@ async function buildMounts(store: string): Promise<string[]> {
   const shared = [...systemFolders().filter((path) => !isLink(path)), '/etc/alternatives', await nodePrefix()];
   return [
     ...[...new Set(shared)].filter((path) => existsSync(path)).map((path) => `${path}:${path}:ro`),
-    `${join(store, 'npmrc')}:/root/.npmrc:ro`,
+    `${join(store, 'npmrc')}:/npmrc:ro`,
     `${cache}:/npm-cache`,
     ...(certificates ? [`${certificates}:/npm-ca.pem:ro`] : []),
   ];
