@@ -42,6 +42,9 @@ gateInjection:
   namespaceSelector: {}
   objectSelector: {}
 
+# Parts of the names of runtime classes that have their own network stack, which the agent cannot enter.
+unsupportedRuntimeClasses: [gvisor, runsc, kata]
+
 logLevel: info
 metricsPort: 9797
 # More flags for `nsprobe agent`, and more variables for its container.

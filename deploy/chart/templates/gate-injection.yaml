@@ -32,6 +32,9 @@ spec:
       expression: >-
         !object.spec.?hostNetwork.orValue(false) &&
         object.spec.?os.?name.orValue('linux') == 'linux' &&
+        {{- range .Values.unsupportedRuntimeClasses }}
+        !object.spec.?runtimeClassName.orValue('').contains('{{ . }}') &&
+        {{- end }}
         !object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
   variables:
     - name: texts
@@ -43,7 +46,7 @@ spec:
       expression: r'(?m)^[ \t\x{FEFF}]*[^#\s\x{FEFF}]'
     # CEL cannot parse YAML. Cutting the text into tokens tells the field from the same words in a string or a comment.
     - name: livenessField
-      expression: r'''["']?type["']?\s*:(?:\s|#.*\n)*(?:[|>]-?\s+)?["']?(?i:liveness)\b["']?'''
+      expression: r'''(?:type *:\s|["']type["']\s*:)(?:\s|#.*\n)*(?:[|>]-?\s+)?["']?(?i:liveness)\b["']?'''
     - name: token
       expression: >-
         variables.livenessField + r'''|"(?:[^"\\]|\\.)*"|'[^']*'|#.*|[^\s\x{FEFF},:{}\[\]][^\s,{}\[\]]*'''
@@ -52,7 +55,7 @@ spec:
         variables.texts.filter(name,
           name.startsWith('nsprobe.io/') && !(name in variables.gated) &&
           variables.texts[name].matches(variables.content) &&
-          !(variables.texts[name].matches('(?i)liveness') &&
+          !(variables.texts[name].matches(variables.livenessField) &&
             variables.texts[name].findAll(variables.token).exists(t, t.matches('^' + variables.livenessField + '$'))))
   mutations:
     - patchType: JSONPatch

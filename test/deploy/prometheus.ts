@@ -1,0 +1,96 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cluster, tool, waitFor } from '../cluster/index.js';
+
+interface Relabeling {
+  action: string;
+  sourceLabels?: string[];
+  targetLabel?: string;
+  regex?: string;
+  replacement?: string;
+}
+
+export interface PodMonitor {
+  metadata: { name: string; namespace: string };
+  spec: {
+    selector: { matchLabels: Record<string, string> };
+    podMetricsEndpoints: [{ port: string; honorLabels?: boolean; relabelings?: Relabeling[] }];
+  };
+}
+
+export interface ScrapeConfig {
+  kubernetes_sd_configs: object[];
+  [setting: string]: unknown;
+}
+
+export interface Series {
+  metric: Record<string, string>;
+  value: [time: number, value: string];
+}
+
+/** What the Prometheus Operator makes of a PodMonitor, with the target labels that clash with the agent's. */
+export function scrapeConfigOf({ metadata, spec }: PodMonitor): ScrapeConfig {
+  const [{ port, honorLabels, relabelings = [] }] = spec.podMetricsEndpoints;
+  const meta = (name: string) => [`__meta_kubernetes_${name.replace(/\W/g, '_')}`];
+  const keep = (name: string, regex: string) => ({ action: 'keep', source_labels: meta(name), regex });
+  return {
+    job_name: `podMonitor/${metadata.namespace}/${metadata.name}/0`,
+    honor_labels: honorLabels,
+    kubernetes_sd_configs: [{ role: 'pod', namespaces: { names: [metadata.namespace] } }],
+    relabel_configs: [
+      ...Object.entries(spec.selector.matchLabels).map(([name, value]) => keep(`pod_label_${name}`, value)),
+      keep('pod_container_port_name', port),
+      { source_labels: meta('namespace'), target_label: 'namespace' },
+      { source_labels: meta('pod_container_name'), target_label: 'container' },
+      { source_labels: meta('pod_name'), target_label: 'pod' },
+      { target_label: 'job', replacement: `${metadata.namespace}/${metadata.name}` },
+      ...relabelings.map(({ sourceLabels, targetLabel, ...rest }) => ({
+        source_labels: sourceLabels,
+        target_label: targetLabel,
+        ...rest,
+      })),
+    ],
+  };
+}
+
+/** Runs a real Prometheus in the node, which finds its targets through the API server. */
+export async function startPrometheus(port: number, job: ScrapeConfig, rules: object = {}) {
+  const { node } = cluster;
+  const folder = mkdtempSync(join(node.state, 'prometheus-'));
+  const discovery = job.kubernetes_sd_configs.map((each) => ({ ...each, kubeconfig_file: node.kubeconfig }));
+  const config = {
+    global: { scrape_interval: '1s', evaluation_interval: '1s' },
+    rule_files: ['rules.json'],
+    scrape_configs: [{ ...job, kubernetes_sd_configs: discovery }],
+  };
+  writeFileSync(join(folder, 'config.json'), JSON.stringify(config));
+  writeFileSync(join(folder, 'rules.json'), JSON.stringify(rules));
+  const address = `127.0.0.1:${port}`;
+  const flags = ['--config.file=config.json', '--storage.tsdb.path=data', `--web.listen-address=${address}`];
+  const server = await node.spawn([await tool('prometheus'), ...flags], { cwd: folder });
+  await waitFor('Prometheus', async () => {
+    const response = await node.http(`http://${address}/-/ready`).catch(() => undefined);
+    if (response?.status !== 200) throw new Error(server.output());
+    return true;
+  });
+
+  async function get<T>(path: string): Promise<T> {
+    const { status, body } = await node.http(`http://${address}/api/v1/${path}`);
+    if (status !== 200) throw new Error(body);
+    return (JSON.parse(body) as { data: T }).data;
+  }
+  const query = async (expr: string) =>
+    (await get<{ result: Series[] }>(`query?query=${encodeURIComponent(expr)}`)).result;
+  const waitForData = (expr: string) =>
+    waitFor(
+      `data for ${expr}`,
+      async () => {
+        const series = (await query(expr)).filter(({ value }) => value[1] !== 'NaN');
+        return series.length > 0 && series;
+      },
+      { intervalMs: 250 },
+    );
+  return { get, query, waitForData, stop: () => server.stop('SIGKILL') };
+}
+
+export type Prometheus = Awaited<ReturnType<typeof startPrometheus>>;

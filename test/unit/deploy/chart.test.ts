@@ -1,0 +1,133 @@
+import type { V1ClusterRole, V1ConfigMap, V1DaemonSet } from '@kubernetes/client-node';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../../src/spec/plan.js';
+import { CHART, readRepoFile, renderChart, type RuleFile, RULES } from '../../deploy/chart.js';
+import { toolIfAny } from '../../deploy/tool-if-any.js';
+import { REPO, run } from '../../support/run.js';
+
+const helm = await toolIfAny('helm');
+const defaults = parse(readRepoFile('deploy/chart/values.yaml')) as Record<string, unknown>;
+
+async function agentPod(values?: object) {
+  const daemonSet = (await renderChart(values))('DaemonSet') as V1DaemonSet;
+  const { metadata, spec } = daemonSet.spec!.template;
+  return { daemonSet, labels: metadata!.labels, spec: spec!, agent: spec!.containers[0]! };
+}
+
+describe('the chart', () => {
+  it('has the version of the package', () => {
+    const { version } = JSON.parse(readRepoFile('package.json')) as { version: string };
+    expect(parse(readRepoFile('deploy/chart/Chart.yaml'))).toMatchObject({ version, appVersion: version });
+  });
+
+  it("has the agent's default runtime classes", () => {
+    expect(defaults.unsupportedRuntimeClasses).toEqual(DEFAULT_UNSUPPORTED_RUNTIME_CLASSES);
+  });
+
+  it('has every value in docs/install.md', () => {
+    const page = readRepoFile('docs/install.md');
+    const names = Object.entries(defaults).flatMap(([name, value]) => {
+      const fields = name !== 'resources' && value?.constructor === Object ? Object.keys(value) : [];
+      return fields.length > 0 ? fields.map((field) => `${name}.${field}`) : name;
+    });
+    expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+  });
+});
+
+describe.skipIf(!helm)('the rendered chart', () => {
+  it('equals deploy/nsprobe.yaml (if not, run scripts/render-manifests.sh)', async () => {
+    const folder = mkdtempSync(join(tmpdir(), 'nsprobe-manifests-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    await run([join(REPO, 'scripts/render-manifests.sh'), join(folder, 'fresh')], { env: { HELM: helm } });
+    expect(readRepoFile('deploy/nsprobe.yaml')).toBe(readFileSync(join(folder, 'fresh'), 'utf8'));
+  });
+
+  it('passes helm lint', async () => {
+    const { stdout } = await run([helm, 'lint', '--strict', '--kube-version=1.30.0', CHART]);
+    expect(stdout).toContain('0 chart(s) failed');
+  });
+
+  it('grants no more than the agent needs', async () => {
+    const { rules } = (await renderChart())('ClusterRole') as V1ClusterRole;
+    expect(rules!.map(({ resources, verbs }) => `${String(verbs)} ${String(resources)}`)).toEqual([
+      'list,watch pods',
+      'patch pods/status',
+      'create events',
+    ]);
+    const { spec, agent } = await agentPod();
+    expect(agent.securityContext!.capabilities).toEqual({ drop: ['ALL'], add: ['SYS_ADMIN', 'SYS_PTRACE'] });
+    expect([agent.securityContext!.privileged, spec.hostNetwork, spec.volumes].filter(Boolean)).toEqual([]);
+  });
+
+  it('puts one agent at a time on every Linux node', async () => {
+    const { daemonSet, spec } = await agentPod();
+    expect(daemonSet.spec!.updateStrategy!.rollingUpdate!.maxSurge).toBe(0);
+    expect(spec).toMatchObject({
+      nodeSelector: { 'kubernetes.io/os': 'linux' },
+      tolerations: [{ operator: 'Exists' }],
+      priorityClassName: 'system-node-critical',
+    });
+  });
+
+  it('applies its options, and keeps what the user may not replace', async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const { labels, spec, agent } = await agentPod({
+      image: { repository: 'registry.example.com:5000/nsprobe', digest },
+      privileged: true,
+      hostNetwork: true,
+      liveness: { enabled: true, criSocket: 'unix:///run/k3s/containerd/containerd.sock' },
+      metricsPort: 19797,
+      extraArgs: ['--a: #b'],
+      nodeSelector: { pool: 'web' },
+      podLabels: { team: 'true', 'app.kubernetes.io/name': 'other' },
+    });
+    expect(labels).toMatchObject({ team: 'true', 'app.kubernetes.io/name': 'nsprobe' });
+    expect(spec).toMatchObject({
+      hostNetwork: true,
+      nodeSelector: { 'kubernetes.io/os': 'linux', pool: 'web' },
+      volumes: [{ hostPath: { path: '/run/k3s/containerd' } }],
+    });
+    expect(agent).toMatchObject({
+      image: `registry.example.com:5000/nsprobe@${digest}`,
+      ports: [{ containerPort: 19797 }],
+      securityContext: { privileged: true },
+    });
+    // The API server refuses this beside `privileged`.
+    expect(agent.securityContext).not.toHaveProperty('allowPrivilegeEscalation');
+    expect(agent.args).toEqual(expect.arrayContaining(['--metrics-address=:19797', '--a: #b']));
+  });
+
+  it('carries the rules and the dashboard, and links each alert to its runbook entry', async () => {
+    const runbookUrl = 'https://docs.example.com/alerts';
+    const pick = await renderChart({ prometheusRule: { enabled: true, runbookUrl }, dashboard: { enabled: true } });
+    const { spec } = pick('PrometheusRule') as { spec: RuleFile };
+    expect(spec).toMatchObject(RULES);
+    expect(spec.groups[0]!.rules[0]!.annotations!.runbook_url).toBe(`${runbookUrl}#nsprobeagentmissing`);
+    expect((pick('ConfigMap') as V1ConfigMap).data!['nsprobe.json']!.trim()).toBe(
+      readRepoFile('deploy/chart/files/dashboard.json').trim(),
+    );
+  });
+
+  it('injects gates through the v1 API where the cluster serves it', async () => {
+    const v1 = 'admissionregistration.k8s.io/v1';
+    const flags = [`--api-versions=${v1}/MutatingAdmissionPolicy`];
+    const pick = await renderChart({ gateInjection: { enabled: true } }, flags);
+    expect(pick('MutatingAdmissionPolicy')).toMatchObject({ apiVersion: v1 });
+  });
+
+  it.each([
+    ['privilegd', { privilegd: true }],
+    ['enabled', { admissionPolicy: { enabled: 'false' } }],
+    ['repository', { image: { repository: 'registry.example.com/nsprobe:0.1.0' } }],
+    // Its directory would be the node's whole filesystem.
+    ['criSocket', { liveness: { criSocket: '/containerd.sock' } }],
+    ['maxUnavailable', { maxUnavailable: 0 }],
+    ['unsupportedRuntimeClasses', { unsupportedRuntimeClasses: ["it's"] }],
+  ])('refuses a bad %s by name', async (name, values) => {
+    await expect(renderChart(values)).rejects.toThrow(new RegExp(`schema.*${name}`, 's'));
+  });
+});
