@@ -16,6 +16,7 @@ export const PACKAGES = {
   containerd: { apt: 'containerd' },
   'containerd-shim-runc-v2': { apt: 'containerd' },
   ctr: { apt: 'containerd' },
+  curl: { apt: 'curl' },
   etcd: { apt: 'etcd-server' },
   helm: { conda: 'kubernetes-helm' },
   'host-local': { apt: 'containernetworking-plugins' },
@@ -33,6 +34,7 @@ export const PACKAGES = {
   'qemu-aarch64-static': { apt: 'qemu-user-static' },
   'redis-server': { apt: 'redis-server' },
   runc: { apt: 'runc' },
+  wget: { apt: 'wget' },
 } satisfies Record<string, Source>;
 
 export type ToolName = keyof typeof PACKAGES;
