@@ -56,8 +56,6 @@ export function readHandler(kind: Handler['kind'], field: Field, expectField: Fi
 function readHeader(field: Field): Header {
   const fields = field.mapping(['name', 'value'], { secret: true });
   const name = fields.name.text() ?? fields.name.fail('is required');
-  // Caught here because the next message may quote the name, and "Name: value" holds a value.
-  if (/[\s:=]/.test(name)) fields.name.fail('must be the name alone, with no space or colon: put the rest in value');
   const header = { name, value: fields.value.text() ?? '' };
   const problem = headerProblem(header);
   return problem ? field.fail(problem) : header;

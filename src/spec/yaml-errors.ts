@@ -12,7 +12,7 @@ const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
   BLOCK_IN_FLOW: 'a comma is missing between fields in brackets, or a value that holds ": " needs quotes',
   DUPLICATE_KEY: 'a key is repeated: keep one',
   MISSING_CHAR: 'a quote, bracket, comma, colon or space is missing',
-  MULTILINE_IMPLICIT_KEY: 'a field needs a colon and a space after its name',
+  MULTILINE_IMPLICIT_KEY: 'a colon and a space are missing after a name, or a comma between fields',
   TAB_AS_INDENT: 'a tab is used to indent: use spaces',
 };
 

@@ -1,0 +1,38 @@
+import { parseArgs, type ParseArgsConfig } from 'node:util';
+import { printable } from '../../spec/problem.js';
+import { leave } from './translation.js';
+
+export interface Flags {
+  readonly operands: string[];
+  readonly family?: '4' | '6';
+  has(name: string): boolean;
+  all(name: string): string[];
+  last(name: string): string | undefined;
+}
+
+/**
+ * Reads getopt-style arguments, and leaves the probe at any flag that is not in `known`.
+ * Each entry there is a long name, then `/x` if it has a short one, then `=` if it takes a value.
+ */
+export function readFlags(program: string, args: string[], known: string): Flags {
+  const options: ParseArgsConfig['options'] = {};
+  for (const [, name = '', short, value] of known.matchAll(/([\w.-]+)(?:\/(\S))?(=)?/g)) {
+    options[name] = { type: value ? 'string' : 'boolean', ...(short && { short }) };
+  }
+  const { tokens, positionals } = parseArgs({ args, options, strict: false, tokens: true });
+  const given = tokens.filter((token) => token.kind === 'option');
+  for (const { name, rawName, value } of given) {
+    if (!Object.hasOwn(options, name) || (options[name]?.type === 'string') !== (value !== undefined)) {
+      leave(`${program}'s ${printable(rawName, 40)} has no exact equal in an annotation`);
+    }
+  }
+  const all = (name: string): string[] => given.flatMap((flag) => (flag.name === name ? (flag.value ?? '') : []));
+  const family = given.findLast(({ name }) => name === 'ipv4' || name === 'ipv6')?.name;
+  return {
+    operands: positionals,
+    family: family === undefined ? undefined : family === 'ipv4' ? '4' : '6',
+    has: (name) => all(name).length > 0,
+    all,
+    last: (name) => all(name).at(-1),
+  };
+}

@@ -1,0 +1,34 @@
+import { quote } from '../../spec/problem.js';
+import { readFlags } from './flags.js';
+import { leave, ownHost, portNumber, type Translation } from './translation.js';
+
+const FLAGS = 'addr= service= connect-timeout= rpc-timeout= tls tls-no-verify v';
+const SECONDS_IN: Partial<Record<string, number>> = { ms: 0.001, s: 1, m: 60 };
+
+export function translateGrpcHealthProbe(args: string[]): Translation {
+  // Go's flags take one dash or two, and its switches may be given as -name=true.
+  const doubled = args.map((arg) => arg.replace(/^-(?!-)/, '--').replace(/^(--(?:tls|tls-no-verify|v))=true$/, '$1'));
+  const flags = readFlags('grpc_health_probe', doubled, FLAGS);
+  const [, name, port] = /^(.*):(\d+)$/.exec(flags.last('addr') ?? '') ?? [];
+  if (!port || flags.operands.length > 0) leave('grpc_health_probe is not given a plain -addr=HOST:PORT');
+  if (flags.has('tls') !== flags.has('tls-no-verify')) {
+    leave('a probe verifies no certificate, so only -tls together with -tls-no-verify can be carried over');
+  }
+  const service = flags.last('service');
+  const grpc = {
+    host: name ? ownHost(name) : 'localhost',
+    port: portNumber(port),
+    ...(service && { service }),
+    ...(flags.has('tls') && { mode: 'TLS' }),
+  };
+  const caveats = flags.has('connect-timeout')
+    ? ['-connect-timeout is dropped: timeoutSeconds covers the connection']
+    : [];
+  return { fields: { grpc }, timeout: duration(flags.last('rpc-timeout') ?? '1s'), caveats };
+}
+
+function duration(text: string): number {
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?)(ms|s|m)$/.exec(text) ?? [];
+  const value = Number(count) * (SECONDS_IN[unit] ?? NaN);
+  return value > 0 ? Number(value.toFixed(3)) : leave(`${quote(text)} is not a plain duration such as 2s`);
+}

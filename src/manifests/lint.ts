@@ -1,0 +1,115 @@
+import { isMap, isScalar } from 'yaml';
+import { printable } from '../spec/problem.js';
+import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
+import { parseDocuments } from './documents.js';
+import { type Located, nameOf } from './located.js';
+import { findResources, planOffline, podOf, type Resource } from './templates.js';
+
+export interface Finding {
+  readonly line: number;
+  readonly object: string;
+  readonly key: string;
+  readonly reason: Problem['reason'] | 'NoGate' | 'Misplaced' | 'Repeated';
+  readonly message: string;
+}
+
+export interface LintResult {
+  readonly podTemplates: number;
+  readonly probes: number;
+  readonly findings: Finding[];
+}
+
+export interface LintOptions {
+  /** For probes that only report, and for clusters that inject gates. */
+  readonly allowUngated?: boolean;
+}
+
+type Found = Omit<Finding, 'object'>;
+
+const QUALIFIED_NAME = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
+
+/** Throws a ManifestError for text that cannot be read. */
+export function lintManifest(text: string, options: LintOptions = {}): LintResult {
+  const result = { podTemplates: 0, probes: 0, findings: [] as Finding[] };
+  for (const resource of parseDocuments(text).flatMap(({ root }) => findResources(root))) {
+    const plan = resource.isPod ? planOffline(podOf(resource.at)) : [];
+    const found = [...misplaced(resource), ...(resource.isPod ? lintPod(resource.at, plan, options) : [])];
+    result.podTemplates += Number(resource.isPod);
+    result.probes += plan.length;
+    for (const { line, key, reason, message } of found) {
+      result.findings.push({ line, object: resource.name, key: printable(key), reason, message });
+    }
+  }
+  result.findings.sort((a, b) => a.line - b.line);
+  return result;
+}
+
+function ours(at: Located | undefined): [string, Located][] {
+  return [...(at?.entries ?? [])].filter(([key]) => key.startsWith(PREFIX));
+}
+
+function misplaced({ at, isPod }: Resource): Found[] {
+  const message = isPod
+    ? "a probe is read only from the pod's metadata.annotations: move it there"
+    : 'the agent reads only pods: move this annotation to metadata.annotations of the pod template';
+  const places = [
+    at.get('metadata'),
+    at.get('metadata', 'labels'),
+    at.get('annotations'),
+    at.get('spec', 'annotations'),
+  ];
+  if (!isPod) places.push(at.get('metadata', 'annotations'));
+  return places.flatMap(ours).map(([key, { line }]) => ({ line, key, reason: 'Misplaced', message }));
+}
+
+function lintPod(at: Located, plan: PlannedProbe[], options: LintOptions): Found[] {
+  const annotations = ours(at.get('metadata', 'annotations'));
+  const refused = annotations.flatMap(([key, value]) => refusedByApiServer(key, value) ?? []);
+  const planned = plan
+    .filter(({ key }) => !refused.some((found) => found.key === key))
+    .flatMap((entry) => lintProbe(at, entry, options) ?? []);
+  const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
+  return [...refused, ...planned, ...maps.flatMap(repeatedKeys)];
+}
+
+function refusedByApiServer(key: string, value: Located): Found | undefined {
+  const invalid = (message: string): Found => ({ line: value.line, key, reason: 'InvalidProbe', message });
+  if (!QUALIFIED_NAME.test(key.slice(PREFIX.length))) {
+    return invalid('the name must be 1 to 63 letters, digits, "-", "_" or ".", with a letter or digit at each end');
+  }
+  if (value.isNull || value.text !== undefined) return undefined;
+  return invalid('an annotation must be text: write "|" after the colon, and the probe on the lines below');
+}
+
+function lintProbe(pod: Located, entry: PlannedProbe, options: LintOptions): Found | undefined {
+  const { key, gated, probe, problem } = entry;
+  const annotation = pod.get('metadata', 'annotations', key);
+  const gate = pod.get('spec', 'readinessGates')?.items.find((item) => item.get('conditionType')?.text === key);
+  const line = (annotation ?? gate ?? pod).line;
+  if (problem) {
+    return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
+  }
+  if (gated || probe?.type === 'liveness' || options.allowUngated) return undefined;
+  const mend = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
+  return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${mend}` };
+}
+
+/** Only in a `|` block are the annotation's lines the file's lines. */
+function lineWithin(annotation: Located | undefined, { line }: Problem): number | undefined {
+  if (!annotation || !line || !isScalar(annotation.node) || annotation.node.type !== 'BLOCK_LITERAL') return undefined;
+  return annotation.tree.lineAt(annotation.node.range?.[0] ?? 0) + line;
+}
+
+/** kubectl keeps the last of a repeated key, which can drop a probe or a gate without a word. */
+function repeatedKeys(at: Located | undefined): Found[] {
+  const names = isMap(at?.node) ? at.node.items.map(nameOf) : [];
+  return [...(at?.entries ?? [])]
+    .filter(([key]) => key.startsWith(PREFIX) || ['metadata', 'annotations', 'readinessGates'].includes(key))
+    .filter(([key]) => names.indexOf(key) !== names.lastIndexOf(key))
+    .map(([key, { line }]) => ({
+      line,
+      key,
+      reason: 'Repeated',
+      message: 'this key is given twice, and the first is lost: join them, or keep one',
+    }));
+}

@@ -1,0 +1,110 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { Command } from 'commander';
+import { afterAll, describe, expect, it, vi } from 'vitest';
+import { register as registerConvert } from '../../../src/cli/convert.js';
+import { register as registerLint } from '../../../src/cli/lint.js';
+
+const fixture = (name: string) => readFileSync(new URL(`../../fixtures/manifests/${name}`, import.meta.url), 'utf8');
+const [BEFORE, AFTER] = [fixture('web.yaml'), fixture('web.converted.yaml')];
+const TYPO = AFTER.replace('periodSeconds', 'period');
+
+const folder = mkdtempSync(join(tmpdir(), 'nsprobe-manifests-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+let saved = 0;
+function save(content: string | Buffer) {
+  const path = join(folder, `${++saved}.yaml`);
+  writeFileSync(path, content);
+  return path;
+}
+
+async function nsprobe(args: string[], stdin = '') {
+  const output = { stdout: '', stderr: '' };
+  vi.spyOn(process, 'stdin', 'get').mockReturnValue(Readable.from([stdin]) as typeof process.stdin);
+  vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((output.stdout += String(text))));
+  vi.spyOn(console, 'log').mockImplementation((text: string) => (output.stdout += `${text}\n`));
+  vi.spyOn(console, 'error').mockImplementation((text: string) => (output.stderr += `${text}\n`));
+  const program = new Command().exitOverride();
+  registerLint(program);
+  registerConvert(program);
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return { ...output, code: process.exitCode ?? 0 };
+  } finally {
+    process.exitCode = undefined;
+    vi.restoreAllMocks();
+  }
+}
+
+describe('lint', () => {
+  it('exits 0 when there is nothing to mend', async () => {
+    const stdout = 'pod templates: 2, probes: 4, findings: 0\n';
+    expect(await nsprobe(['lint', save(AFTER), '-'], AFTER)).toEqual({ stdout, stderr: '', code: 0 });
+  });
+
+  it('exits 1 with the file and line of a finding', async () => {
+    const { stdout, code } = await nsprobe(['lint', '-'], TYPO);
+    expect(stdout).toMatch(/^<stdin>:16: Deployment\/web nsprobe.io\/ready-app: InvalidProbe: period: unknown field/);
+    expect(code).toBe(1);
+  });
+
+  it('exits 2 for a file that it cannot read, and still checks the others', async () => {
+    const files = [join(folder, 'missing'), folder, save('a: 1\nb: ['), save(TYPO)];
+    const { stdout, code } = await nsprobe(['lint', '-o', 'json', ...files]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      errors: [{ message: 'no such file' }, { file: folder }, { file: files[2], line: 2 }],
+      findings: [{ file: files[3], line: 16, key: 'nsprobe.io/ready-app', reason: 'InvalidProbe' }],
+    });
+    expect(code).toBe(2);
+  });
+});
+
+describe('convert', () => {
+  it('prints the manifest, and what it did on standard error', async () => {
+    const { stdout, stderr, code } = await nsprobe(['convert', '-'], BEFORE);
+    expect([stdout, code]).toEqual([AFTER, 0]);
+    expect(stderr).toContain(
+      '<stdin>:20: Deployment/web, container app: readinessProbe converted to nsprobe.io/ready-app',
+    );
+  });
+
+  it('exits 1 when it has to leave a probe', async () => {
+    const { stdout, code } = await nsprobe(['convert', '-o', 'json', save(BEFORE.replace('-fsS', '-fI'))]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      changed: true,
+      probes: [{ outcome: 'left' }, { outcome: 'skipped' }, { outcome: 'converted' }],
+    });
+    expect(code).toBe(1);
+  });
+
+  it('exits 2 and writes nothing for a broken file', async () => {
+    const path = save(`${BEFORE}\tbad`);
+    await expect(nsprobe(['convert', '-i', path])).rejects.toMatchObject({ exitCode: 2 });
+    await expect(nsprobe(['convert', path])).rejects.toThrow(`${path}:38: `);
+    await expect(nsprobe(['convert', '-i', '-'])).rejects.toMatchObject({ exitCode: 2 });
+    expect(readFileSync(path, 'utf8')).toBe(`${BEFORE}\tbad`);
+  });
+});
+
+describe.each<[string, (text: string) => Buffer]>([
+  ['CRLF', (text) => Buffer.from(text.replaceAll('\n', '\r\n'))],
+  ['CR', (text) => Buffer.from(text.replaceAll('\n', '\r'))],
+  ['a BOM', (text) => Buffer.from(`\uFEFF${text}`)],
+  ["PowerShell's UTF-16", (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ['big-endian UTF-16 and no BOM', (text) => Buffer.from(text, 'utf16le').swap16()],
+  ['Latin-1', (text) => Buffer.from(text, 'latin1')],
+  ['no last line end', (text) => Buffer.from(text.trimEnd())],
+])('a file saved with %s', (_, encode) => {
+  it('is converted in its own form', async () => {
+    const path = save(encode(BEFORE));
+    expect(await nsprobe(['convert', '--in-place', path])).toMatchObject({ stdout: '', code: 0 });
+    expect(readFileSync(path)).toEqual(encode(AFTER));
+  });
+
+  it('has its finding on the same line', async () => {
+    expect((await nsprobe(['lint', save(encode(TYPO))])).stdout).toContain('.yaml:16: ');
+  });
+});
