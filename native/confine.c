@@ -1,0 +1,92 @@
+#define _GNU_SOURCE
+#include "confine.h"
+
+#include <dirent.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#define ARCH AUDIT_ARCH_X86_64
+#elif defined(__aarch64__) && defined(__AARCH64EL__)
+#define ARCH AUDIT_ARCH_AARCH64
+#else
+#error "the helper's seccomp filter is written for amd64 and arm64"
+#endif
+
+/* Both architectures are little-endian, so loading an argument gives its low half: the whole of an int. */
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define KILL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+#define ALLOW_IF(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define KILL_UNLESS(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), KILL
+
+static int install_filter(void) {
+  struct sock_filter filter[] = {
+      LOAD(arch),
+      KILL_UNLESS(ARCH),
+      LOAD(nr),
+      ALLOW_IF(SYS_ppoll),
+      ALLOW_IF(SYS_read),
+      ALLOW_IF(SYS_connect),
+      ALLOW_IF(SYS_getsockopt),
+      ALLOW_IF(SYS_getsockname),
+      ALLOW_IF(SYS_sendmsg),
+      ALLOW_IF(SYS_shutdown),
+      ALLOW_IF(SYS_close),
+      ALLOW_IF(SYS_clock_gettime),   /* when the clock source has no vDSO */
+      ALLOW_IF(SYS_restart_syscall), /* after a stop or a cgroup freeze */
+      ALLOW_IF(SYS_exit_group),
+      /* The rest: a non-blocking TCP socket, and no other kind. */
+      KILL_UNLESS(SYS_socket),
+      LOAD(args[1]),
+      KILL_UNLESS(SOCK_STREAM | SOCK_NONBLOCK),
+      LOAD(args[2]),
+      KILL_UNLESS(0),
+      LOAD(args[0]),
+      ALLOW_IF(AF_INET),
+      ALLOW_IF(AF_INET6),
+      KILL,
+  };
+  struct sock_fprog program = {.len = sizeof filter / sizeof *filter, .filter = filter};
+  return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+/* close_range would be shorter, but needs Linux 5.9. */
+static int close_all_but(int keep_fd) {
+  DIR *open_fds = opendir("/proc/self/fd");
+  if (!open_fds) return -1;
+  for (struct dirent *entry; (entry = readdir(open_fds));) {
+    int fd = atoi(entry->d_name);
+    if (entry->d_name[0] != '.' && fd != keep_fd && fd != dirfd(open_fds) && close(fd) != 0) return -1;
+  }
+  return closedir(open_fds);
+}
+
+/* Emptying the permitted set empties the ambient one too. The uid stays, so that the agent can signal the helper. */
+static int drop_capabilities(void) {
+  struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+  return (int)syscall(SYS_capset, &header, none);
+}
+
+const char *confine(int namespace_fd, int channel_fd) {
+  if (setns(namespace_fd, CLONE_NEWNET) != 0) return "setns";
+  if (close_all_but(channel_fd) != 0) return "close";
+  if (drop_capabilities() != 0) return "capset";
+  /* Otherwise any root process without capabilities could trace the helper. */
+  if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0) return "dumpable";
+  /* A stopped helper would not see its channel close. */
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) != 0) return "pdeathsig";
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return "no_new_privs";
+  if (install_filter() != 0) return "seccomp";
+  return NULL;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+/*
+ * Enters the namespace for good, closes every descriptor but the channel, and gives up all privilege.
+ * Returns NULL, or the name of the step that failed with errno set.
+ */
+const char *confine(int namespace_fd, int channel_fd);

@@ -1,0 +1,59 @@
+#define _GNU_SOURCE
+#include "request.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+/* Returns a number from 1 to `max`, or 0. */
+static unsigned parse_number(const char *text, unsigned max) {
+  unsigned long long value = 0;
+  for (; text && *text; text++) {
+    if (*text < '0' || *text > '9') return 0;
+    value = value * 10 + (unsigned)(*text - '0');
+    if (value > max) return 0;
+  }
+  return (unsigned)value;
+}
+
+static bool parse_address(const char *text, in_port_t port, struct request *request) {
+  union address *address = &request->address;
+  if (inet_pton(AF_INET, text, &address->v4.sin_addr) == 1) {
+    address->v4.sin_family = AF_INET;
+    address->v4.sin_port = port;
+    request->address_length = sizeof address->v4;
+    return true;
+  }
+  address->v6.sin6_family = AF_INET6;
+  address->v6.sin6_port = port;
+  request->address_length = sizeof address->v6;
+  return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1;
+}
+
+static bool parse_fields(char *rest, struct request *request) {
+  memset(request, 0, sizeof *request);
+  request->id = parse_number(strsep(&rest, " "), 0xffffffff);
+  const char *verb = strsep(&rest, " ");
+  const char *address = strsep(&rest, " ");
+  unsigned port = parse_number(strsep(&rest, " "), 65535);
+  request->timeout_ms = parse_number(rest, MAX_TIMEOUT_MS);
+  /* With a last field, the ones before it are not NULL. */
+  if (request->timeout_ms == 0 || request->id == 0 || port == 0) return false;
+  request->hand_over = strcmp(verb, "dial") == 0;
+  if (!request->hand_over && strcmp(verb, "knock") != 0) return false;
+  return parse_address(address, htons((in_port_t)port), request);
+}
+
+enum parsed feed(struct line_reader *reader, char byte, struct request *request) {
+  char *line = reader->line;
+  size_t length = reader->length;
+  if (byte != '\n') {
+    if (byte == '\0' || length == sizeof reader->line) return PARSED_MALFORMED;
+    line[reader->length++] = byte;
+    return PARSED_NOTHING;
+  }
+  reader->length = 0;
+  if (length > 0 && line[0] == '{') return PARSED_NOTHING;
+  if (length < 2 || line[0] != '"' || line[length - 1] != '"') return PARSED_MALFORMED;
+  line[length - 1] = '\0';
+  return parse_fields(line + 1, request) ? PARSED_REQUEST : PARSED_MALFORMED;
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/socket.h>
+
+enum { MAX_TIMEOUT_MS = 2147483647 };
+
+union address {
+  struct sockaddr any;
+  struct sockaddr_in v4;
+  struct sockaddr_in6 v6;
+};
+
+struct request {
+  unsigned id;
+  bool hand_over;
+  union address address;
+  socklen_t address_length;
+  unsigned timeout_ms;
+};
+
+struct line_reader {
+  char line[128];
+  size_t length;
+};
+
+enum parsed { PARSED_NOTHING, PARSED_REQUEST, PARSED_MALFORMED };
+
+/*
+ * Takes the next byte from the agent. A request is a JSON string on a line: "ID VERB ADDRESS PORT TIMEOUT_MS",
+ * where VERB is dial or knock. Lines that hold a JSON object are Node.js's acknowledgements, and are skipped.
+ */
+enum parsed feed(struct line_reader *reader, char byte, struct request *request);

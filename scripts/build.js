@@ -1,0 +1,37 @@
+// Bundles the TypeScript into dist/ and compiles the helper beside it. The result needs no node_modules.
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+mkdirSync('dist', { recursive: true });
+
+const { metafile } = await build({
+  entryPoints: ['src/cli/main.ts'],
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  minify: true,
+  sourcemap: true,
+  sourcesContent: false,
+  metafile: true,
+  // The CommonJS dependencies load Node.js's own modules with require().
+  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+});
+for (const file of readdirSync('dist')) {
+  if (/\.js(\.map)?$/.test(file) && !(`dist/${file}` in metafile.outputs)) rmSync(`dist/${file}`);
+}
+
+if (process.platform === 'linux') {
+  const helper = `dist/nsprobe-helper-linux-${process.arch}`;
+  if (spawnSync('sh', ['native/build.sh', helper], { stdio: 'inherit' }).status !== 0) {
+    console.error('The helper did not build. It needs a C compiler and a static C library (Debian: gcc libc6-dev).');
+    process.exit(1);
+  }
+} else {
+  console.warn('The helper runs on Linux only and was not built: agent, probe and doctor will not work here.');
+}

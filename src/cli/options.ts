@@ -1,0 +1,27 @@
+import { type Command, Option } from 'commander';
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'how to print the results').choices(['text', 'json']).default('text');
+}
+
+export function addClusterOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+    .option('--context <name>', 'kubeconfig context (default: the current one)');
+}
+
+export function addNamespaceOptions(command: Command): Command {
+  return command
+    .option('-n, --namespace <name>', "namespace (default: the context's)")
+    .addOption(new Option('-A, --all-namespaces', 'every namespace').conflicts('namespace'));
+}
+
+export function nodeNameOption(): Option {
+  return new Option('--node-name <name>', 'the node that this runs on').env('NODE_NAME');
+}
+
+export function criSocketOption(): Option {
+  return new Option('--cri-socket <path>', "the container runtime's socket, for liveness probes").env(
+    'NSPROBE_CRI_SOCKET',
+  );
+}

@@ -1,0 +1,134 @@
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import { buildConnector, Client, type Dispatcher, Pool } from 'undici';
+import { VERSION } from '../version.js';
+import { type ClusterOptions, Credentials } from './credentials.js';
+import { exchange } from './exchange.js';
+
+export { KubeconfigError } from './credentials.js';
+export { ApiError } from './exchange.js';
+
+const CONNECT_TIMEOUT_MS = 5000;
+const REQUEST_TIMEOUT_MS = 30_000;
+const PING_INTERVAL_MS = 2000;
+const SILENT_PINGS = 3;
+/** The API server sends a bookmark about once a minute. */
+const WATCH_SILENCE_MS = 90_000;
+
+export interface StreamHandler {
+  onOpen(): void;
+  onData(chunk: Buffer): void;
+}
+
+/** The few calls that nsprobe makes, over kept-alive connections and each with a deadline. */
+export class ApiClient {
+  readonly #credentials: Credentials;
+  readonly #pool: Pool;
+
+  private constructor(credentials: Credentials) {
+    this.#credentials = credentials;
+    // Idle connections go before a write can time out, so a retry never meets one that an outage left dead.
+    this.#pool = new Pool(credentials.server.origin, { connect: this.#connector(false), keepAliveTimeout: 4000 });
+  }
+
+  /** Reads the kubeconfig, and rejects with a KubeconfigError. It sends nothing yet. */
+  static connect(options: ClusterOptions): Promise<ApiClient> {
+    return Promise.resolve().then(() => new ApiClient(new Credentials(options)));
+  }
+
+  get namespace(): string {
+    return this.#credentials.namespace;
+  }
+
+  get server(): string {
+    return this.#credentials.server.origin;
+  }
+
+  /** A PATCH is a strategic merge patch. Any status outside 200-299 is an ApiError. */
+  async request<T>(
+    method: 'GET' | 'POST' | 'PATCH',
+    path: string,
+    body?: unknown,
+    timeoutMs = REQUEST_TIMEOUT_MS,
+  ): Promise<T> {
+    const chunks: Buffer[] = [];
+    const request = await this.#build(method, path, body);
+    await exchange(this.#pool, request, { timeoutMs, onData: (chunk) => chunks.push(chunk) });
+    return JSON.parse(Buffer.concat(chunks).toString()) as T;
+  }
+
+  /**
+   * Streams a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
+   * quiet connection from a dead one within seconds, and are not API requests.
+   */
+  async stream(path: string, handler: StreamHandler, signal: AbortSignal): Promise<void> {
+    const request = await this.#build('GET', path);
+    signal.throwIfAborted();
+    let socket: Socket | undefined;
+    const client = new Client(this.server, {
+      connect: this.#connector(true, (connected) => (socket = connected)),
+      allowH2: true,
+      pingInterval: PING_INTERVAL_MS,
+    });
+    let fail: (error: Error) => void;
+    const failed = new Promise<never>((_, reject) => (fail = reject));
+    const abort = (): void => fail(new Error('aborted'));
+    let open = false;
+    let bytesRead = 0;
+    let silentPings = 0;
+    const pulse = setInterval(() => {
+      silentPings = (socket?.bytesRead ?? 0) === bytesRead ? silentPings + 1 : 0;
+      bytesRead = socket?.bytesRead ?? 0;
+      const expectsBytes = !open || (socket as TLSSocket).alpnProtocol === 'h2';
+      if (expectsBytes && silentPings >= SILENT_PINGS) fail(new Error('the API server went silent'));
+    }, PING_INTERVAL_MS);
+    const silence = setTimeout(() => fail(new Error('the watch went silent')), WATCH_SILENCE_MS);
+    signal.addEventListener('abort', abort);
+    try {
+      const onOpen = (): void => {
+        open = true;
+        handler.onOpen();
+      };
+      const onData = (chunk: Buffer): void => {
+        silence.refresh();
+        handler.onData(chunk);
+      };
+      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { onOpen, onData })]);
+    } finally {
+      signal.removeEventListener('abort', abort);
+      clearInterval(pulse);
+      clearTimeout(silence);
+      void client.destroy();
+      socket?.destroy();
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#pool.destroy();
+  }
+
+  async #build(method: string, path: string, body?: unknown): Promise<Dispatcher.DispatchOptions> {
+    const { headers } = await this.#credentials.current();
+    headers['Accept'] = 'application/json';
+    headers['User-Agent'] = `nsprobe/${VERSION}`;
+    const request = { method, headers, path: this.#credentials.server.pathname.replace(/\/$/, '') + path };
+    if (body === undefined) return request;
+    headers['Content-Type'] = method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json';
+    return { ...request, body: JSON.stringify(body) };
+  }
+
+  #connector(allowH2: boolean, onSocket?: (socket: Socket) => void): buildConnector.connector {
+    return (options, callback) => {
+      this.#credentials
+        .current()
+        .then(({ tls }) => {
+          const connect = buildConnector({ ...tls, allowH2, timeout: CONNECT_TIMEOUT_MS, maxCachedSessions: 0 });
+          connect(tls.servername ? { ...options, servername: tls.servername } : options, (...result) => {
+            if (!result[0]) onSocket?.(result[1]);
+            callback(...result);
+          });
+        })
+        .catch((error: unknown) => callback(error as Error, null));
+    };
+  }
+}

@@ -1,0 +1,49 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { ApiClient } from './client.js';
+import { ApiError } from './exchange.js';
+
+export interface PodRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
+/** Every field is always sent, because a patch keeps the old value of one that is left out. */
+export interface Condition {
+  readonly type: string;
+  readonly status: 'True' | 'False';
+  readonly reason: string;
+  readonly message: string;
+  /** RFC 3339, to the second. Null only in a condition that someone else wrote. */
+  readonly lastProbeTime: string | null;
+  readonly lastTransitionTime: string | null;
+}
+
+export type ConditionChange = Condition | { readonly type: string; readonly $patch: 'delete' };
+
+/** The API server keeps times to the second. */
+export function timestamp(ms: number): string {
+  return `${new Date(ms).toISOString().slice(0, 19)}Z`;
+}
+
+/** Resolves with the patched pod, or with undefined if the pod is gone or was recreated under the same name. */
+export async function patchConditions(
+  client: ApiClient,
+  { namespace, name, uid }: PodRef,
+  conditions: readonly ConditionChange[],
+  timeoutMs?: number,
+): Promise<V1Pod | undefined> {
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
+  try {
+    return await client.request<V1Pod>('PATCH', path, { metadata: { uid }, status: { conditions } }, timeoutMs);
+  } catch (error) {
+    if (error instanceof ApiError && isGone(error, name)) return undefined;
+    throw error;
+  }
+}
+
+/** An admission policy's refusal is a 422 too, and a proxy in trouble may answer 404. */
+function isGone({ status, message }: ApiError, name: string): boolean {
+  if (status === 404) return message.includes(`"${name}" not found`) || message.includes('namespaces "');
+  return (status === 422 && message.includes('metadata.uid')) || (status === 409 && message.includes('UID'));
+}

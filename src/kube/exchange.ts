@@ -1,0 +1,74 @@
+import type { V1Status } from '@kubernetes/client-node';
+import type { Dispatcher } from 'undici';
+
+const MAX_ERROR_BODY = 16 * 1024;
+
+/** The API server answered, with a refusal. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly retryAfterMs = 0,
+  ) {
+    super(`the API server answered ${status}: ${message}`);
+  }
+}
+
+interface Receiver {
+  readonly timeoutMs?: number;
+  onOpen?(): void;
+  onData(chunk: Buffer): unknown;
+}
+
+/** Sends one request, and passes on the body of a 2xx reply as it comes. */
+export function exchange(
+  dispatcher: Dispatcher,
+  request: Dispatcher.DispatchOptions,
+  receiver: Receiver,
+): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise<void>((resolve, reject) => {
+    let started: Dispatcher.DispatchController | undefined;
+    let timeout: Error | undefined;
+    let refusal: { status: number; retryAfterMs: number; body: string } | undefined;
+    if (receiver.timeoutMs !== undefined) {
+      timer = setTimeout(() => {
+        timeout = new Error(`no answer from the API server in ${(receiver.timeoutMs ?? 0) / 1000} s`);
+        started?.abort(timeout);
+        reject(timeout);
+      }, receiver.timeoutMs);
+    }
+    dispatcher.dispatch(request, {
+      onRequestStart(controller) {
+        started = controller;
+        // A request that was given up on must not go out later, after a newer one.
+        if (timeout) controller.abort(timeout);
+      },
+      onResponseStart(_, status, headers) {
+        if (status >= 300) refusal = { status, retryAfterMs: Number(headers['retry-after']) * 1000 || 0, body: '' };
+        else if (status >= 200) receiver.onOpen?.();
+      },
+      onResponseData(controller, chunk) {
+        try {
+          if (!refusal) receiver.onData(chunk);
+          else if (refusal.body.length < MAX_ERROR_BODY) refusal.body += chunk.toString();
+        } catch (error) {
+          controller.abort(error as Error);
+        }
+      },
+      onResponseEnd() {
+        if (refusal) reject(new ApiError(refusal.status, statusMessage(refusal.body), refusal.retryAfterMs));
+        else resolve();
+      },
+      onResponseError: (_, error) => reject(error),
+    });
+  }).finally(() => clearTimeout(timer));
+}
+
+function statusMessage(body: string): string {
+  try {
+    return (JSON.parse(body) as V1Status).message ?? 'no reason given';
+  } catch {
+    return body.trim().slice(0, 200);
+  }
+}
