@@ -1,4 +1,4 @@
-import { Composer, type CST, Lexer, LineCounter, Parser } from 'yaml';
+import { Composer, type CST, type Document, Lexer, LineCounter, Parser } from 'yaml';
 import { Field } from './field.js';
 import { LIMITS } from './limits.js';
 import { Invalid } from './problem.js';
@@ -16,12 +16,14 @@ export function readDocument(annotation: string): Field {
     throw new Invalid(`the annotation is ${bytes} bytes long: shorten it to ${LIMITS.annotationBytes} or fewer`);
   }
   const text = annotation.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  if (text.split('\\').length > LIMITS.backslashes + 1) {
+    throw new Invalid(`the annotation has more than ${LIMITS.backslashes} backslashes: shorten it`);
+  }
   const lines = new LineCounter();
-  const lineAt = (offset: number): number => lines.linePos(Math.min(offset, text.trimEnd().length)).line;
+  const lastOffset = text.trimEnd().length;
+  const lineAt = (offset: number): number => lines.linePos(Math.min(offset, lastOffset)).line;
 
-  // Repeated keys are left to Field, which can name their path.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
-  const documents = [...composer.compose(tokenize(text, lines), true, text.length)];
+  const documents = compose(tokenize(text, lines), text.length);
   const error = documents.flatMap((document) => document.errors)[0];
   if (error) throw syntaxError(explainYamlError(error.code), lineAt(error.pos[0]));
 
@@ -30,6 +32,18 @@ export function readDocument(annotation: string): Field {
     .filter((field) => !field.isEmpty);
   if (second) throw syntaxError('a second document starts: give each probe an annotation of its own', second.line);
   return first ?? new Field(null, '', lineAt);
+}
+
+function compose(tokens: CST.Token[], length: number): Document[] {
+  // The library makes an Error for each mistake, and the stack traces of thousands would stall the agent.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    // Repeated keys are left to Field, which can name their path.
+    return [...new Composer({ schema: 'failsafe', uniqueKeys: false }).compose(tokens, true, length)];
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
 /** Drives the parser by hand, to stop at a limit before the recursive composer sees anything. */

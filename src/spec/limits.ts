@@ -5,8 +5,10 @@ export const LIMITS = {
   /** Ungated annotations past `probesPerPod` that still get a condition to say so. */
   reportedExcess: 4,
   annotationBytes: 16 * 1024,
-  /** Words, spaces and punctuation marks: what parsing costs. Some 200 headers fit. */
-  yamlTokens: 4000,
+  /** Words, spaces and punctuation marks: what parsing costs. Some 60 headers fit. */
+  yamlTokens: 1500,
+  /** Each can be a mistake of its own inside one token. */
+  backslashes: 1500,
   /** A valid probe needs 6 levels of the YAML parser's stack. */
   yamlDepth: 12,
   /** As much of a reply as a probe reads. */

@@ -82,6 +82,11 @@ describe('a valid annotation', () => {
   });
 });
 
+it('has room for 60 headers in the wordiest spelling', () => {
+  const httpHeaders = Array.from({ length: 60 }, (_, index) => ({ name: `X-${index}`, value: 'a' }));
+  expect(planOne(JSON.stringify({ httpGet: { port: 80, httpHeaders } }, null, 2)).problem).toBeUndefined();
+});
+
 describe('an invalid annotation', () => {
   it.each<[text: string, message: string, line?: number]>([
     ['httpGet:\n  port: 80\n  pth: /', 'httpGet.pth: unknown field; did you mean path?', 3],
@@ -132,7 +137,8 @@ describe('an invalid annotation', () => {
     ['['.repeat(16_000), 'nested more deeply'],
     ['- '.repeat(8000), 'nested more deeply'],
     ['? '.repeat(8000), 'nested more deeply'],
-    [`[${'a,'.repeat(8000)}]`, 'more than 4000 YAML tokens'],
+    [`[${'a,'.repeat(8000)}]`, 'more than 1500 YAML tokens'],
+    [`a: "${'\\q'.repeat(8000)}"`, 'more than 1500 backslashes'],
   ])('is refused with its cause and line (%#)', (text, message, line) => {
     const { probe, problem } = planOne(text);
     expect(probe).toBeUndefined();
