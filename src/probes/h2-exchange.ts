@@ -1,6 +1,6 @@
 // On node:http2 itself, because undici fails a request at any GOAWAY, and servers that allow one request a
 // connection send a graceful one ahead of a good reply.
-import { connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
+import { type ClientHttp2Stream, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { BODY_CUT_SHORT, Failure } from './failure.js';
 
@@ -51,9 +51,23 @@ export function h2Exchange(
       if (!reader.onData(chunk)) finish(true);
     });
     stream.on('trailers', (received: IncomingHttpHeaders) => (trailers = received));
-    // A stream that was reset, or lost its connection, ends too.
-    stream.on('end', () => finish(answered && !stream.rstCode));
+    const endedByServer = watchForEndStream(stream);
+    stream.on('end', () => finish(answered && endedByServer()));
     stream.on('error', fail).on('close', fail);
     if (body) stream.end(body);
   });
+}
+
+/**
+ * Node.js emits `end` also for a stream that was reset in mid-body, and with NO_ERROR nothing else marks it.
+ * Only the server's END_STREAM ends the data while the stream is still open.
+ */
+function watchForEndStream(stream: ClientHttp2Stream): () => boolean {
+  let ended = false;
+  const push = stream.push.bind(stream);
+  stream.push = (chunk: unknown) => {
+    ended ||= chunk === null && !stream.closed && !stream.destroyed;
+    return push(chunk);
+  };
+  return () => ended;
 }

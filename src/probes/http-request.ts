@@ -31,7 +31,7 @@ export class HttpRequest {
     const fields = new Map(userFields);
     const first = (name: string): string => fields.get(name)?.[0] ?? '';
     const { credentials, host } = url.authority;
-    if (referer && !first('Referer')) fields.set('Referer', [referer]);
+    if (referer && !first('Referer')) fields.set('Referer', [referer.trimEnd()]);
     if (credentials && !first('Authorization')) fields.set('Authorization', [`Basic ${btoa(credentials)}`]);
 
     const options = first('Connection')

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { buildConnector } from 'undici';
+import type { buildConnector, Dispatcher } from 'undici';
 import Client from 'undici/lib/dispatcher/client.js';
 import { BODY_CUT_SHORT, CLOSED_EARLY, Failure } from './failure.js';
 import type { HttpReply } from './http-reply.js';
@@ -16,36 +16,29 @@ const RELEASED = new Error('the attempt is over');
 /** Sends the request and feeds `reply` until it has enough. Rejects with a Failure. */
 export function getOverHttp1(socket: Duplex, request: HttpRequest, reply: HttpReply): Promise<void> {
   return new Promise((resolve, reject) => {
-    const connection = new StrictConnection(() => socket.write(request.http1Bytes));
+    const connection = new StrictConnection();
     const tolerance = new Tolerance((strict) => connection.deliver(strict));
     const enough = (): void => {
       resolve();
       connection.destroy();
     };
-    const brokeOff = (): Failure => new Failure(reply.status ? BODY_CUT_SHORT : CLOSED_EARLY);
-
     const step = (action: () => void): void => {
-      if (connection.destroyed) return;
       try {
         action();
       } catch (error) {
         reject(error instanceof Failure ? error : new Failure('the reply is malformed'));
         connection.destroy();
       }
-      connection.releaseIfDestroyed();
+      if (!connection.destroyed) return;
+      // A closed socket outlives minor collections, and would take all of this into the old generation with it.
+      socket.off('data', onData).off('end', onClose).off('close', onClose);
+      connection.release();
     };
+    const onData = (chunk: Buffer): void => step(() => tolerance.push(chunk));
     const onClose = (): void => step(() => connection.emit('end'));
 
-    let connected: buildConnector.Callback | undefined;
-    const client = new Client(ORIGIN, {
-      connect: (_, callback) => (connected = callback),
-      // undici's timers fire up to a second late. The attempt's deadline stands in for them.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      maxHeaderSize: 2 * HEAD_LIMIT,
-    });
-    client.dispatch(GET, {
-      onRequestStart: () => undefined,
+    connection.dispatch({
+      onRequestStart: () => socket.write(request.http1Bytes),
       onResponseStart: (_, status, { location, 'content-length': length }) => {
         if (!reply.onHead(status, location?.toString(), Number(length))) enough();
       },
@@ -53,13 +46,9 @@ export function getOverHttp1(socket: Duplex, request: HttpRequest, reply: HttpRe
         if (!reply.onData(chunk)) enough();
       },
       onResponseEnd: () => resolve(),
-      onResponseError: () => reject(brokeOff()),
+      onResponseError: () => reject(new Failure(reply.status ? BODY_CUT_SHORT : CLOSED_EARLY)),
     });
-    // Answered once, and only after `dispatch` has returned: undici would hang on an earlier answer.
-    connected?.(null, connection as unknown as Socket);
-
-    socket.on('data', (chunk: Buffer) => step(() => tolerance.push(chunk)));
-    socket.on('end', onClose).on('close', onClose);
+    socket.on('data', onData).on('end', onClose).on('close', onClose);
     if (socket.destroyed) onClose();
   });
 }
@@ -72,8 +61,19 @@ class StrictConnection extends EventEmitter {
   destroyed = false;
   private unread: Buffer | null = null;
 
-  constructor(private readonly sendRequest: () => void) {
-    super();
+  /** Starts a request on a Client of its own. */
+  dispatch(handler: Dispatcher.DispatchHandler): void {
+    let connected: buildConnector.Callback | undefined;
+    const client = new Client(ORIGIN, {
+      connect: (_, callback) => (connected = callback),
+      // undici's timers fire up to a second late. The attempt's deadline stands in for them.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      maxHeaderSize: 2 * HEAD_LIMIT,
+    });
+    client.dispatch(GET, handler);
+    // Answered once, and only after `dispatch` has returned: undici would hang on an earlier answer.
+    connected?.(null, this as unknown as Socket);
   }
 
   deliver(strict: Buffer): void {
@@ -90,8 +90,7 @@ class StrictConnection extends EventEmitter {
   }
 
   /** Fails a request that is still open and frees undici's parser, which must not be running. */
-  releaseIfDestroyed(): void {
-    if (!this.destroyed) return;
+  release(): void {
     this.emit('error', RELEASED);
     this.emit('close');
   }
@@ -102,9 +101,8 @@ class StrictConnection extends EventEmitter {
     return unread;
   }
 
-  /** Sends kubelet's bytes in place of undici's, which differ in case and order and cannot hold every header. */
+  /** Kubelet's bytes are sent in place of undici's, which differ in case and order and cannot hold every header. */
   write(): boolean {
-    this.sendRequest();
     return true;
   }
 

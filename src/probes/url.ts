@@ -60,7 +60,7 @@ function parseAuthority(text: string): Authority | undefined {
   const user = text.slice(0, Math.max(at, 0));
   const host = text.slice(at + 1);
   const colon = host.lastIndexOf(':');
-  const hasPort = colon > host.lastIndexOf(']');
+  const hasPort = colon > (host.startsWith('[') ? host.lastIndexOf(']') : -1);
   const name = hasPort ? host.slice(0, colon) : host;
   const port = hasPort ? host.slice(colon + 1) : '';
   const literal = /^\[(.*)\]$/s.exec(name)?.[1];
@@ -79,18 +79,18 @@ export function resolveReference(base: Url, { scheme, authority, path, query }: 
   if (authority) return { scheme: scheme ?? base.scheme, authority, path: removeDots(path), query };
   if (scheme) return undefined;
   if (!path) return { ...base, path: removeDots(base.path), query: query || base.query };
-  const folder = path.startsWith('/') ? '' : base.path.slice(0, base.path.lastIndexOf('/') + 1) || '/';
+  const folder = path.startsWith('/') ? '' : base.path.slice(0, base.path.lastIndexOf('/') + 1);
   return { ...base, path: removeDots(folder + path), query };
 }
 
 function removeDots(path: string): string {
   if (!path) return path;
-  const segments = path.split('/').slice(1);
+  const segments = path.split('/');
   const kept: string[] = [];
   for (const segment of segments) {
     if (segment === '..') kept.pop();
     else if (segment !== '.') kept.push(segment);
   }
   if (segments.at(-1) === '.' || segments.at(-1) === '..') kept.push('');
-  return `/${kept.join('/')}`;
+  return `/${kept.join('/')}`.replace(/^\/\//, '/');
 }

@@ -1,0 +1,344 @@
+// Probes that kubelet can run too, each with its server. The parity test holds `kubelet` to a real kubelet's verdict.
+import net from 'node:net';
+import type { TlsOptions } from 'node:tls';
+import recorded from '../fixtures/kubelet-http-verdicts.json' with { type: 'json' };
+import * as servers from './servers.js';
+import { FRAME, frame, grpcMessage, grpcReply, H2_HEAD, h2Server, OK, respond, SERVING } from './servers.js';
+
+/** `discarded`: kubelet ignores the attempt, and nsprobe fails it. */
+type KubeletVerdict = 'pass' | 'fail' | 'discarded';
+
+export interface HttpGet {
+  path?: string;
+  scheme?: 'HTTPS';
+  httpHeaders?: { name: string; value: string }[];
+}
+
+export interface Case {
+  name: string;
+  probe: { httpGet: HttpGet } | { tcpSocket: object } | { grpc: { service?: string } };
+  /** Absent if nothing listens. */
+  server?: (keys: TlsOptions, seen: (request: string) => void) => net.Server;
+  kubelet: KubeletVerdict;
+  /** Set only for a difference that docs/kubelet-differences.md lists. */
+  nsprobe?: 'pass' | 'fail';
+  /** The last request of an attempt. */
+  request?: string;
+}
+
+export const passes = ({ kubelet, nsprobe }: Case) => (nsprobe ?? kubelet) === 'pass';
+
+/** The two agents' names differ only after `kube-probe/`. */
+export const withoutVersion = (request: string) => request.replace(/^(User-Agent: kube-probe\/).*/m, '$1');
+
+function http(name: string, kubelet: KubeletVerdict, script: string | servers.Script, httpGet: HttpGet = {}): Case {
+  const played = typeof script === 'string' ? { send: script } : script;
+  return { name, kubelet, probe: { httpGet }, server: (_, seen) => net.createServer(servers.play(played, seen)) };
+}
+
+export const RECORDED: Case[] = recorded.map((sample) => ({
+  ...http(sample.name, sample.kubelet as KubeletVerdict, sample, sample.httpGet),
+  request: sample.request,
+}));
+
+const head = (fields: string, status = '200 OK') => `HTTP/1.1 ${status}\r\n${fields}\r\n\r\n`;
+const chunked = (body: string) => head('Transfer-Encoding: chunked') + body;
+const held = (send: string) => ({ send, then: 'hold' });
+
+const REPLIES: Case[] = [
+  http('mixed line ends', 'pass', 'HTTP/1.1 200 OK\nA: b\r\n\nok'),
+  http('CR-only line ends', 'fail', 'HTTP/1.1 200 OK\rA: b\r\r'),
+  http('blank line before the status', 'fail', `\r\n${OK}`),
+  http('version 9.9', 'pass', 'HTTP/9.9 200 OK\r\n\r\n'),
+  http('version without a minor', 'fail', 'HTTP/2 200 OK\r\n\r\n'),
+  http('lower-case protocol', 'fail', 'http/1.1 200 OK\r\n\r\n'),
+  http('tab after the code', 'fail', 'HTTP/1.1 200\tOK\r\n\r\n'),
+  http('four-digit code', 'fail', 'HTTP/1.1 2000 OK\r\n\r\n'),
+  http('control bytes in the reason', 'pass', 'HTTP/1.1 200 \x00\x01\r\xff\r\n\r\n'),
+  http('high bytes in a value', 'pass', head('A: \xff\xa0')),
+  http('NUL in a value', 'fail', head('A: b\x00')),
+  http('empty header name', 'fail', head(': b')),
+  http('bracket in a header name', 'fail', head('A[0]: b')),
+  http('space inside a header name', 'pass', head('A B: c')),
+  http('first header indented', 'fail', head(' A: b')),
+  http('3,000 headers', 'pass', head(Array(3000).fill('A: b').join('\r\n'))),
+  http('250 KiB head', 'pass', head('A: {a*256000}')),
+  { ...http('257 KiB head', 'pass', head('A: {a*263168}')), nsprobe: 'fail' },
+  http('Content-Length, space, colon', 'pass', `${head('Content-Length : 9')}ok`),
+  http('Content-Length folded', 'pass', held(`${head('Content-Length:\r\n 2')}ok`)),
+  http('Content-Length with zeros', 'pass', held(`${head('Content-Length: 0000000000000000000000002')}ok`)),
+  http('Content-Length 2 and 02', 'fail', `${head('Content-Length: 2\r\nContent-Length: 02')}ok`),
+  http('Content-Length as a list', 'fail', `${head('Content-Length: 2, 2')}ok`),
+  http('Content-Length signed', 'fail', `${head('Content-Length: +2')}ok`),
+  http('Content-Length empty', 'fail', head('Content-Length:')),
+  http('Content-Length 2^63-1', 'pass', `${head('Content-Length: 9223372036854775807')}{a*10240}`),
+  http('Content-Length 2^63', 'fail', `${head('Content-Length: 9223372036854775808')}{a*10240}`),
+  http('one byte under 10 KiB, then stalls', 'discarded', held('HTTP/1.1 200 OK\r\n\r\n{a*10239}')),
+  http('exactly 10 KiB, then stalls', 'pass', held('HTTP/1.1 200 OK\r\n\r\n{a*10240}')),
+  http('304 that declares a body', 'pass', held(head('Content-Length: 9', '304 X'))),
+  http('204 chunked', 'pass', held(head('Transfer-Encoding: chunked', '204 X'))),
+  http('205 with a body', 'pass', `${head('Content-Length: 2', '205 X')}ok`),
+  http('200 that offers an upgrade', 'pass', head('Connection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 0')),
+  http('gzip that is not', 'pass', `${head('Content-Encoding: gzip')}ok`),
+  http('twenty 103s, then 200', 'pass', head('Link: </a>', '103 X').repeat(20) + OK),
+  http('100 with a bad length', 'fail', head('Content-Length: x', '100 X') + OK),
+  http('Transfer-Encoding identity', 'fail', `${head('Transfer-Encoding: identity')}ok`),
+  http('Transfer-Encoding gzip, chunked', 'fail', `${head('Transfer-Encoding: gzip, chunked')}0\r\n\r\n`),
+  http('chunked twice', 'fail', `${head('Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked')}0\r\n\r\n`),
+  http('chunked under HTTP/1.0', 'pass', 'HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnot chunks'),
+  http('forbidden trailer name', 'fail', `${head('Transfer-Encoding: Chunked\r\nTrailer: a, trailer')}0\r\n\r\n`),
+  http('space after a chunk size', 'pass', held(chunked('2 \r\nok\r\n0\t\r\n\r\n'))),
+  http('odd chunk extension', 'pass', chunked('2;\x01"=\r\nok\r\n0\r\n\r\n')),
+  http('space before a chunk extension', 'discarded', chunked('2 ;a\r\nok\r\n0\r\n\r\n')),
+  http('LF-only chunks', 'discarded', chunked('2\nok\n0\n\n')),
+  http('chunk longer than its size', 'discarded', chunked('1\r\nok\r\n0\r\n\r\n')),
+  http('no last chunk', 'discarded', chunked('2\r\nok\r\n')),
+  http('no line after the last chunk', 'discarded', chunked('2\r\nok\r\n0\r\n')),
+  http('5 KiB chunk extension', 'discarded', chunked('2;{a*5120}\r\nok\r\n0\r\n\r\n')),
+  http('mostly chunk extensions', 'discarded', chunked(`${'1;{a*4000}\r\na\r\n'.repeat(5)}0\r\n\r\n`)),
+  http('huge chunk', 'pass', chunked('ffffffffffffffff\r\n{a*20000}')),
+  http('odd trailers', 'pass', held(chunked('0\r\nA : b\n c\r\nContent-Length: x\r\n\r\n'))),
+  http('5 KiB trailer', 'discarded', chunked('0\r\nA: {a*5120}\r\n\r\n')),
+];
+
+const moved = (location: string, status = '302 X') => head(`Location: ${location}\r\nContent-Length: 0`, status);
+const DOWN = head('Content-Length: 0', '503 X');
+/** Passes only if the redirect is followed to `target`. */
+const leadsTo = (location: string, target: string, httpGet: HttpGet = {}) =>
+  http(
+    `redirect to ${location}`,
+    'pass',
+    { send: DOWN, routes: { '/a/b?c': moved(location), [target]: OK } },
+    { path: '/a/b?c', ...httpGet },
+  );
+const toDown = (name: string, kubelet: KubeletVerdict, reply: string) =>
+  http(name, kubelet, { send: DOWN, routes: { '/': reply } });
+const headers = (...pairs: [string, string][]) => ({ httpHeaders: pairs.map(([name, value]) => ({ name, value })) });
+const sent = (target: string, fields: string, host = '{address}') =>
+  `GET ${target} HTTP/1.1\r\nHost: ${host}\r\nUser-Agent: kube-probe/\r\n${fields}\r\n\r\n`;
+const USUAL = 'Accept: */*\r\nConnection: close';
+
+const REDIRECTS: Case[] = [
+  leadsTo('d', '/a/d'),
+  leadsTo('../../x/./y/..', '/x/'),
+  leadsTo('../..//d', '/d'),
+  leadsTo('?d e', '/a/b?d e'),
+  leadsTo('/\\x \xfc#f', '/%5Cx%20%FC'),
+  leadsTo('HTTP://{address}', '/'),
+  {
+    ...leadsTo('//u:p@{address}/d', '/d', headers(['Host', 'app'])),
+    request: sent(
+      '/d',
+      'Accept: */*\r\nAuthorization: Basic dTpw\r\nReferer: http://{address}/a/b?c\r\nConnection: close',
+      'app',
+    ),
+  },
+  {
+    ...leadsTo('http://{address}/d', '/d', headers(['Host', 'app'], ['Cookie', 'a=b'])),
+    request: sent('/d', 'Accept: */*\r\nCookie: a=b\r\nReferer: http://{address}/a/b?c\r\nConnection: close'),
+  },
+  ...[301, 303, 307, 308].map((code) => toDown(`${code} is followed`, 'fail', moved('/down', `${code} X`))),
+  ...[201, 300, 305].map((code) => toDown(`${code} is not followed`, 'pass', moved('/down', `${code} X`))),
+  toDown('empty Location', 'pass', moved('')),
+  toDown('second Location', 'pass', moved('//127.0.0.9:9/\r\nLocation: /down')),
+  toDown('Location with no host', 'pass', moved('http:/down')),
+  toDown('Location mailto', 'pass', moved('mailto:a')),
+  toDown('Location with a bad escape', 'fail', moved('//127.0.0.9:9/%zz')),
+  toDown('Location with a bad port', 'fail', moved('http://127.0.0.9:x/')),
+  toDown('Location with a stray bracket', 'fail', moved('//a:80]/')),
+  toDown('Location ftp', 'fail', moved('ftp://{address}/')),
+  toDown('Location on port 99999', 'fail', moved('http://{host}:99999/')),
+  http('redirect with a short body', 'pass', {
+    send: OK,
+    routes: { '/': head('Location: /a\r\nContent-Length: 9', '302 X') },
+  }),
+  http('redirect with a stalled body', 'fail', { ...held(OK), routes: { '/': head('Location: /a', '302 X') } }),
+  http('redirect with a long stalled body', 'pass', {
+    ...held(OK),
+    routes: { '/': head('Location: /a\r\nContent-Length: 2049', '302 X') },
+  }),
+];
+
+const asks = (name: string, httpGet: HttpGet, request: string): Case => ({
+  ...http(name, 'pass', OK, httpGet),
+  request,
+});
+const path = (written: string, target: string) =>
+  asks(`path ${JSON.stringify(written)}`, { path: written }, sent(target, USUAL));
+
+const REQUESTS: Case[] = [
+  path('/100%?a', '/100%25%3Fa'),
+  path('/a%2fb(c)[d]', '/a%2fb(c)[d]'),
+  path('/a%2fb(c) d', '/a/b%28c%29%20d'),
+  path('/a?b c=%zz|ü', '/a?b c=%zz|\xc3\xbc'),
+  path('?', '/?'),
+  path('///a', '///a'),
+  path('/a\r\nb', '/a%0D%0Ab'),
+  path('https://127.0.0.9:9/a', '/a'),
+  { ...http('path that reads as a scheme', 'fail', OK, { path: 'a:b' }), nsprobe: 'pass' },
+  asks(
+    'headers that undici refuses',
+    headers(['keep-alive', '5'], ['Expect', '100-continue'], ['Upgrade', 'x'], ['Connection', 'keep-alive']),
+    sent(
+      '/',
+      'Accept: */*\r\nConnection: keep-alive\r\nExpect: 100-continue\r\nKeep-Alive: 5\r\nUpgrade: x\r\nConnection: close',
+    ),
+  ),
+  asks(
+    'WebSocket handshake',
+    headers(['Upgrade', 'websocket'], ['Connection', 'Upgrade']),
+    sent('/', 'Accept: */*\r\nConnection: Upgrade\r\nUpgrade: websocket'),
+  ),
+  asks(
+    'framing headers',
+    headers(['Content-Length', '5'], ['Transfer-Encoding', 'chunked'], ['Trailer', 'a']),
+    sent('/', USUAL),
+  ),
+  asks(
+    'padded, empty and accented values',
+    headers(['b', ' ü\t'], ['A', ''], ['connection', 'Close']),
+    sent('/', 'A: \r\nAccept: */*\r\nB: \xc3\xbc\r\nConnection: Close'),
+  ),
+  asks('international Host', headers(['host', 'bücher.example:80']), sent('/', USUAL, 'xn--bcher-kva.example:80')),
+  asks('invalid Host', headers(['Host', 'http://app']), sent('/', USUAL, '')),
+];
+
+const https = (name: string, kubelet: KubeletVerdict, server: Case['server'], httpGet: HttpGet = {}): Case => ({
+  name,
+  kubelet,
+  server,
+  probe: { httpGet: { scheme: 'HTTPS', ...httpGet } },
+});
+const overTls = (name: string, kubelet: KubeletVerdict, send: string, options: TlsOptions = {}) =>
+  https(`HTTPS: ${name}`, kubelet, (keys) => servers.tlsServer({ ...keys, ...options }, { send }));
+const h2 = (name: string, kubelet: KubeletVerdict, answer: servers.H2Answer, httpGet?: HttpGet) =>
+  https(`h2: ${name}`, kubelet, (keys) => h2Server(answer, keys), httpGet);
+const rawH2 = (name: string, kubelet: KubeletVerdict, ...frames: Buffer[]) =>
+  https(`h2: ${name}`, kubelet, (keys) => servers.rawH2Server((socket) => socket.end(Buffer.concat(frames)), keys));
+const literal = (name: string, value: string) => [
+  0,
+  name.length,
+  ...Buffer.from(name),
+  value.length,
+  ...Buffer.from(value),
+];
+const H2_END = frame(FRAME.data, 1, 1, [1]);
+
+const SECURE: Case[] = [
+  overTls('200', 'pass', OK),
+  overTls('503', 'fail', DOWN),
+  overTls('LF-only, body ends at close', 'pass', 'HTTP/1.0 200 OK\n\nok'),
+  overTls('250 KiB head', 'pass', head('A: {a*256000}')),
+  overTls('TLS 1.2 with CBC', 'pass', OK, { maxVersion: 'TLSv1.2', ciphers: 'ECDHE-RSA-AES128-SHA' }),
+  overTls('RSA key exchange only', 'fail', OK, { maxVersion: 'TLSv1.2', ciphers: 'AES128-GCM-SHA256' }),
+  overTls('TLS 1.1 only', 'fail', OK, { minVersion: 'TLSv1', maxVersion: 'TLSv1.1', ciphers: 'DEFAULT@SECLEVEL=0' }),
+  overTls('client certificate asked for', 'pass', OK, { requestCert: true, rejectUnauthorized: false }),
+  overTls('client certificate required', 'fail', OK, { requestCert: true, rejectUnauthorized: true }),
+  overTls('no SNI for an IP', 'pass', OK, { SNICallback: (_, done) => done(new Error('SNI')) }),
+  https('HTTPS to a plain server', 'fail', () =>
+    net.createServer((socket) =>
+      socket
+        .on('error', () => undefined)
+        .resume()
+        .end(OK),
+    ),
+  ),
+  { ...overTls('plain request', 'fail', OK), probe: { httpGet: {} } },
+  h2('200', 'pass', respond(200)),
+  h2('204', 'pass', respond(204)),
+  h2('503', 'fail', respond(503)),
+  h2('no answer', 'fail', () => undefined),
+  h2('stalled body', 'discarded', (stream) => stream.respond()),
+  h2('500 headers', 'pass', respond(200, 'ok', { a: Array<string>(500).fill('b') })),
+  h2('endless body', 'pass', (stream) => {
+    stream.respond();
+    servers.flood(stream, 'a');
+  }),
+  h2('103, then 200', 'pass', (stream, request) => {
+    stream.additionalHeaders({ ':status': 103 });
+    respond(200)(stream, request);
+  }),
+  h2('redirect to a 503', 'fail', (stream, request) =>
+    respond(request[':path'] === '/' ? 302 : 503, '', { location: '/a' })(stream, request),
+  ),
+  h2(
+    'Host, path and headers',
+    'pass',
+    (stream, request) => {
+      const got = [
+        request[':authority'],
+        request[':path'],
+        request[':scheme'],
+        request['x-a'],
+        request['x-b'],
+        request['user-agent'],
+      ];
+      respond(got.join('|').startsWith('app|/a/../b?c|https|1, 2|\xc3\xbc|kube-probe/') ? 200 : 400)(stream, request);
+    },
+    { path: '/a/../b?c', ...headers(['Host', 'app'], ['X-A', '1'], ['x-a', '2'], ['X-B', 'ü'], ['Keep-Alive', '5']) },
+  ),
+  rawH2('GOAWAY ahead of the reply', 'pass', frame(FRAME.goAway, 0, 0, [0, 0, 0, 1, 0, 0, 0, 0]), H2_HEAD, H2_END),
+  rawH2('closed within the body', 'discarded', H2_HEAD, frame(FRAME.data, 0, 1, [1])),
+  rawH2('reset within the body', 'discarded', H2_HEAD, frame(FRAME.reset, 0, 1, [0, 0, 0, 2])),
+  rawH2('reset with NO_ERROR within the body', 'discarded', H2_HEAD, frame(FRAME.reset, 0, 1, [0, 0, 0, 0])),
+  rawH2('reset with NO_ERROR after the body', 'pass', H2_HEAD, H2_END, frame(FRAME.reset, 0, 1, [0, 0, 0, 0])),
+  rawH2(
+    'body shorter than declared',
+    'discarded',
+    frame(FRAME.headers, 4, 1, [0x88, ...literal('content-length', '9')]),
+    H2_END,
+  ),
+  {
+    ...rawH2(
+      'Connection header',
+      'pass',
+      frame(FRAME.headers, 4, 1, [0x88, ...literal('connection', 'close')]),
+      H2_END,
+    ),
+    nsprobe: 'fail',
+  },
+];
+
+const tcp = (name: string, kubelet: KubeletVerdict, onConnection?: (socket: net.Socket) => void): Case => ({
+  name: `TCP: ${name}`,
+  kubelet,
+  probe: { tcpSocket: {} },
+  server:
+    onConnection && (() => net.createServer((socket) => onConnection(socket.on('error', () => undefined).resume()))),
+});
+const grpc = (name: string, kubelet: KubeletVerdict, answer: servers.H2Answer, service?: string): Case => ({
+  name: `gRPC: ${name}`,
+  kubelet,
+  probe: { grpc: { service } },
+  server: () => h2Server(answer),
+});
+
+const OTHERS: Case[] = [
+  { name: 'nothing listens', kubelet: 'fail', probe: { httpGet: {} } },
+  tcp('silent', 'pass', () => undefined),
+  tcp('closes at once', 'pass', (socket) => socket.end()),
+  tcp('nothing listens', 'fail'),
+  grpc('SERVING', 'pass', servers.grpcHealth('')),
+  grpc('named service', 'pass', servers.grpcHealth('shop.Bücher'), 'shop.Bücher'),
+  grpc('unknown service', 'fail', servers.grpcHealth(''), 'other'),
+  grpc('NOT_SERVING', 'fail', grpcReply(grpcMessage(8, 2))),
+  grpc('empty message', 'fail', grpcReply(grpcMessage())),
+  grpc('unknown fields, last status wins', 'pass', grpcReply(grpcMessage(8, 2, 18, 1, 65, 8, 1))),
+  grpc('broken message', 'fail', grpcReply(grpcMessage(8, 1, 18, 9))),
+  grpc('no message', 'fail', grpcReply(Buffer.alloc(0))),
+  grpc('two messages', 'fail', grpcReply(Buffer.concat([SERVING, SERVING]))),
+  grpc('compressed message', 'fail', grpcReply(Buffer.from([1, ...SERVING.subarray(1)]))),
+  grpc('SERVING, then an error', 'fail', grpcReply(SERVING, { 'grpc-status': '13' })),
+  grpc('SERVING with no status', 'fail', grpcReply(SERVING, { a: 'b' })),
+  grpc('UNIMPLEMENTED', 'fail', servers.grpcError(12)),
+  grpc('plain HTTP/2 server', 'fail', respond(200)),
+  grpc('no answer', 'fail', () => undefined),
+  {
+    ...http('gRPC: HTTP/1 server', 'fail', OK),
+    probe: { grpc: {} },
+    server: () => net.createServer(servers.play({ send: OK })),
+  },
+  { name: 'gRPC: nothing listens', kubelet: 'fail', probe: { grpc: {} } },
+];
+
+export const CASES: Case[] = [...RECORDED, ...REPLIES, ...REDIRECTS, ...REQUESTS, ...SECURE, ...OTHERS];
