@@ -19,6 +19,13 @@ const YAML_OPTIONS = {
     ),
 } as const;
 
+/** What comes along when a manifest is copied from a web page, and would get a puzzling message. */
+const PASTED = [
+  [/^\s*```/, 'remove the ``` lines of Markdown'],
+  [/^\s*\/[/*]/, 'neither has // or /* comments'],
+  [/\u00a0/, 'this line holds a no-break space: type a plain one'],
+] as const;
+
 /** One document, with its own stretch of the file. The stretches, joined, are the file. */
 export interface ManifestDocument {
   readonly text: string;
@@ -59,10 +66,13 @@ function parseStream(text: string, firstLine: number): ManifestDocument[] {
 
   const error = ('empty' in parsed ? parsed.errors : parsed.flatMap((document) => document.errors))[0];
   if (error) {
-    const isTemplate = /(^|[:-] )\s*\{\{/m.test(text);
-    const hint = isTemplate ? '; if this is a Helm template, pass the output of "helm template"' : '';
     const line = lineAt(startOfError(text, error.code, error.pos));
-    throw new ManifestError(`not valid YAML or JSON: ${explainYamlError(error.code)}${hint}`, line);
+    const lineText = text.split('\n')[line - firstLine] ?? '';
+    const cause = PASTED.find(([pattern]) => pattern.test(lineText))?.[1] ?? explainYamlError(error.code);
+    const hint = /(^|[:-] )[ \t]*\{\{/m.test(text)
+      ? '; if this is a Helm template, pass the output of "helm template"'
+      : '';
+    throw new ManifestError(`not valid YAML or JSON: ${cause}${hint}`, line);
   }
   return parsed.map((document, index) => {
     const start = parsed[index - 1]?.range[2] ?? 0;

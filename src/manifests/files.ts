@@ -27,8 +27,11 @@ export async function withManifest<T>(path: string, use: (source: Source) => T):
     const { code = '', message } = error as NodeJS.ErrnoException;
     return { file, message: CAUSES[code] ?? message };
   }
+  const source = decodeSource(bytes);
+  // What a failed export, or a failed command before the pipe, leaves. It must not pass for clean.
+  if (source.text.trim() === '') return { file, message: 'this is empty: give a YAML or JSON manifest' };
   try {
-    return { result: use(decodeSource(bytes)) };
+    return { result: use(source) };
   } catch (error) {
     if (error instanceof ManifestError) return { file, line: error.line, message: printable(error.message) };
     throw error;

@@ -52,10 +52,10 @@ describe('lint', () => {
   });
 
   it('exits 2 for a file that it cannot read, and still checks the others', async () => {
-    const files = [join(folder, 'missing'), folder, save('a: 1\nb: ['), save(TYPO)];
+    const files = [join(folder, 'missing'), folder, save('a: 1\nb: ['), save(TYPO), '-'];
     const { stdout, code } = await nsprobe(['lint', '-o', 'json', ...files]);
     expect(JSON.parse(stdout)).toMatchObject({
-      errors: [{ message: 'no such file' }, { file: folder }, { file: files[2], line: 2 }],
+      errors: [{ message: 'no such file' }, { file: folder }, { file: files[2], line: 2 }, { file: '<stdin>' }],
       findings: [{ file: files[3], line: 16, key: 'nsprobe.io/ready-app', reason: 'InvalidProbe' }],
     });
     expect(code).toBe(2);
