@@ -34,6 +34,7 @@ export const PACKAGES = {
   'qemu-aarch64-static': { apt: 'qemu-user-static' },
   'redis-server': { apt: 'redis-server' },
   runc: { apt: 'runc' },
+  socat: { apt: 'socat' },
   wget: { apt: 'wget' },
 } satisfies Record<string, Source>;
 
