@@ -1,0 +1,35 @@
+import { printable } from '../../spec/problem.js';
+
+export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | null];
+
+/** Cells come from pods, so nothing in them may move the cursor or start a line. */
+export function formatTable<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string {
+  const lines = [
+    columns.map(([heading]) => heading),
+    ...rows.map((row) => columns.map(([, cell]) => printable(cell(row) || '-'))),
+  ];
+  const widths = columns.map((_, index) => lines.reduce((max, line) => Math.max(max, line[index]?.length ?? 0), 0));
+  const pad = (cell: string, index: number): string =>
+    cell.padEnd(index < widths.length - 1 ? (widths[index] ?? 0) : 0);
+  return lines.map((line) => line.map(pad).join('   ')).join('\n');
+}
+
+/** JSON.stringify leaves C1 controls and direction overrides as they are. Escaping them loses nothing. */
+export function formatJson(value: unknown): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value, null, 2).replace(/[\u007f-\uffff]/g, escape);
+}
+
+/** In the largest unit that gives at least 2, as kubectl's ages do. */
+export function formatAge(since: string | null, now: number): string | null {
+  // The node's clock may be ahead of this one.
+  const seconds = Math.max(0, (now - Date.parse(since ?? '')) / 1000);
+  if (Number.isNaN(seconds)) return null;
+  const units = [
+    [86_400, 'd'],
+    [3600, 'h'],
+    [60, 'm'],
+  ] as const;
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, 's'];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
