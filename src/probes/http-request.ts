@@ -11,6 +11,8 @@ import { headerProblem } from './validate.js';
 type Fields = ReadonlyMap<string, readonly string[]>;
 
 const SET_BY_CLIENT = new Set(['Host', 'User-Agent', 'Content-Length', 'Transfer-Encoding', 'Trailer']);
+/** Resolving a URL cannot be interrupted, so its length bounds how long one pod holds up the others. */
+const LOCATION_LIMIT = 32 * 1024;
 const VALID_HOST = /^[\w.~!$%&'()*+,;=:[\]-]*$/;
 
 export class HttpRequest {
@@ -88,6 +90,7 @@ export class HttpRequest {
 
   /** The request that follows a redirect; undefined if it leads to another host, which is never followed. */
   redirect(location: string): HttpRequest | undefined {
+    if (location.length > LOCATION_LIMIT) throw new Failure('redirected to a Location over 32 KiB');
     const reference = parseReference(location);
     if (!reference) throw new Failure('redirected to a malformed Location');
     const { scheme, authority, path, query } = this.url;

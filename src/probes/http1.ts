@@ -11,6 +11,8 @@ import { HEAD_LIMIT, Tolerance } from './tolerance.js';
 /** Never looked up or dialled: undici is handed its connection. */
 const ORIGIN = new URL('http://pod.invalid');
 const GET = { method: 'GET', path: '/', reset: true };
+/** A reply may have 100,000 tiny lines. Other pods' probes get a turn after each batch of this many. */
+const LINES_PER_TURN = 256;
 const RELEASED = new Error('the attempt is over');
 
 /** Sends the request and feeds `reply` until it has enough. Rejects with a Failure. */
@@ -22,20 +24,31 @@ export function getOverHttp1(socket: Duplex, request: HttpRequest, reply: HttpRe
       resolve();
       connection.destroy();
     };
-    const step = (action: () => void): void => {
+
+    /** Chunks not yet read, and null for the end of the connection. */
+    const backlog: (Buffer | null)[] = [];
+    const readBacklog = (): void => {
       try {
-        action();
+        const chunk = backlog.shift();
+        const rest = chunk && tolerance.push(chunk, LINES_PER_TURN);
+        if (rest) backlog.unshift(rest);
+        if (!chunk) connection.end();
       } catch (error) {
         reject(error instanceof Failure ? error : new Failure('the reply is malformed'));
         connection.destroy();
       }
-      if (!connection.destroyed) return;
-      // A closed socket outlives minor collections, and would take all of this into the old generation with it.
-      socket.off('data', onData).off('end', onClose).off('close', onClose);
-      connection.release();
+      if (connection.destroyed) {
+        socket.off('data', receive).off('end', onClose).off('close', onClose);
+        connection.release();
+      } else if (backlog.length > 0) {
+        socket.pause();
+        setImmediate(readBacklog);
+      } else socket.resume();
     };
-    const onData = (chunk: Buffer): void => step(() => tolerance.push(chunk));
-    const onClose = (): void => step(() => connection.emit('end'));
+    const receive = (chunk: Buffer | null): void => {
+      if (backlog.push(chunk) === 1) readBacklog();
+    };
+    const onClose = (): void => receive(null);
 
     connection.dispatch({
       onRequestStart: () => socket.write(request.http1Bytes),
@@ -48,7 +61,7 @@ export function getOverHttp1(socket: Duplex, request: HttpRequest, reply: HttpRe
       onResponseEnd: () => resolve(),
       onResponseError: () => reject(new Failure(reply.status ? BODY_CUT_SHORT : CLOSED_EARLY)),
     });
-    socket.on('data', onData).on('end', onClose).on('close', onClose);
+    socket.on('data', receive).on('end', onClose).on('close', onClose);
     if (socket.destroyed) onClose();
   });
 }
@@ -87,6 +100,11 @@ class StrictConnection extends EventEmitter {
     } finally {
       Error.stackTraceLimit = stackTraceLimit;
     }
+  }
+
+  end(): void {
+    this.emit('end');
+    this.destroy();
   }
 
   /** Fails a request that is still open and frees undici's parser, which must not be running. */

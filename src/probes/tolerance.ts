@@ -32,9 +32,13 @@ export class Tolerance {
 
   constructor(private readonly emit: (strict: Buffer) => void) {}
 
-  /** Throws a Failure at the first thing that Go refuses, after emitting all that came before it. */
-  push(chunk: Buffer): void {
-    for (let start = 0, end; start < chunk.length; start = end) {
+  /**
+   * Throws a Failure at the first thing that Go refuses, after emitting all that came before it.
+   * Stops after `maxSteps` lines or runs of body, and then returns the rest of the chunk.
+   */
+  push(chunk: Buffer, maxSteps = Infinity): Buffer | undefined {
+    for (let steps = 0, start = 0, end; start < chunk.length; steps++, start = end) {
+      if (steps === maxSteps) return chunk.subarray(start);
       if (this.verbatim > 0) {
         end = Math.min(chunk.length, start + this.verbatim);
         this.verbatim -= end - start;
@@ -48,6 +52,7 @@ export class Tolerance {
       if (lineEnd) this.onLine(this.takePartial() + chunk.toString('latin1', start, end));
       else this.keepPartial(chunk.subarray(start));
     }
+    return undefined;
   }
 
   private overLimit(): Failure {

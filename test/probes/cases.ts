@@ -28,7 +28,10 @@ export interface Case {
 
 export const passes = ({ kubelet, nsprobe }: Case) => (nsprobe ?? kubelet) === 'pass';
 
-/** The two agents' names differ only after `kube-probe/`. */
+/** Whether only the deadline ends the attempt. Every other case gets a timeout too long for load to matter. */
+export const timesOut = (sample: Case) => !passes(sample) && /stall|never answers|no answer/.test(sample.name);
+
+/** Kubelet's and nsprobe's names differ only after `kube-probe/`. */
 export const withoutVersion = (request: string) => request.replace(/^(User-Agent: kube-probe\/).*/m, '$1');
 
 function http(name: string, kubelet: KubeletVerdict, script: string | servers.Script, httpGet: HttpGet = {}): Case {
@@ -146,6 +149,7 @@ const REDIRECTS: Case[] = [
   toDown('Location with a bad escape', 'fail', moved('//127.0.0.9:9/%zz')),
   toDown('Location with a bad port', 'fail', moved('http://127.0.0.9:x/')),
   toDown('Location with a stray bracket', 'fail', moved('//a:80]/')),
+  { ...toDown('33 KiB Location', 'pass', moved('//127.0.0.9:9/{a*33792}')), nsprobe: 'fail' },
   toDown('Location ftp', 'fail', moved('ftp://{address}/')),
   toDown('Location on port 99999', 'fail', moved('http://{host}:99999/')),
   http('redirect with a short body', 'pass', {

@@ -17,7 +17,7 @@ const HANDLERS: [string, Handler][] = [
 const TCP: Handler = { kind: 'tcpSocket' };
 const LOCALHOST = { hostname: 'localhost', fallbackAddress: '::1' };
 
-const dialerOf = (dial: Dialer['dial']): Dialer => ({ dial, knock: async (...args) => void (await dial(...args)) });
+const dialerOf = (dial: Dialer['dial']): Dialer => ({ dial, knock: (...args) => dial(...args).then(() => undefined) });
 const redirecting = () => net.createServer(play({ send: OK, routes: { '/': 'HTTP/1.1 302 X\nLocation: /a\n\n' } }));
 
 /** Really connects once, and then rejects. */

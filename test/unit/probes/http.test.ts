@@ -121,7 +121,10 @@ describe('TLS', () => {
 
   test("names the URL's host in SNI, never the Host header", async () => {
     const names: string[] = [];
-    const SNICallback = (name: string, done: (error: null) => void) => (names.push(name), done(null));
+    const SNICallback = (name: string, done: (error: null) => void) => {
+      names.push(name);
+      done(null);
+    };
     const server = tlsServer({ ...keys, SNICallback }, { send: OK });
     await probe({ ...https, headers: [{ name: 'Host', value: 'app' }] }, server, { target: { hostname: 'localhost' } });
     expect(names).toEqual(['localhost']);

@@ -1,17 +1,15 @@
 import { describe, expect, test } from 'vitest';
-import { type Case, CASES, passes, RECORDED, withoutVersion } from '../../probes/cases.js';
+import { type Case, CASES, passes, RECORDED, timesOut, withoutVersion } from '../../probes/cases.js';
 import { makeKeys } from '../../probes/keys.js';
 import { CLOSED_PORT, handlerOf, PATIENT_MS, probePort, withServer } from '../../probes/loopback.js';
 import { expand } from '../../probes/servers.js';
 
 const keys = await makeKeys();
-const STALLS = /stall|never answers|no answer/;
 
 async function check(sample: Case, port: number, requests: string[]) {
-  const timesOut = !passes(sample) && STALLS.test(sample.name);
-  const verdict = await probePort(handlerOf(sample), port, { timeoutMs: timesOut ? 500 : PATIENT_MS });
+  const verdict = await probePort(handlerOf(sample), port, { timeoutMs: timesOut(sample) ? 500 : PATIENT_MS });
   expect(verdict).toMatchObject({ ok: passes(sample) });
-  if (!verdict.ok) expect(verdict.kind).toBe(timesOut ? 'timeout' : sample.server ? 'other' : 'refused');
+  if (!verdict.ok) expect(verdict.kind).toBe(timesOut(sample) ? 'timeout' : sample.server ? 'other' : 'refused');
   if (sample.request) {
     expect(withoutVersion(requests.at(-1)!)).toBe(withoutVersion(expand(sample.request, '127.0.0.1', port)));
   }

@@ -33,6 +33,8 @@ function rewrite(text: string, sizes: number[] = []) {
 function verdictOn(text: string, sizes: number[], contains?: string) {
   const socket = Object.assign(new EventEmitter(), {
     destroy: () => undefined,
+    pause: () => undefined,
+    resume: () => undefined,
     write: () =>
       queueMicrotask(() => {
         for (const piece of split(text, sizes)) socket.emit('data', piece);
@@ -149,6 +151,19 @@ test.each([[[]], [[1]]])('the head limit is exact, in pieces of %j', (cuts) => {
   const headOf = (length: number) => `${'HTTP/1.1 200 OK\r\nA: '.padEnd(length - 4, 'a')}\r\n\r\n`;
   expect(rewrite(headOf(HEAD_LIMIT), cuts).refusal).toBeUndefined();
   expect(rewrite(headOf(HEAD_LIMIT + 1), cuts).refusal).toBe("the reply's head is over 256 KiB");
+});
+
+test('a reply of many lines leaves the event loop free, and is read to its end after a close', async () => {
+  let turns = 0;
+  const count = () => {
+    turns++;
+    next = setImmediate(count);
+  };
+  let next = setImmediate(count);
+  const verdict = await verdictOn(`HTTP/1.1 200 OK\n${'a:\n'.repeat(80_000)}\nok`, [65_536], 'ok');
+  clearImmediate(next);
+  expect(verdict.ok).toBe(true);
+  expect(turns).toBeGreaterThan(100);
 });
 
 // A quadratic scan of any of these takes minutes, and so trips the test's timeout.
