@@ -1,0 +1,84 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { AGENT_ERROR_CAUSES } from '../../../src/dial.js';
+import { lintManifest } from '../../../src/manifests/lint.js';
+import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
+import { LIMITS } from '../../../src/spec/limits.js';
+import { PROBE_FIELDS } from '../../../src/spec/parse.js';
+import { planOne } from './pods.js';
+
+const page = readFileSync(new URL('../../../docs/reference.md', import.meta.url), 'utf8');
+
+/** The rows of every table whose first column has this heading. */
+function rowsUnder(heading: string) {
+  const tables = page.match(/(^\|.*\n)+/gm)!.map((table) =>
+    table
+      .trim()
+      .split('\n')
+      .map((row) =>
+        row
+          .split('|')
+          .slice(1, -1)
+          .map((cell) => cell.trim()),
+      ),
+  );
+  return tables.filter((table) => table[0]![0] === heading).flatMap((table) => table.slice(2));
+}
+
+const fields = rowsUnder('field').map(([name, values, fallback]) => ({
+  name: name!.replaceAll('`', ''),
+  values: values!,
+  fallback: fallback!,
+}));
+
+/** Plans the smallest probe in which the field can be set. */
+function planWith(name: string, value?: string) {
+  const [outer, inner] = name.split('.') as [string, string?];
+  const isLiveness = /^(startup|termination)/.test(name);
+  const probe = inner
+    ? { [outer]: { port: 80, [inner]: value } }
+    : { httpGet: { port: 80 }, ...(isLiveness && { type: 'liveness' }), container: 'app', [outer]: value };
+  return planOne(JSON.stringify(probe));
+}
+
+it('has examples that are valid', () => {
+  const examples = [...page.matchAll(/```yaml\n(.*?)```/gs)].map((match) => match[1]!);
+  expect(examples.length).toBeGreaterThan(4);
+  for (const example of examples) {
+    if (example.includes('kind:')) expect(lintManifest(example)).toMatchObject({ probes: 1, findings: [] });
+    else expect(planOne(example).problem, example).toBeUndefined();
+  }
+});
+
+it('lists every field, and no other', () => {
+  const inner = { ...HANDLER_FIELDS, expect: EXPECT_FIELDS };
+  expect(new Set(fields.map(({ name }) => name))).toEqual(
+    new Set([
+      ...PROBE_FIELDS.filter((name) => ![...HANDLER_KINDS, 'expect', 'exec'].includes(name)),
+      ...Object.entries(inner).flatMap(([outer, names]) => names.map((name) => `${outer}.${name}`)),
+    ]),
+  );
+});
+
+it.each(fields.filter(({ fallback }) => fallback.startsWith('`')))(
+  'gives the default of $name',
+  ({ name, fallback }) => {
+    expect(planWith(name, fallback.replaceAll('`', ''))).toEqual({ ...planWith(name), problem: undefined });
+  },
+);
+
+it.each(fields.filter(({ values }) => /^[\d.]+ to/.test(values)))('gives the range of $name', ({ name, values }) => {
+  const [min, max] = values.match(/[\d.]+/g)!.map(Number) as [number, number];
+  const accepted = [min - 0.01, min, max, max + 1].map((value) => !planWith(name, String(value)).problem);
+  expect(accepted).toEqual([false, true, true, false]);
+});
+
+it('gives the limits', () => {
+  const { probesPerPod, attemptsPerSecond, annotationBytes, yamlTokens, backslashes, containsBytes } = LIMITS;
+  const limits = [probesPerPod, attemptsPerSecond, annotationBytes, yamlTokens, backslashes, containsBytes];
+  expect(rowsUnder('limit').map(([, value]) => Number(value))).toEqual(limits);
+});
+
+it("names every cause of the agent's errors", () => {
+  for (const cause of AGENT_ERROR_CAUSES) expect(page).toContain(`\`${cause}\``);
+});
