@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { API_IP } from './node/addresses.js';
 import type { TestNode } from './node/node.js';
 
@@ -57,6 +58,19 @@ export class Api {
   /** Does not wait for the object to go, and does not mind if it already has. */
   async delete(path: string): Promise<void> {
     await this.text('DELETE', path).catch(unlessStatus(404));
+  }
+
+  /** Calls back with each object in a collection, then with each change, until the returned function is called. */
+  async watch(path: string, seen: (object: never, type: string) => void): Promise<() => void> {
+    const url = `https://${API_IP}${path}${path.includes('?') ? '&' : '?'}watch=true`;
+    const body = await this.#node.stream(url, { authorization: `Bearer ${this.#token}` });
+    createInterface(body)
+      .on('error', () => undefined)
+      .on('line', (line) => {
+        const { object, type } = JSON.parse(line) as { object: never; type: string };
+        seen(object, type);
+      });
+    return () => body.destroy();
   }
 
   async text(method: string, path: string, body?: object, contentType = 'application/json'): Promise<string> {

@@ -21,6 +21,9 @@ export interface RunningCluster {
 
 const HELPER_PROGRAMS = ['ip', 'runc', 'containerd-shim-runc-v2'] as const;
 
+/** How to stop each node that this process has started, even one whose cluster is not up yet. */
+const nodes = new Set<() => Promise<void>>();
+
 const sibling = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 
 /** Why no cluster can run here, if none can. */
@@ -61,6 +64,25 @@ export async function startCluster(report: (step: string) => void = () => undefi
   }
 }
 
+/** For scripts: runs `work` on a new cluster. After Ctrl-C too, the process exits only once the cluster is gone. */
+export async function withCluster(
+  report: (step: string) => void,
+  work: (cluster: Cluster) => Promise<void>,
+): Promise<never> {
+  const interrupted = Promise.race([once(process, 'SIGINT').then(() => 130), once(process, 'SIGTERM').then(() => 143)]);
+  // npm passes Ctrl-C on, so it comes twice.
+  process.on('SIGINT', () => undefined);
+  const starting = startCluster(report);
+  const finished = starting.then(({ cluster }) => work(cluster)).then(() => 0);
+  const code = await Promise.race([finished, interrupted]).catch((error: unknown) => {
+    console.error(error instanceof Error ? error.message : error);
+    return 1;
+  });
+  report('Cleaning up');
+  await Promise.all([...nodes].map((stop) => stop()));
+  process.exit(code);
+}
+
 async function startNode(): Promise<{ state: string; stopNode: () => Promise<void> }> {
   const folders = (await Promise.all(HELPER_PROGRAMS.map(tool))).map((path) => dirname(path));
   const PATH = [...new Set([...folders, process.env.PATH, '/usr/sbin', '/sbin'])].join(':');
@@ -81,6 +103,7 @@ async function startNode(): Promise<{ state: string; stopNode: () => Promise<voi
     host.stdin.destroy();
     await exited;
   };
+  nodes.add(stopNode);
   await waitFor('the node', () => host.exitCode !== null || existsSync(join(state, 'supervisor.sock')));
   if (host.exitCode !== null) throw new Error(`cannot set up the node's namespaces:\n${errors}`);
   return { state, stopNode };

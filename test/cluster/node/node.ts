@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { Agent, type Dispatcher } from 'undici';
@@ -135,6 +136,12 @@ export class TestNode {
     const path = pathname + search;
     const response = await this.#dispatcher.request({ origin, path, method: 'GET', ...timeouts, ...options });
     return { status: response.statusCode, body: await response.body.text() };
+  }
+
+  /** Like `http`, for a body that goes on. Destroy it when done. */
+  async stream(url: string, headers: Record<string, string>): Promise<Readable> {
+    const { origin, pathname, search } = new URL(url);
+    return (await this.#dispatcher.request({ origin, path: pathname + search, method: 'GET', headers })).body;
   }
 
   /** The node's live processes, those of its pods included. */

@@ -1,0 +1,17 @@
+import type { Cost } from './cost.js';
+import type { Load } from './nsprobe.js';
+import type { Handler, Options } from './options.js';
+import type { Spread } from './stats.js';
+import type { Memory } from './usage.js';
+
+/** What results.json holds. A scenario that did not run leaves its part out. */
+export interface Results {
+  machine: string;
+  options: Omit<Options, 'out'>;
+  nsprobe: Partial<Record<Handler, Load>>;
+  kubelet: Partial<Record<Handler | 'exec', Cost>>;
+  emptyAgent?: Memory;
+  scale?: Load;
+  startSeconds?: Spread;
+  readySeconds?: { kubelet: Spread; nsprobe: Spread };
+}

@@ -1,0 +1,48 @@
+// What things cost, as the kernel counts it.
+import type { V1Pod } from '@kubernetes/client-node';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Cluster } from '../test/cluster/cluster.js';
+import { accountingCgroup, CGROUP_V2, cgroupCpuSeconds } from '../test/cluster/node/cgroups.js';
+import { sum } from './stats.js';
+
+const MIB = 1024 * 1024;
+
+/** A pod's cgroup, relative to the cluster's. */
+export function podCgroup({ metadata, status }: V1Pod): string {
+  const qos = status!.qosClass === 'Guaranteed' ? '' : status!.qosClass!.toLowerCase();
+  return join('kubepods', qos, `pod${metadata!.uid!}`);
+}
+
+/** `cgroup` is a service's name or a `podCgroup`. Threads, children and processes that have ended all count. */
+export function cpuSeconds({ node }: Cluster, cgroup: string): number {
+  return cgroupCpuSeconds(accountingCgroup(node.state, cgroup));
+}
+
+/** For a process with one thread. */
+export function processCpuSeconds({ node }: Cluster, pid: number): number {
+  return Number(readFileSync(`${node.proc}/${pid}/schedstat`, 'utf8').split(' ')[0]) / 1e9;
+}
+
+export interface Memory {
+  /** The agent and its helpers. */
+  pssMiB: number;
+  helpersPssMiB: number;
+  /** The most that has counted against the pod's memory limit, kernel memory included. */
+  cgroupPeakMiB: number;
+}
+
+export async function agentMemory({ agent, node }: Cluster): Promise<Memory> {
+  const pss = (pid: number) =>
+    Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`${node.proc}/${pid}/smaps_rollup`, 'utf8'))![1]) / 1024;
+  const helpersPssMiB = sum(agent.helpers().map(({ pid }) => pss(pid)));
+  const cgroup = accountingCgroup(node.state, podCgroup(await agent.pod()));
+  const peak = CGROUP_V2
+    ? join(cgroup, 'memory.peak')
+    : join(cgroup.replace('cpuacct', 'memory'), 'memory.max_usage_in_bytes');
+  return {
+    pssMiB: pss(await agent.pid()) + helpersPssMiB,
+    helpersPssMiB,
+    cgroupPeakMiB: Number(readFileSync(peak, 'utf8')) / MIB,
+  };
+}

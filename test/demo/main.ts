@@ -1,0 +1,97 @@
+// Shows nsprobe's main job on a throwaway cluster: a pod that kubelet cannot probe becomes Ready.
+import type { V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { stringify } from 'yaml';
+import type { Cluster } from '../cluster/cluster.js';
+import { prepareExample } from '../cluster/example.js';
+import { Namespace } from '../cluster/namespace.js';
+import { isReady } from '../cluster/pods.js';
+import { withCluster } from '../cluster/start.js';
+import { shellQuote, tool } from '../cluster/tools/index.js';
+import { step } from '../support/progress.js';
+import { waitFor } from '../support/wait-for.js';
+
+const { keep } = new Command('npm run demo --')
+  .option('--keep', 'leave the cluster up afterwards, until Ctrl-C')
+  .parse()
+  .opts<{ keep?: boolean }>();
+
+const [KUBELET_POD, NSPROBE_POD] = ['probed-by-kubelet', 'probed-by-nsprobe'];
+
+// kubectl's own READY column counts containers, and leaves readiness gates out.
+const READY_COLUMNS = 'custom-columns=NAME:.metadata.name,READY:.status.conditions[?(@.type=="Ready")].status';
+
+const show = (text: string) => console.log(`${text.trimEnd().replace(/^/gm, '    ')}\n`);
+
+/** The example's pod, and its twin that has kubelet's probe in place of the annotation and the gate. */
+function twins({ metadata, spec }: V1PodTemplateSpec): V1Pod[] {
+  const twin = structuredClone(spec!);
+  delete twin.readinessGates;
+  twin.containers[0]!.readinessProbe = { httpGet: { port: 8080, path: '/healthz' }, periodSeconds: 2 };
+  return [
+    { metadata: { name: KUBELET_POD }, spec: twin },
+    { metadata: { name: NSPROBE_POD, annotations: metadata!.annotations }, spec },
+  ];
+}
+
+async function demonstrate(cluster: Cluster): Promise<void> {
+  const ns = new Namespace(cluster, 'default');
+  const kubectl = async (...args: string[]) => {
+    show(
+      `$ kubectl ${args.map((arg) => (/^[\w./=,:-]+$/.test(arg) ? arg : shellQuote(arg))).join(' ')}\n${await cluster.kubectl(args)}`,
+    );
+  };
+  const showWarning = async (pod: string, reason: string) => {
+    await waitFor(`a ${reason} Event`, async () => (await ns.events(pod)).some((event) => event.reason === reason));
+    await kubectl('events', '--for', `pod/${pod}`, '--types', 'Warning');
+  };
+
+  step("Building the agent's image from the Dockerfile");
+  await cluster.agent.loadImage();
+  step('Installing deploy/');
+  await cluster.agent.deploy();
+  await kubectl('get', 'daemonset', '-n', 'nsprobe');
+
+  step('Starting two pods whose web server is bound to 127.0.0.1. The second has this annotation:');
+  const { template } = (await prepareExample(cluster)).spec!;
+  show(stringify(template.metadata!.annotations));
+  await waitFor('the default service account', () => cluster.api.find(`${ns.path}/serviceaccounts/default`));
+  for (const pod of twins(template)) await cluster.api.post(`${ns.path}/pods`, pod);
+  await Promise.all([ns.waitForRunning(KUBELET_POD), ns.waitForReady(NSPROBE_POD)]);
+
+  step('Kubelet probes from the node, so its pod never becomes Ready. nsprobe probes from inside the pod');
+  await showWarning(KUBELET_POD, 'Unhealthy');
+  if (isReady(await ns.pod(KUBELET_POD))) throw new Error(`${KUBELET_POD} should not be Ready`);
+  await kubectl('get', 'pods', '-o', READY_COLUMNS);
+
+  step('Breaking the app');
+  await kubectl('exec', NSPROBE_POD, '--', 'rm', '/www/healthz');
+  await ns.waitForReady(NSPROBE_POD, false);
+  step('After three failures the condition is False, the pod is unready, and an Event says why');
+  show(stringify(await ns.waitForReason(NSPROBE_POD, 'ProbeFailed')));
+  await showWarning(NSPROBE_POD, 'ProbeFailed');
+  await kubectl('get', 'pods', '-o', READY_COLUMNS);
+
+  step('Mending it');
+  await kubectl('exec', NSPROBE_POD, '--', 'touch', '/www/healthz');
+  await ns.waitForReady(NSPROBE_POD);
+  await kubectl('get', 'pods', '-o', READY_COLUMNS);
+}
+
+/** The cluster has no address on the host, so kubectl must run in its namespaces. */
+async function stayUp({ node }: Cluster): Promise<never> {
+  const command = node.enter(['env', `KUBECONFIG=${node.kubeconfig}`, `KUBECACHEDIR=${node.state}/home`]);
+  const wrapper = join(node.state, 'kubectl');
+  const script = `#!/bin/sh\nexec ${command.map(shellQuote).join(' ')} env -C "$PWD" ${shellQuote(await tool('kubectl'))} "$@"\n`;
+  writeFileSync(wrapper, script, { mode: 0o755 });
+  step('The cluster stays up until you press Ctrl-C. In another terminal, as root:');
+  show(`${wrapper} describe pod ${NSPROBE_POD}\n${wrapper} logs -n nsprobe daemonset/nsprobe`);
+  return new Promise(() => undefined);
+}
+
+await withCluster(step, async (cluster) => {
+  await demonstrate(cluster);
+  if (keep) await stayUp(cluster);
+});
