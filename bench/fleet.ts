@@ -10,7 +10,7 @@ import { sum } from './stats.js';
 export const PORT = 8080;
 
 /** The same text serves as kubelet's probe and as nsprobe's annotation. */
-export const PROBES: Record<Handler | 'exec', V1Probe> = {
+export const PROBES: Record<Handler | 'exec', object> = {
   http: { httpGet: { port: PORT, path: '/healthz' } },
   tcp: { tcpSocket: { port: PORT } },
   grpc: { grpc: { port: PORT } },

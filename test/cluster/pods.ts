@@ -1,4 +1,4 @@
-import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1ObjectMeta, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { TEST_IMAGE } from './images/test-image.js';
 import type { AppMode } from './test-app.js';
 
@@ -22,7 +22,7 @@ export interface PodOptions {
   app?: AppOptions;
   containers?: V1Container[];
   labels?: Record<string, string>;
-  metadata?: V1Pod['metadata'];
+  metadata?: Partial<V1ObjectMeta>;
   spec?: Partial<V1PodSpec>;
 }
 

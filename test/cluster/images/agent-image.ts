@@ -106,6 +106,8 @@ async function build(context: string, bases: Record<string, string>, archive: st
     'build',
     '--layers',
     '--pull-never',
+    // Or it leaves a lock file in /etc/cni.
+    `--cni-config-dir=${join(store, 'cni')}`,
     ...trusting,
     ...buildArgs,
     ...volumes,

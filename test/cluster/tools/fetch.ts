@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { run } from '../../support/run.js';
 import { CACHE, cachedFolder, withLock } from './cache.js';
@@ -11,8 +12,14 @@ const folderName = (packages: string) => packages.replace(/[^\w.+-]/g, '-');
 export async function fetchConda(manager: string, packages: string): Promise<string> {
   const folder = await cachedFolder(`conda/${folderName(packages)}`, (folder) => {
     const create = [manager, 'create', '--yes', '--quiet', '--prefix', join(folder, 'root')];
-    // Their own package cache and list of environments would otherwise land in the home folder.
-    const env = { CONDA_PKGS_DIRS: join(CACHE, 'conda/pkgs'), CONDA_REGISTER_ENVS: 'false' };
+    // They record every environment and package in the home folder, so they get another, with the user's settings.
+    const settings = (file: string) => [join(homedir(), file)].find((path) => existsSync(path));
+    const env = {
+      HOME: join(CACHE, 'conda'),
+      CONDA_PKGS_DIRS: join(CACHE, 'conda/pkgs'),
+      CONDARC: process.env.CONDARC ?? settings('.condarc'),
+      MAMBARC: process.env.MAMBARC ?? settings('.mambarc'),
+    };
     return withLock('conda', () =>
       run([...create, '--override-channels', '--channel', 'conda-forge', ...packages.split(' ')], { env }),
     );
