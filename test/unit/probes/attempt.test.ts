@@ -134,6 +134,7 @@ describe('localhost', () => {
 
   test.each([
     [['ETIMEDOUT'], '127.0.0.1', 'timeout', 'timed out connecting'],
+    [['ECONNRESET'], '127.0.0.1', 'other', 'the connection closed before a complete reply'],
     [['ENETUNREACH'], '127.0.0.1', 'other', 'cannot connect (ENETUNREACH)'],
     [['ECONNREFUSED', 'ECONNREFUSED'], '127.0.0.1', 'refused', 'connection refused'],
     [['ECONNREFUSED', 'EADDRNOTAVAIL'], '127.0.0.1', 'refused', 'connection refused'],
