@@ -15,11 +15,6 @@ const SILENT_PINGS = 3;
 /** The API server sends a bookmark about once a minute. */
 const WATCH_SILENCE_MS = 90_000;
 
-export interface StreamHandler {
-  onOpen(): void;
-  onData(chunk: Buffer): void;
-}
-
 /** The few calls that nsprobe makes, over kept-alive connections and each with a deadline. */
 export class ApiClient {
   readonly #credentials: Credentials;
@@ -58,10 +53,10 @@ export class ApiClient {
   }
 
   /**
-   * Streams a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
+   * Streams a list or a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
    * quiet connection from a dead one within seconds, and are not API requests.
    */
-  async stream(path: string, handler: StreamHandler, signal: AbortSignal): Promise<void> {
+  async stream(path: string, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
     const request = await this.#build('GET', path);
     signal.throwIfAborted();
     let socket: Socket | undefined;
@@ -73,27 +68,22 @@ export class ApiClient {
     let fail: (error: Error) => void;
     const failed = new Promise<never>((_, reject) => (fail = reject));
     const abort = (): void => fail(new Error('aborted'));
-    let open = false;
     let bytesRead = 0;
     let silentPings = 0;
     const pulse = setInterval(() => {
       silentPings = (socket?.bytesRead ?? 0) === bytesRead ? silentPings + 1 : 0;
       bytesRead = socket?.bytesRead ?? 0;
-      const expectsBytes = !open || (socket as TLSSocket).alpnProtocol === 'h2';
-      if (expectsBytes && silentPings >= SILENT_PINGS) fail(new Error('the API server went silent'));
+      const pinged = (socket as TLSSocket | undefined)?.alpnProtocol === 'h2';
+      if (pinged && silentPings >= SILENT_PINGS) fail(new Error('the API server went silent'));
     }, PING_INTERVAL_MS);
-    const silence = setTimeout(() => fail(new Error('the watch went silent')), WATCH_SILENCE_MS);
+    const silence = setTimeout(() => fail(new Error('the API server sent nothing for 90 s')), WATCH_SILENCE_MS);
     signal.addEventListener('abort', abort);
     try {
-      const onOpen = (): void => {
-        open = true;
-        handler.onOpen();
-      };
       const onData = (chunk: Buffer): void => {
         silence.refresh();
-        handler.onData(chunk);
+        receive(chunk);
       };
-      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { onOpen, onData })]);
+      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { onData })]);
     } finally {
       signal.removeEventListener('abort', abort);
       clearInterval(pulse);

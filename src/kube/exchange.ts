@@ -16,7 +16,6 @@ export class ApiError extends Error {
 
 interface Receiver {
   readonly timeoutMs?: number;
-  onOpen?(): void;
   onData(chunk: Buffer): unknown;
 }
 
@@ -46,7 +45,6 @@ export function exchange(
       },
       onResponseStart(_, status, headers) {
         if (status >= 300) refusal = { status, retryAfterMs: Number(headers['retry-after']) * 1000 || 0, body: '' };
-        else if (status >= 200) receiver.onOpen?.();
       },
       onResponseData(controller, chunk) {
         try {

@@ -1,0 +1,46 @@
+import type { Endpoint } from '../dial.js';
+
+const MAX_LISTED = 8;
+
+/** Why a connection to `tried` may have been refused, going by what listens in the pod. */
+export function diagnose(tried: Endpoint, listeners: readonly Endpoint[]): string {
+  const { port } = tried;
+  const bound = [...new Set(listeners.filter((each) => each.port === port).map(({ address }) => address))].sort();
+  if (bound.length === 0) return `nothing listens on port ${port}; ${openPorts(listeners)}`;
+
+  const wildcard = isV6(tried.address) ? '::' : '0.0.0.0';
+  const where = `port ${port} listens on ${listOf(bound)}`;
+  if (bound.includes(wildcard) || bound.includes(tried.address)) {
+    return `${where} now: it has only just opened, or a firewall rule in the pod refuses the connection`;
+  }
+  if (bound.every(isLoopback)) {
+    const host = bound.includes('127.0.0.1') || bound.includes('::1') ? 'localhost' : (bound[0] ?? '');
+    if (!isLoopback(tried.address)) {
+      return `${where} only: if a Service must reach it, bind ${wildcard}; otherwise set host: ${host}`;
+    }
+    if (bound.some((address) => isV6(address) === isV6(tried.address))) return `${where} only: set host: ${host}`;
+  }
+  if (bound.every((address) => isV6(address) !== isV6(tried.address))) {
+    const family = isV6(tried.address) ? 'IPv4' : 'IPv6';
+    const address = isLoopback(tried.address) ? tried.address : wildcard;
+    return `${where} only, which is ${family}: bind ${address} too, or set ipFamily: ${family}`;
+  }
+  return `${where} only: bind ${wildcard}${isLoopback(tried.address) ? ', or leave host out' : ''}`;
+}
+
+function openPorts(listeners: readonly Endpoint[]): string {
+  const ports = [...new Set(listeners.map(({ port }) => port))].sort((a, b) => a - b);
+  return ports.length === 0 ? 'no port is open in the pod' : `open ports: ${listOf(ports)}`;
+}
+
+function listOf(items: readonly (string | number)[]): string {
+  return items.slice(0, MAX_LISTED).join(', ') + (items.length > MAX_LISTED ? ' and more' : '');
+}
+
+function isV6(address: string): boolean {
+  return address.includes(':');
+}
+
+function isLoopback(address: string): boolean {
+  return address === '::1' || address.startsWith('127.');
+}

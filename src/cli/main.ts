@@ -1,0 +1,34 @@
+import { Command, CommanderError } from 'commander';
+import { codeOf } from '../errors.js';
+import { VERSION } from '../version.js';
+import * as agent from './agent.js';
+import * as convert from './convert.js';
+import { CliError, EXIT } from './exit.js';
+import * as lint from './lint.js';
+import * as release from './release.js';
+import * as status from './status.js';
+
+const program = new Command('nsprobe')
+  .description("Kubernetes probes, sent from inside each pod's network namespace")
+  .version(VERSION)
+  .showHelpAfterError('(add --help for usage)')
+  .exitOverride();
+for (const command of [agent, lint, convert, status, release]) command.register(program);
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error) => {
+  if (codeOf(error) !== 'EPIPE') throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  } else if (error instanceof CliError) {
+    process.stderr.write(`nsprobe: ${error.message}\n`);
+    process.exitCode = error.exitCode;
+  } else {
+    throw error;
+  }
+}

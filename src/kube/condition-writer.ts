@@ -1,0 +1,130 @@
+import type { ApiClient } from './client.js';
+import { type Condition, type ConditionChange, patchConditions, type PodRef } from './conditions.js';
+import type { Writable, WriteQueue } from './write-queue.js';
+
+/** Short enough that a write lost to an outage is sent again within 10 s of the recovery. */
+const WRITE_TIMEOUT_MS = 7000;
+/** A pod that flaps gets this many writes at once, and then one a second. */
+const BURST = 10;
+const SPACING_MS = 1000;
+
+export interface WriterContext {
+  readonly client: ApiClient;
+  readonly queue: WriteQueue;
+  onWrite(result: 'success' | 'error' | 'gone', pod: PodRef, error?: unknown): void;
+}
+
+interface Wanted {
+  /** Undefined to remove it. */
+  readonly condition: Condition | undefined;
+  readonly correctEveryMs: number;
+  /** It has been on the pod, so a difference now is another writer's doing. */
+  landed: boolean;
+  correctAt: number;
+}
+
+/**
+ * Keeps one pod's conditions as they are wanted. It writes only what differs, a retry carries the newest state, and
+ * another writer's change is corrected at a bounded rate.
+ */
+export class ConditionWriter implements Writable {
+  readonly #wanted = new Map<string, Wanted>();
+  #observed = new Map<string, Condition>();
+  /** Versions before this one are the watch catching up with our own writes. */
+  #version = 0n;
+  /** A write that failed may have landed all the same. */
+  readonly #unsure = new Set<string>();
+  #rateDebtUntil = 0;
+  #closed = false;
+
+  constructor(
+    private readonly pod: PodRef,
+    private readonly context: WriterContext,
+  ) {}
+
+  /** Returns false for a version of the pod from before our last write. */
+  observe(conditions: readonly Condition[], resourceVersion: string | undefined): boolean {
+    const version = versionOf(resourceVersion);
+    if (version !== 0n && version < this.#version) return false;
+    this.#version = version;
+    this.#observed = new Map(conditions.map((condition) => [condition.type, condition]));
+    return true;
+  }
+
+  want(type: string, condition: Condition | undefined, correctEveryMs: number): void {
+    const before = this.#wanted.get(type);
+    if (!before || !same(before.condition, condition)) {
+      this.#wanted.set(type, { condition, correctEveryMs, landed: false, correctAt: before?.correctAt ?? 0 });
+    }
+  }
+
+  /** Queues a write if anything differs. */
+  sync(): void {
+    let dueAt = Infinity;
+    for (const [type, wanted] of this.#wanted) {
+      if (this.#differs(type, wanted)) dueAt = Math.min(dueAt, wanted.landed ? wanted.correctAt : 0);
+      else if (wanted.condition) wanted.landed = true;
+      else this.#wanted.delete(type);
+    }
+    if (dueAt === Infinity || this.#closed) return;
+    this.context.queue.add(this, Math.max(dueAt, this.#rateDebtUntil - BURST * SPACING_MS));
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.context.queue.remove(this);
+  }
+
+  async flush(): Promise<void> {
+    const now = performance.now();
+    const due = [...this.#wanted].filter(
+      ([type, wanted]) => this.#differs(type, wanted) && (!wanted.landed || wanted.correctAt <= now),
+    );
+    if (due.length > 0) await this.#write(due, now);
+    this.sync();
+  }
+
+  async #write(due: readonly [string, Wanted][], now: number): Promise<void> {
+    const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
+    for (const [type] of due) this.#unsure.add(type);
+    const patched = await patchConditions(this.context.client, this.pod, changes, WRITE_TIMEOUT_MS).catch(
+      (error: unknown) => {
+        this.context.onWrite('error', this.pod, error);
+        throw error;
+      },
+    );
+    this.context.onWrite(patched ? 'success' : 'gone', this.pod);
+    if (!patched) return this.close();
+
+    this.#rateDebtUntil = Math.max(this.#rateDebtUntil, now) + SPACING_MS;
+    const version = versionOf(patched.metadata?.resourceVersion);
+    const watchIsBehind = version === 0n || version > this.#version;
+    if (watchIsBehind) this.#version = version;
+    for (const [type, wanted] of due) {
+      this.#unsure.delete(type);
+      if (wanted.landed) wanted.correctAt = now + wanted.correctEveryMs;
+      wanted.landed = true;
+      if (!watchIsBehind) continue;
+      if (wanted.condition) this.#observed.set(type, wanted.condition);
+      else this.#observed.delete(type);
+    }
+  }
+
+  #differs(type: string, wanted: Wanted): boolean {
+    return this.#unsure.has(type) || !same(wanted.condition, this.#observed.get(type));
+  }
+}
+
+function same(a: Condition | undefined, b: Condition | undefined): boolean {
+  return (
+    a?.status === b?.status &&
+    a?.reason === b?.reason &&
+    a?.message === b?.message &&
+    a?.lastProbeTime === b?.lastProbeTime
+  );
+}
+
+/** Zero for a version that cannot be ordered. */
+function versionOf(resourceVersion = ''): bigint {
+  return /^\d+$/.test(resourceVersion) ? BigInt(resourceVersion) : 0n;
+}

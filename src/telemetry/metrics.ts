@@ -1,0 +1,117 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../dial.js';
+import { VERSION } from '../version.js';
+import { registerProcessMetrics } from './process-metrics.js';
+
+export type AttemptResult = 'successful' | 'failed' | 'error';
+const WRITE_RESULTS = ['success', 'error', 'gone'] as const;
+
+export interface ProbeSample {
+  readonly labels: { readonly namespace: string; readonly pod: string; readonly probe: string };
+  readonly condition: { readonly status: string; readonly reason: string } | undefined;
+  readonly counts: Readonly<Record<AttemptResult, number>>;
+  readonly invalid: boolean;
+}
+
+export interface LiveState {
+  probes(): readonly ProbeSample[];
+  helpers(): number;
+  pendingWrites(): number;
+}
+
+/** Series that name a pod or a namespace are built from live state at each scrape, so none outlives its pod. */
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #stopsByNamespace = new Map<string, number>();
+
+  readonly #status = this.#gauge('probe_status', "1 if the probe's condition is True, else 0.", [
+    'namespace',
+    'pod',
+    'probe',
+    'reason',
+  ]);
+  readonly #attempts = this.#counter('probe_total', 'Attempts, by result.', ['namespace', 'pod', 'probe', 'result']);
+  readonly #invalid = this.#gauge('invalid_probes', 'Probes that cannot run as they are written.', ['namespace']);
+  readonly #stops = this.#counter('container_stops_total', 'Containers stopped by liveness probes.', ['namespace']);
+  readonly #errors = this.#counter('agent_errors_total', "The agent's own errors.", ['cause']);
+  readonly #writes = this.#counter('condition_writes_total', 'Patches of pod conditions.', ['result']);
+  readonly #pending = this.#gauge('pending_writes', 'Pods whose conditions wait to be written.');
+  readonly #helpers = this.#gauge('helpers', 'Helper processes.');
+  readonly #contact = this.#gauge('watch_last_contact_timestamp_seconds', 'When the pod watch last brought data.');
+  readonly #duration = new Histogram({
+    name: 'nsprobe_probe_duration_seconds',
+    help: 'How long attempts took, failures included.',
+    labelNames: ['handler', 'result'],
+    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10],
+    registers: [this.#registry],
+  });
+  readonly #lag = new Histogram({
+    name: 'nsprobe_schedule_lag_seconds',
+    help: 'How long after they were due scheduled attempts began.',
+    buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10],
+    registers: [this.#registry],
+  });
+
+  constructor(private readonly live: LiveState) {
+    // A counter that first appears at 1 shows no increase.
+    for (const cause of AGENT_ERROR_CAUSES) this.#errors.inc({ cause }, 0);
+    for (const result of WRITE_RESULTS) this.#writes.inc({ result }, 0);
+    const build = this.#gauge('build_info', 'The versions of nsprobe and Node.js.', ['version', 'node_version']);
+    build.set({ version: VERSION, node_version: process.versions.node }, 1);
+    registerProcessMetrics(this.#registry);
+  }
+
+  get contentType(): string {
+    return this.#registry.contentType;
+  }
+
+  observeAttempt(handler: string, result: AttemptResult, seconds: number): void {
+    this.#duration.observe({ handler, result }, seconds);
+  }
+
+  observeLag(seconds: number): void {
+    this.#lag.observe(seconds);
+  }
+
+  countError(cause: AgentErrorCause): void {
+    this.#errors.inc({ cause });
+  }
+
+  countWrite(result: (typeof WRITE_RESULTS)[number]): void {
+    this.#writes.inc({ result });
+  }
+
+  countStop(namespace: string): void {
+    this.#stopsByNamespace.set(namespace, (this.#stopsByNamespace.get(namespace) ?? 0) + 1);
+  }
+
+  markWatchContact(): void {
+    this.#contact.setToCurrentTime();
+  }
+
+  render(): Promise<string> {
+    for (const metric of [this.#status, this.#attempts, this.#invalid, this.#stops]) metric.reset();
+    const namespaces = new Set<string>();
+    for (const { labels, condition, counts, invalid } of this.live.probes()) {
+      if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
+      for (const [result, count] of Object.entries(counts)) this.#attempts.inc({ ...labels, result }, count);
+      this.#invalid.inc({ namespace: labels.namespace }, Number(invalid));
+      namespaces.add(labels.namespace);
+    }
+    for (const namespace of this.#stopsByNamespace.keys()) {
+      if (!namespaces.has(namespace)) this.#stopsByNamespace.delete(namespace);
+    }
+    for (const namespace of namespaces) this.#stops.inc({ namespace }, this.#stopsByNamespace.get(namespace) ?? 0);
+    this.#pending.set(this.live.pendingWrites());
+    this.#helpers.set(this.live.helpers());
+    return this.#registry.metrics();
+  }
+
+  #gauge(name: string, help: string, labelNames: string[] = []): Gauge {
+    return new Gauge({ name: `nsprobe_${name}`, help, labelNames, registers: [this.#registry] });
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name: `nsprobe_${name}`, help, labelNames, registers: [this.#registry] });
+  }
+}
