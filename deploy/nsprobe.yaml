@@ -94,6 +94,7 @@ spec:
             - agent
             - --metrics-address=:9797
             - --log-level=info
+            - --unsupported-runtime-classes=gvisor,runsc,kata
           env:
             - name: NODE_NAME
               valueFrom:

@@ -53,6 +53,7 @@ spec:
             - agent
             - --metrics-address=:{{ .Values.metricsPort }}
             - --log-level={{ .Values.logLevel }}
+            - --unsupported-runtime-classes={{ join "," .Values.unsupportedRuntimeClasses }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

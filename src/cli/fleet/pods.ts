@@ -7,14 +7,13 @@ import { printable, quote } from '../../spec/problem.js';
 import { PREFIX } from '../../spec/types.js';
 import { CliError, EXIT } from '../exit.js';
 
-const PAGE_SIZE = 500;
-
 /** Which pods a command is about, as its flags give it. */
 export interface Scope {
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   readonly node?: string;
   readonly selector?: string;
+  readonly chunkSize: number;
 }
 
 /** Runs `work` with a client, and turns whatever goes wrong on the way to the API server into an exit code. */
@@ -42,7 +41,7 @@ export async function* listPods(client: ApiClient, scope: Scope): AsyncGenerator
   const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
   const fields = ['status.phase!=Succeeded', 'status.phase!=Failed'];
   if (scope.node !== undefined) fields.push(`spec.nodeName=${checked('node', scope.node)}`);
-  const query = new URLSearchParams({ limit: String(PAGE_SIZE), fieldSelector: fields.join(',') });
+  const query = new URLSearchParams({ limit: String(scope.chunkSize), fieldSelector: fields.join(',') });
   if (scope.selector !== undefined) query.set('labelSelector', scope.selector);
 
   for (;;) {

@@ -37,7 +37,7 @@ export async function release(client: ApiClient, options: ReleaseOptions): Promi
   const pods: HeldPod[] = [];
   for await (const pod of listPods(client, options)) pods.push(...held(pod));
 
-  const live = options.force || pods.length === 0 ? new Set<string>() : await nodesWithLiveAgent(client);
+  const live = options.force || pods.length === 0 ? new Set<string>() : await nodesWithLiveAgent(client, options);
   for (const pod of pods) {
     // A pod with no node yet could land on any agent's node, and would start there Ready.
     if (pod.node === null ? live.size > 0 : live.has(pod.node)) pod.result = 'refused';
@@ -72,10 +72,10 @@ function isTrue(pod: V1Pod, type: string): boolean {
 }
 
 /** Looks in every namespace, because the chart can be installed in any. */
-async function nodesWithLiveAgent(client: ApiClient): Promise<Set<string>> {
+async function nodesWithLiveAgent(client: ApiClient, { chunkSize }: Scope): Promise<Set<string>> {
   const nodes = new Set<string>();
   try {
-    for await (const pod of listPods(client, { allNamespaces: true, selector: AGENT_SELECTOR })) {
+    for await (const pod of listPods(client, { allNamespaces: true, selector: AGENT_SELECTOR, chunkSize })) {
       if (pod.spec?.nodeName && isTrue(pod, 'Ready')) nodes.add(pod.spec.nodeName);
     }
   } catch (error) {
