@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { lazyHttp, trimKubeConfig } from './bundle-plugins.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 mkdirSync('dist', { recursive: true });
@@ -19,6 +20,7 @@ const { metafile } = await build({
   sourcemap: true,
   sourcesContent: false,
   metafile: true,
+  plugins: [trimKubeConfig, lazyHttp],
   // The CommonJS dependencies load Node.js's own modules with require().
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });

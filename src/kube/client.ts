@@ -1,6 +1,9 @@
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { buildConnector, Client, type Dispatcher, Pool } from 'undici';
+import type { buildConnector as Connectors, Dispatcher } from 'undici';
+import buildConnector from 'undici/lib/core/connect.js';
+import Client from 'undici/lib/dispatcher/client.js';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { VERSION } from '../version.js';
 import { type ClusterOptions, Credentials } from './credentials.js';
 import { exchange } from './exchange.js';
@@ -107,7 +110,7 @@ export class ApiClient {
     return { ...request, body: JSON.stringify(body) };
   }
 
-  #connector(allowH2: boolean, onSocket?: (socket: Socket) => void): buildConnector.connector {
+  #connector(allowH2: boolean, onSocket?: (socket: Socket) => void): Connectors.connector {
     return (options, callback) => {
       this.#credentials
         .current()

@@ -28,7 +28,9 @@ export class Credentials {
       }
       this.#config.setCurrentContext(context);
     }
-    const server = this.#config.getCurrentCluster()?.server;
+    const { server, proxyUrl } = this.#config.getCurrentCluster() ?? {};
+    if (proxyUrl)
+      throw new KubeconfigError('proxy-url is not supported: use a context that reaches the server directly');
     if (server === undefined || !URL.canParse(server)) {
       throw new KubeconfigError('the kubeconfig names no API server: choose a context with --context');
     }
