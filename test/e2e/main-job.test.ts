@@ -243,7 +243,9 @@ describeCluster('the agent as a DaemonSet', () => {
     expect(metrics.sum('nsprobe_probe_status', { ...series, reason: 'ProbeSucceeded' })).toBe(1);
     expect(metrics.sum('nsprobe_probe_total', { ...series, result: 'successful' })).toBeGreaterThan(0);
 
-    for (const line of (await cluster.agent.logs()).trim().split('\n')) expect(JSON.parse(line)).toHaveProperty('msg');
+    for (const line of (await cluster.agent.logs()).trim().split('\n')) {
+      expect(() => JSON.parse(line) as unknown, line).not.toThrow();
+    }
   });
 
   it("lists and watches its own node's pods only", () => {

@@ -155,6 +155,8 @@ function kubeletConfig(state: string): object {
     failSwapOn: false,
     oomScoreAdj: 0,
     resolvConf: '',
+    // There is no DNS. With no address here, every pod gets a Warning; with this one, lookups fail at once.
+    clusterDNS: ['127.0.0.1'],
     makeIPTablesUtilChains: false,
     imageGCHighThresholdPercent: 100,
     evictionHard: { 'nodefs.available': '0%' },
