@@ -29,7 +29,8 @@ export const PACKAGES = {
   nginx: { apt: 'nginx' },
   node24: { conda: 'nodejs=24', file: 'node', accept: ['--version', /^v24\./] },
   openssl: { apt: 'openssl' },
-  prometheus: { apt: 'prometheus' },
+  // Debian's build, whose version ends in +ds, has no Kubernetes discovery.
+  prometheus: { conda: 'prometheus', accept: ['--version', /version [\d.]+ /] },
   promtool: { apt: 'prometheus' },
   'qemu-aarch64-static': { apt: 'qemu-user-static' },
   'redis-server': { apt: 'redis-server' },
