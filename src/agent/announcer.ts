@@ -35,6 +35,8 @@ export class Announcer {
         events.push({ type: warns ? 'Warning' : 'Normal', reason: condition.reason, message: condition.message });
         this.#conditionAt = now;
       }
+    } else {
+      this.#conditionAt = now;
     }
     if (trouble && !same(trouble, this.#trouble)) {
       const adopted = !this.#trouble && same(trouble, before);

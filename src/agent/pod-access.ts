@@ -4,6 +4,7 @@ import type { Sandbox } from '../netns/locate.js';
 import { PodNetwork } from '../netns/pod-network.js';
 import { listenersOf } from '../netns/proc-net.js';
 import type { Prober, Verdict } from '../probes/types.js';
+import type { Connections } from './connections.js';
 import { STALL_MS } from './scheduler.js';
 import type { Services } from './services.js';
 
@@ -42,12 +43,13 @@ export class PodAccess {
   }
 
   /** Rejects for the agent's own trouble. */
-  async attempt(prober: Prober, timeoutMs: number): Promise<Timed> {
-    const dialer = this.#network.helper ?? (await this.#network.enter());
+  async attempt(prober: Prober, timeoutMs: number, connections: Connections): Promise<Timed> {
+    const dialer = connections.through(this.#network.helper ?? (await this.#network.enter()));
     const began = performance.now();
     const lostBefore = this.#lostMs(began);
     const verdict = await prober({ dialer, timeoutMs, clock: this.#clock });
     const ended = performance.now();
+    connections.forget();
     if (!verdict.ok) {
       // The deadline was put off, but a server that was kept waiting this long may have hung up.
       if (this.#lostMs(ended) - lostBefore > STALL_MS) {

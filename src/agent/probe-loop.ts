@@ -4,6 +4,7 @@ import type { AttemptResult } from '../telemetry/metrics.js';
 import { messageOf } from '../errors.js';
 import { describe, proberFor, wasRefused } from './attempt.js';
 import { AFTER_FAILURE_MS, AFTER_REFUSAL_MS, Cadence } from './cadence.js';
+import { Connections } from './connections.js';
 import { diagnose } from './diagnose.js';
 import type { Judge } from './judge.js';
 import type { PodAccess } from './pod-access.js';
@@ -29,21 +30,19 @@ export interface LoopOwner {
 export class ProbeLoop {
   readonly #cadence: Cadence;
   readonly #delayEndsAt: number;
+  readonly #connections = new Connections();
   #prober: Prober | undefined;
   #stopped = false;
-  #inFlight: Promise<void> | undefined;
   #dueAt = 0;
   #firstAttemptAt: number | undefined;
   #latest: Verdict | { error: unknown } | undefined;
   #diagnosis: { of: string; text: string; at: number } | undefined;
 
-  /** `after` is the last attempt of the loop before, which this one must not overlap. */
   constructor(
     private readonly probe: Probe,
     private readonly run: Run,
     private readonly podIPs: readonly string[],
     private readonly owner: LoopOwner,
-    after: Promise<void> | undefined,
   ) {
     const now = performance.now();
     const periodMs = probe.periodSeconds * 1000;
@@ -54,24 +53,20 @@ export class ProbeLoop {
     // A restarted agent has no need to probe every pod in the same instant, then and every period after.
     const spreadMs = owner.judge.hasVerdict ? Math.random() * Math.min(periodMs, SPREAD_MS) : 0;
     this.#cadence = new Cadence(periodMs, this.#delayEndsAt, now + spreadMs);
-    this.#inFlight = after;
-    // A stale True cannot wait for anything.
-    if (after && !owner.judge.isStaleTrue) void after.then(() => this.#planNext());
-    else this.#planNext();
+    this.#planNext();
   }
 
-  /** Gives the attempt in flight, if there is one. */
-  stop(): Promise<void> | undefined {
+  stop(): void {
     this.#stopped = true;
     this.owner.services.scheduler.cancel(this.#begin);
     this.owner.services.scheduler.cancel(this.#onVerdictDue);
-    return this.#inFlight;
+    this.#connections.close();
   }
 
   #planNext(): void {
-    this.#inFlight = undefined;
     if (this.#stopped) return;
     const now = performance.now();
+    // A stale True waits for no delay and no startup probe.
     const unproven = this.owner.judge.isStaleTrue;
     if (!unproven && !this.run.started) return;
     const retryAt = this.#firstAttemptAt === undefined ? now : now + AFTER_FAILURE_MS;
@@ -93,7 +88,7 @@ export class ProbeLoop {
       this.#firstAttemptAt = now;
       services.scheduler.schedule(this.#onVerdictDue, now + VERDICT_DUE_MS);
     }
-    this.#inFlight = this.#attempt(scheduled, now);
+    void this.#attempt(scheduled, now);
   };
 
   async #attempt(scheduled: boolean, began: number): Promise<void> {
@@ -101,7 +96,11 @@ export class ProbeLoop {
     const beganAt = Date.now();
     try {
       this.#prober ??= await proberFor(this.probe, this.podIPs);
-      const { verdict, seconds } = await access.attempt(this.#prober, this.probe.timeoutSeconds * 1000);
+      const { verdict, seconds } = await access.attempt(
+        this.#prober,
+        this.probe.timeoutSeconds * 1000,
+        this.#connections,
+      );
       const message = wasRefused(verdict)
         ? await this.#explainRefusal(verdict, scheduled)
         : describe(this.probe, verdict);

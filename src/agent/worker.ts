@@ -32,7 +32,6 @@ export class Worker implements LoopOwner {
   readonly #announcer = new Announcer();
   readonly #counts = { successful: 0, failed: 0, error: 0 };
   #loop: ProbeLoop | undefined;
-  #lastAttempt: Promise<void> | undefined;
   #followed: readonly string[] | undefined;
   #published: Condition | undefined;
   #shutOut: { notice: Notice; since: number } | undefined;
@@ -65,12 +64,12 @@ export class Worker implements LoopOwner {
     const canProbe = run.stopped === undefined && view.podIPs.length > 0;
     const wanted = probe && canProbe && !(probe.type === 'liveness' && view.terminating);
     if (reset || movedIPs || adopted || !wanted) this.stop();
-    if (wanted) this.#loop ??= new ProbeLoop(probe, run, view.podIPs, this, this.#lastAttempt);
+    if (wanted) this.#loop ??= new ProbeLoop(probe, run, view.podIPs, this);
     this.onChange();
   }
 
   stop(): void {
-    if (this.#loop) this.#lastAttempt = this.#loop.stop();
+    this.#loop?.stop();
     this.#loop = undefined;
     this.#shutOut = undefined;
   }

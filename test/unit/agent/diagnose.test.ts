@@ -1,0 +1,33 @@
+import { expect, it } from 'vitest';
+import { diagnose } from '../../../src/agent/diagnose.js';
+
+const on8080 = (...addresses: string[]) => addresses.map((address) => ({ address, port: 8080 }));
+
+it.each([
+  [
+    '10.0.0.2',
+    ['127.0.0.1'],
+    '127.0.0.1 only: if a Service must reach it, bind 0.0.0.0; otherwise set host: localhost',
+  ],
+  ['fd00::2', ['::1'], '::1 only: if a Service must reach it, bind ::; otherwise set host: localhost'],
+  ['127.0.0.1', ['127.0.0.6'], '127.0.0.6 only: set host: 127.0.0.6'],
+  ['10.0.0.2', ['::'], ':: only, which is IPv6: bind 0.0.0.0 too, or set ipFamily: IPv6'],
+  ['fd00::2', ['0.0.0.0'], '0.0.0.0 only, which is IPv4: bind :: too, or set ipFamily: IPv4'],
+  ['::1', ['127.0.0.1'], '127.0.0.1 only, which is IPv4: bind ::1 too, or set ipFamily: IPv4'],
+  ['127.0.0.1', ['10.0.0.2'], '10.0.0.2 only: bind 0.0.0.0, or leave host out'],
+  [
+    '10.0.0.2',
+    ['0.0.0.0'],
+    '0.0.0.0 now: it has only just opened, or a firewall rule in the pod refuses the connection',
+  ],
+])('explains a refusal at %s when the app is bound to %s', (address, bound, text) => {
+  expect(diagnose({ address, port: 8080 }, on8080(...bound))).toBe(`port 8080 listens on ${text}`);
+});
+
+it('lists the open ports in a steady order, and not without end', () => {
+  const tried = { address: '10.0.0.2', port: 1 };
+  const many = Array.from({ length: 400 }, (_, i) => ({ address: '::', port: 409 - i }));
+  expect(diagnose(tried, [])).toBe('nothing listens on port 1; no port is open in the pod');
+  expect(diagnose(tried, on8080('::', '0.0.0.0'))).toBe('nothing listens on port 1; open ports: 8080');
+  expect(diagnose(tried, many)).toMatch(/open ports: 10, 11, 12, 13, 14, 15, 16, 17 and more$/);
+});

@@ -1,0 +1,47 @@
+import type { ContainerView, PodView } from '../../../src/agent/pod-view.js';
+import { type Condition, timestamp } from '../../../src/kube/conditions.js';
+import type { Probe, Problem } from '../../../src/spec/types.js';
+
+export const KEY = 'nsprobe.io/ready';
+export const T0 = Date.parse('2026-01-01T00:00:00Z');
+export const TYPO: Problem = { reason: 'InvalidProbe', message: 'perod: unknown field' };
+
+export const probeWith = (fields: Partial<Probe> = {}): Probe => ({
+  type: 'readiness',
+  handler: { kind: 'tcpSocket' },
+  port: 8080,
+  containers: ['app'],
+  initialDelaySeconds: 0,
+  periodSeconds: 10,
+  timeoutSeconds: 1,
+  successThreshold: 1,
+  failureThreshold: 3,
+  ...fields,
+});
+
+export const containerWith = (fields: Partial<ContainerView> = {}): ContainerView => ({
+  name: 'app',
+  id: 'first',
+  startedAt: T0,
+  started: true,
+  hasRun: true,
+  finished: false,
+  ...fields,
+});
+
+export const viewWith = (...containers: ContainerView[]): PodView => ({
+  podIPs: ['10.0.0.2'],
+  terminating: false,
+  finished: false,
+  graceSeconds: 30,
+  containers,
+});
+
+export const conditionWith = (reason: string, at = T0, message = 'as it was'): Condition => ({
+  type: KEY,
+  status: reason === 'ProbeSucceeded' || reason === 'Released' ? 'True' : 'False',
+  reason,
+  message,
+  lastProbeTime: timestamp(at),
+  lastTransitionTime: timestamp(at),
+});
