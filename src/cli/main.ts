@@ -3,8 +3,10 @@ import { codeOf } from '../errors.js';
 import { VERSION } from '../version.js';
 import * as agent from './agent.js';
 import * as convert from './convert.js';
+import * as doctor from './doctor.js';
 import { CliError, EXIT } from './exit.js';
 import * as lint from './lint.js';
+import * as probe from './probe.js';
 import * as release from './release.js';
 import * as status from './status.js';
 
@@ -13,7 +15,7 @@ const program = new Command('nsprobe')
   .version(VERSION)
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
-for (const command of [agent, lint, convert, status, release]) command.register(program);
+for (const command of [agent, probe, lint, convert, status, doctor, release]) command.register(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error) => {

@@ -1,0 +1,89 @@
+import type { V1Pod, V1SelfSubjectAccessReview } from '@kubernetes/client-node';
+import { messageOf } from '../../errors.js';
+import { ApiClient, ApiError } from '../../kube/client.js';
+import type { ClusterOptions } from '../../kube/credentials.js';
+import { quote } from '../../spec/problem.js';
+import { apiFailure } from '../fleet/pods.js';
+import { podsOnNode } from '../probe/node-pods.js';
+import { examine, type Finding, skipped } from './finding.js';
+
+const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+const NEEDED = ['list pods', 'watch pods', 'patch pods/status', 'create events'];
+
+const MEND = {
+  api: "Check the kubeconfig or the pod's token, and that no network policy or firewall is in the way.",
+  permissions: 'Apply the ClusterRole and the ClusterRoleBinding in deploy/ again.',
+  node: 'Set --node-name or NODE_NAME to the name that kubectl get nodes shows for this machine.',
+};
+
+export interface ApiFindings {
+  readonly findings: Finding[];
+  /** The node's pods, if they could be listed. */
+  readonly pods?: readonly V1Pod[];
+}
+
+export async function examineApi(options: ClusterOptions & { readonly nodeName?: string }): Promise<ApiFindings> {
+  let client: ApiClient;
+  try {
+    client = await ApiClient.connect(options);
+  } catch (error) {
+    return withoutApi({ name: 'API server', status: 'failed', message: messageOf(error) });
+  }
+  try {
+    let denied: readonly string[] = [];
+    const api = await examine('API server', MEND.api, async () => {
+      denied = await deniedTo(client);
+      return `${client.server} answers`;
+    });
+    if (api.status !== 'ok') return withoutApi(api);
+    const permissions: Finding =
+      denied.length === 0
+        ? { name: 'permissions', status: 'ok', message: `may ${NEEDED.join(', ')}` }
+        : { name: 'permissions', status: 'failed', message: `may not ${denied.join(', ')}. ${MEND.permissions}` };
+    if (denied.includes('list pods')) return { findings: [api, permissions, skipped('node name', 'needs list pods')] };
+    const { findings, pods } = await examineNode(client, options.nodeName);
+    return { findings: [api, permissions, ...findings], pods };
+  } finally {
+    await client.close();
+  }
+}
+
+function withoutApi(api: Finding): ApiFindings {
+  return { findings: [api, ...['permissions', 'node name'].map((name) => skipped(name, 'needs the API server'))] };
+}
+
+async function deniedTo(client: ApiClient): Promise<string[]> {
+  const denied: string[] = [];
+  for (const need of NEEDED) {
+    const [verb, resource, subresource] = need.split(/[ /]/);
+    const spec = { resourceAttributes: { verb, resource, subresource } };
+    const { status } = await client
+      .request<V1SelfSubjectAccessReview>('POST', REVIEWS, { spec })
+      .catch((error: unknown) => {
+        throw apiFailure(error, client);
+      });
+    if (!status?.allowed) denied.push(need);
+  }
+  return denied;
+}
+
+async function examineNode(client: ApiClient, name: string | undefined): Promise<ApiFindings> {
+  let pods: V1Pod[] | undefined;
+  const finding = await examine('node name', MEND.node, async () => {
+    if (!name) throw new Error('none was given');
+    const found = await podsOnNode(client, name);
+    if (found.length === 0) await requireNode(client, name);
+    pods = found;
+    return `${name} has ${found.length} ${found.length === 1 ? 'pod' : 'pods'}`;
+  });
+  return { findings: [finding], pods };
+}
+
+/** The agent's account may not read nodes, but then its own pod should have been in the list. */
+async function requireNode(client: ApiClient, name: string): Promise<void> {
+  await client.request('GET', `/api/v1/nodes/${name}`).catch((error: unknown) => {
+    const status = error instanceof ApiError ? error.status : undefined;
+    if (status === 404) throw new Error(`there is no node ${quote(name)}`);
+    throw status === 403 ? new Error(`no pod is on a node named ${quote(name)}`) : error;
+  });
+}

@@ -1,0 +1,56 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { refOf, runningIdsOf, viewOf } from '../../agent/pod-view.js';
+import { messageOf } from '../../errors.js';
+import { Cri } from '../../kube/cri.js';
+import { NoProcessError } from '../../netns/locate.js';
+import { addressesOf, canonical } from '../../netns/proc-net.js';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
+import { unsupportedPod } from '../../spec/unsupported.js';
+import { isRunning, nameOf, startHelperIn } from '../probe/node-pods.js';
+import { examine, type Finding, skipped } from './finding.js';
+
+/** One pod may have ended since the list was made, which says nothing about the node. */
+const PODS_TRIED = 5;
+const PLAN = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, canStopContainers: false };
+
+export const POD_NAMESPACE = 'pod namespace';
+
+export async function examineNamespace(pods: readonly V1Pod[]): Promise<Finding> {
+  const own = await addressesOf(process.pid);
+  const isOwn = (pod: V1Pod): boolean => viewOf(pod).podIPs.some((ip) => own.includes(canonical(ip)));
+  const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, PLAN) && !isOwn(pod));
+  if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
+
+  const mend =
+    "Check that the node name is this machine's, that hostPID is set, and that the runtime is not a sandbox.";
+  return examine(POD_NAMESPACE, mend, async () => {
+    let failure = '';
+    for (const pod of candidates.slice(0, PODS_TRIED)) {
+      try {
+        (await startHelperIn(pod, pods)).stop();
+        return `found and entered that of ${nameOf(pod)}`;
+      } catch (error) {
+        const why = error instanceof NoProcessError ? 'none of its processes is in /proc' : messageOf(error);
+        failure ||= `cannot enter ${nameOf(pod)}: ${why}`;
+      }
+    }
+    throw new Error(failure);
+  });
+}
+
+export async function examineCri(socket: string | undefined, pods: readonly V1Pod[]): Promise<Finding> {
+  if (!socket) return skipped('CRI socket', 'none was given; only liveness probes need --cri-socket');
+  const mend = "Give --cri-socket the path of kubelet's containerRuntimeEndpoint, and mount it in the agent's pod.";
+  return examine('CRI socket', mend, async () => {
+    const cri = new Cri(socket);
+    const runtime = await cri.version();
+    // A mirror pod's UID is not the one that the runtime knows.
+    const running = pods.filter((pod) => isRunning(pod) && !pod.metadata?.annotations?.['kubernetes.io/config.mirror']);
+    if (running.length === 0) return `${runtime} answers`;
+    for (const pod of running.slice(0, PODS_TRIED)) {
+      const [id = ''] = runningIdsOf(viewOf(pod));
+      if ((await cri.podOfRunning(id)) === refOf(pod).uid) return `${runtime} answers, and runs this node's pods`;
+    }
+    throw new Error(`${runtime} answers, but does not run this node's pods`);
+  });
+}

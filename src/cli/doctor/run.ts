@@ -1,0 +1,36 @@
+import type { ClusterOptions } from '../../kube/credentials.js';
+import { preflight } from '../../netns/preflight.js';
+import { EXIT } from '../exit.js';
+import { type Column, formatJson, formatTable } from '../fleet/print.js';
+import { examineApi } from './api.js';
+import { type Finding, findingOf, skipped } from './finding.js';
+import { examineCri, examineNamespace, POD_NAMESPACE } from './pods.js';
+
+export interface DoctorFlags extends ClusterOptions {
+  readonly nodeName?: string;
+  readonly criSocket?: string;
+  readonly output: 'text' | 'json';
+}
+
+const COLUMNS: readonly Column<Finding>[] = [
+  ['CHECK', ({ name }) => name],
+  ['STATUS', ({ status }) => status],
+  ['MESSAGE', ({ message }) => message],
+];
+
+/** Gives the exit code. A check that depends on one that failed is skipped, so that each fault is named once. */
+export async function runDoctor(flags: DoctorFlags): Promise<number> {
+  const local = await preflight();
+  const { findings, pods } = await examineApi(flags);
+  const checks = [
+    ...local.map(findingOf),
+    ...findings,
+    pods && local.every(({ ok }) => ok)
+      ? await examineNamespace(pods)
+      : skipped(POD_NAMESPACE, 'needs the checks above to pass'),
+    await examineCri(flags.criSocket, pods ?? []),
+  ];
+  const ok = checks.every(({ status }) => status !== 'failed');
+  process.stdout.write(`${flags.output === 'json' ? formatJson({ ok, checks }) : formatTable(COLUMNS, checks)}\n`);
+  return ok ? EXIT.ok : EXIT.unhealthy;
+}

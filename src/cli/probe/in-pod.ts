@@ -1,0 +1,83 @@
+import type { V1Pod, V1PodList } from '@kubernetes/client-node';
+import { viewOf } from '../../agent/pod-view.js';
+import { messageOf } from '../../errors.js';
+import type { ApiClient } from '../../kube/client.js';
+import { NoProcessError } from '../../netns/locate.js';
+import { placeInPod } from '../../spec/containers.js';
+import { parseProbe } from '../../spec/parse.js';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../spec/plan.js';
+import { listOf, quote } from '../../spec/problem.js';
+import { type PlanOptions, PREFIX } from '../../spec/types.js';
+import { unsupportedPod } from '../../spec/unsupported.js';
+import { CliError, EXIT } from '../exit.js';
+import { apiFailure, withCluster } from '../fleet/pods.js';
+import { requirePrivileges } from '../prerequisites.js';
+import { isRunning, nameOf, podsOnNode, startHelperIn } from './node-pods.js';
+import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
+
+/** Nothing is stopped here, so a liveness probe can be tried on any node. */
+const PLAN: PlanOptions = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, canStopContainers: true };
+
+/** Enters a pod on this node, to run `text` or else the pod's own probes. */
+export function enterPod(name: string, flags: ProbeFlags, text: string | undefined): Promise<Subject> {
+  return withCluster(flags, async (client) => {
+    const pod = await findPod(client, name.replace(/^pods?\//, ''), flags);
+    const unsupported = unsupportedPod(pod, PLAN);
+    if (unsupported) throw new CliError(EXIT.refused, `cannot probe pod ${nameOf(pod)}: ${unsupported.message}`);
+    const unreachable = (why: string): CliError => new CliError(EXIT.unreachable, `pod ${nameOf(pod)} ${why}`);
+    if (!isRunning(pod)) throw unreachable('has no running container or no IP: see kubectl describe pod');
+    const node = pod.spec?.nodeName ?? '';
+    const mend = `run this on ${node}, or in the agent's pod there`;
+    if (flags.nodeName && flags.nodeName !== node) throw unreachable(`is not on node ${flags.nodeName}: ${mend}`);
+
+    const addresses = viewOf(pod).podIPs;
+    const probes = text === undefined ? ownProbes(pod, addresses, flags.name) : givenProbe(pod, addresses, text);
+    await requirePrivileges();
+    const helper = await startHelperIn(pod, await podsOnNode(client, node)).catch((error: unknown) => {
+      if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
+      throw unreachable(`cannot be entered: ${messageOf(error)}`);
+    });
+    return { helper, addresses, probes };
+  });
+}
+
+/** By a list, because the agent's account may not get a pod. */
+async function findPod(client: ApiClient, name: string, flags: ProbeFlags): Promise<V1Pod> {
+  const namespace = flags.allNamespaces ? undefined : checked('namespace', flags.namespace ?? client.namespace);
+  const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
+  const { items } = await client
+    .request<V1PodList>('GET', `${path}?fieldSelector=metadata.name%3D${checked('pod', name)}`)
+    .catch((error: unknown) => {
+      throw apiFailure(error, client);
+    });
+  const here = items.filter(({ spec }) => spec?.nodeName === flags.nodeName);
+  const [pod, ...others] = here.length > 0 ? here : items;
+  if (!pod) {
+    const where =
+      namespace === undefined ? 'any namespace' : `namespace ${namespace}: check the name, or pass -n or -A`;
+    throw new CliError(EXIT.unreachable, `there is no pod ${name} in ${where}`);
+  }
+  if (others.length === 0) return pod;
+  throw new CliError(EXIT.usage, `several pods match (${listOf([pod, ...others].map(nameOf))}): choose one with -n`);
+}
+
+function checked(kind: string, name: string): string {
+  if (/^[a-z0-9][a-z0-9.-]*$/.test(name)) return name;
+  throw new CliError(EXIT.usage, `${quote(name)} is not a ${kind} name: see kubectl get ${kind}s`);
+}
+
+function ownProbes(pod: V1Pod, podIPs: readonly string[], name: string | undefined): Subject['probes'] {
+  const all = planPod(pod, { ...PLAN, podIPs });
+  if (all.length === 0) throw new CliError(EXIT.usage, `pod ${nameOf(pod)} has no probe: give one with ${GIVEN}`);
+  if (name === undefined) return all;
+  const chosen = all.filter(({ key }) => key === name || key === PREFIX + name);
+  if (chosen.length > 0) return chosen;
+  const names = listOf(all.map(({ key }) => key.slice(PREFIX.length)));
+  throw new CliError(EXIT.usage, `pod ${nameOf(pod)} has no probe ${quote(name)}: it has ${names}`);
+}
+
+function givenProbe(pod: V1Pod, podIPs: readonly string[], text: string): Subject['probes'] {
+  const parsed = parseProbe(text, placeInPod(pod.spec), podIPs);
+  if ('problem' in parsed) throw new CliError(EXIT.usage, `${GIVEN}: ${parsed.problem.message}`);
+  return [{ key: GIVEN, probe: parsed.probe }];
+}

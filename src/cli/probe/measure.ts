@@ -1,0 +1,63 @@
+import { proberFor, wasRefused } from '../../agent/attempt.js';
+import { diagnose } from '../../agent/diagnose.js';
+import { type Dialer, formatEndpoint } from '../../dial.js';
+import { listenersOf } from '../../netns/proc-net.js';
+import type { Probe, Problem } from '../../spec/types.js';
+import type { Subject } from './subject.js';
+
+export interface Result {
+  readonly probe: string;
+  readonly handler: string | null;
+  readonly address: string | null;
+  /** As a condition's reason. */
+  readonly status: 'ProbeSucceeded' | 'ProbeFailed' | Problem['reason'];
+  /** Null if no connection was made. */
+  readonly connectMs: number | null;
+  readonly totalMs: number | null;
+  readonly cause: string;
+}
+
+const NOT_RUN = { handler: null, address: null, connectMs: null, totalMs: null };
+
+/** One result for each address. The attempts run one after another, so that none is in another's timings. */
+export async function measureAll(subject: Subject): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const { key, probe, problem } of subject.probes) {
+    if (problem) results.push({ probe: key, ...NOT_RUN, status: problem.reason, cause: problem.message });
+    for (const each of probe ? byFamily(probe) : []) results.push(await measure(key, each, subject));
+  }
+  return results;
+}
+
+function byFamily(probe: Probe): Probe[] {
+  if (probe.ipFamily !== 'Both') return [probe];
+  return (['IPv4', 'IPv6'] as const).map((ipFamily) => ({ ...probe, ipFamily }));
+}
+
+async function measure(key: string, probe: Probe, { helper, addresses }: Subject): Promise<Result> {
+  const prober = await proberFor(probe, addresses);
+  const began = performance.now();
+  const elapsedMs = (): number => Math.round((performance.now() - began) * 10) / 10;
+  let connectMs: number | null = null;
+  const timed = async <T>(connecting: Promise<T>): Promise<T> => {
+    const connected = await connecting;
+    connectMs ??= elapsedMs();
+    return connected;
+  };
+  const dialer: Dialer = {
+    dial: (endpoint, timeoutMs) => timed(helper.dial(endpoint, timeoutMs)),
+    knock: (endpoint, timeoutMs) => timed(helper.knock(endpoint, timeoutMs)),
+  };
+  const verdict = await prober({ dialer, timeoutMs: probe.timeoutSeconds * 1000, clock: () => performance.now() });
+  const totalMs = elapsedMs();
+  const listeners = wasRefused(verdict) ? await listenersOf(helper.pid) : undefined;
+  return {
+    probe: key,
+    handler: probe.handler.kind,
+    address: formatEndpoint(verdict.endpoint),
+    status: verdict.ok ? 'ProbeSucceeded' : 'ProbeFailed',
+    connectMs,
+    totalMs,
+    cause: listeners ? `${verdict.detail}; ${diagnose(verdict.endpoint, listeners)}` : verdict.detail,
+  };
+}

@@ -1,0 +1,24 @@
+import type { ClusterOptions } from '../../kube/credentials.js';
+import type { Helper } from '../../netns/helper.js';
+import type { PlannedProbe } from '../../spec/types.js';
+
+export interface ProbeFlags extends ClusterOptions {
+  readonly name?: string;
+  readonly probe?: string;
+  readonly pid?: number;
+  readonly netns?: string;
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly nodeName?: string;
+  readonly output: 'text' | 'json';
+}
+
+/** What the results call a probe from the command line. */
+export const GIVEN = '--probe';
+
+/** A namespace that has been entered, and what to run in it. The caller stops the helper. */
+export interface Subject {
+  readonly helper: Helper;
+  readonly addresses: readonly string[];
+  readonly probes: readonly Omit<PlannedProbe, 'gated'>[];
+}
