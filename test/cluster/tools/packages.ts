@@ -27,6 +27,7 @@ export const PACKAGES = {
   kubectl: { conda: 'kubernetes-client=1.34.3', accept: ['version --client', /Client Version: v1\.3[3-5]\.\d+\s/] },
   kubelet: kubernetes,
   nginx: { apt: 'nginx' },
+  node20: { conda: 'nodejs=20', file: 'node', accept: ['--version', /^v20\.(19|2\d)\./] },
   node24: { conda: 'nodejs=24', file: 'node', accept: ['--version', /^v24\./] },
   openssl: { apt: 'openssl' },
   // Debian's build, whose version ends in +ds, has no Kubernetes discovery.
