@@ -14,6 +14,10 @@ export function missingHelper(): string | undefined {
     return `there is no helper for ${process.platform}/${process.arch}: it runs on Linux, on amd64 and arm64`;
   }
   if (existsSync(helperPath())) return undefined;
-  const command = `sh ${fileURLToPath(new URL('native/build.sh', ROOT))} ${helperPath()}`;
+  const command = `sh ${shellWord(fileURLToPath(new URL('native/build.sh', ROOT)))} ${shellWord(helperPath())}`;
   return `there is no helper for linux/${process.arch}. Build it with a C compiler and a static C library: ${command}`;
+}
+
+function shellWord(text: string): string {
+  return /^[\w./@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
