@@ -119,11 +119,9 @@ function freeKey(pod: V1Pod, type: 'readiness' | 'liveness', container: string):
 
 /** Asks the agent's own rules whether the new probe would run, and would push no other past a limit. */
 function withProbe(pod: V1Pod, key: string, text: string, gated: boolean): V1Pod {
-  const gates = gated && !gatesOf(pod).includes(key) ? [...gatesOf(pod), key] : gatesOf(pod);
-  const next = {
-    metadata: { annotations: { ...pod.metadata?.annotations, [key]: text } },
-    spec: { containers: [], ...pod.spec, readinessGates: gates.map((conditionType) => ({ conditionType })) },
-  };
+  const next = structuredClone(pod);
+  next.metadata = { annotations: { ...pod.metadata?.annotations, [key]: text } };
+  if (gated && !gatesOf(pod).includes(key)) next.spec?.readinessGates?.push({ conditionType: key });
   const plan = new Map(planOffline(next).map((entry) => [entry.key, entry]));
   for (const needed of [key, ...planOffline(pod).flatMap((entry) => (entry.probe ? entry.key : []))]) {
     const { probe, problem } = plan.get(needed) ?? {};

@@ -79,7 +79,7 @@ describe('gates', () => {
     [{ 'nsprobe.io/readiness': TCP }, 'the pod has "nsprobe.io/readiness"'],
     [{ 'nsprobe/ready': TCP }, 'the pod has "nsprobe/ready"'],
   ])('explains a gate with no probe among %j', (annotations, message) => {
-    const { problem } = plan({ ...podWith({}, ['ready']), metadata: { annotations } })[0]!;
+    const { problem } = plan({ spec: podWith({}, ['ready']).spec, metadata: { annotations } })[0]!;
     expect(problem?.reason).toBe('ProbeNotDefined');
     expect(problem?.message).toContain(message);
   });
