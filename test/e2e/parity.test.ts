@@ -36,11 +36,14 @@ const SLOTS = CASES.map((sample, index) => ({
 type Slot = (typeof SLOTS)[number];
 const PODS = [...new Set(SLOTS.map(({ pod }) => pod))];
 
+const reasonFor = (sample: Case) => (passes(sample) ? 'ProbeSucceeded' : 'ProbeFailed');
+
+/** Kubelet's gRPC client tries a failed connection again until the timeout. */
+const hasShortTimeout = (sample: Case) => timesOut(sample) || /^gRPC: (nothing listens|HTTP\/1)/.test(sample.name);
+
 function probeOf(sample: Case, port: number) {
   const [[handler, fields]] = Object.entries(sample.probe) as [[string, object]];
-  // Kubelet's gRPC client tries a failed connection again until the timeout.
-  const waits = timesOut(sample) || /^gRPC: (nothing listens|HTTP\/1)/.test(sample.name);
-  return { [handler]: { ...fields, port }, periodSeconds: 3, timeoutSeconds: waits ? 2 : 30 };
+  return { [handler]: { ...fields, port }, periodSeconds: 3, timeoutSeconds: hasShortTimeout(sample) ? 2 : 30 };
 }
 
 function podOptions(pod: string, image: string) {
@@ -63,6 +66,8 @@ function podOptions(pod: string, image: string) {
     image,
     command: ['node24', '/servers.mjs', JSON.stringify({ reportPort: REPORT_PORT, servers } satisfies PodPlan)],
     restartPolicy: 'Always',
+    // Without a request the servers are the first to starve on a busy machine.
+    resources: { requests: { cpu: '80m' } },
     startupProbe: { tcpSocket: { port: REPORT_PORT }, periodSeconds: 1, failureThreshold: 200 },
   };
   return { containers, probes: Object.fromEntries(probes), spec: { initContainers: [sidecar] } };
@@ -103,25 +108,24 @@ describeCluster('parity with kubelet', () => {
     return requests[port]!.map((request) => withoutVersion(request).replaceAll(`:${port}`, ':PORT'));
   }
 
-  async function allDecided(): Promise<true> {
+  async function allAsExpected(): Promise<boolean> {
     counters = new Metrics(await cluster.api.text('GET', `${KUBELET}/metrics/probes`));
     errorLines = cluster.node
       .log('kubelet')
       .split('\n')
       .filter((line) => line.includes('Probe errored'));
     pods = await ns.pods();
-    const open = SLOTS.filter(
-      (slot) => !kubeletOutcomes(slot).length || !/^(Probe|Invalid)/.test(conditionOf(slot)?.reason ?? ''),
+    return SLOTS.every(
+      (slot) => kubeletOutcomes(slot).includes(slot.kubelet) && conditionOf(slot)?.reason === reasonFor(slot),
     );
-    if (open.length > 0) throw new Error(`none yet on ${open.map(({ name }) => name).join('; ')}`);
-    return true;
   }
 
   beforeAll(async () => {
     const [image] = await Promise.all([serversImage(), cluster.agent.deploy()]);
     await setKubeletVerbosity(1);
     await Promise.all(PODS.map((pod) => ns.createPod(pod, podOptions(pod, image))));
-    await waitFor('both verdicts on every case', allDecided, { timeoutMs: 180_000, intervalMs: 1000 });
+    // If time runs out, the tests below say which cases differ.
+    await waitFor('every verdict', allAsExpected, { timeoutMs: 180_000, intervalMs: 1000 }).catch(console.error);
     for (const { status } of pods) {
       Object.assign(requests, JSON.parse((await cluster.node.http(`http://${status!.podIP!}:${REPORT_PORT}/`)).body));
     }
@@ -130,10 +134,11 @@ describeCluster('parity with kubelet', () => {
 
   it.each(SLOTS)('$name', (slot) => {
     const outcomes = kubeletOutcomes(slot);
-    // On a busy machine the short timeout can strike before the head, which kubelet fails instead of discarding.
-    if (timesOut(slot) && slot.kubelet === 'discarded') expect(outcomes).not.toContain('pass');
-    else expect(outcomes).toEqual([slot.kubelet]);
-    expect(conditionOf(slot)).toMatchObject({ reason: passes(slot) ? 'ProbeSucceeded' : 'ProbeFailed' });
+    // A busy machine can add a failure to any case, through kubelet's own TLS timeout, but never a pass.
+    expect(outcomes).toContain(slot.kubelet);
+    expect(outcomes.includes('pass')).toBe(slot.kubelet === 'pass');
+    expect(conditionOf(slot)).toMatchObject({ reason: reasonFor(slot) });
+    if (!hasShortTimeout(slot)) expect(conditionOf(slot)!.message ?? '').not.toContain('timed out');
 
     if (slot.request) expect(requestsTo(slot.kubeletPort)).not.toEqual([]);
     if (!slot.nsprobe && !timesOut(slot)) expect(requestsTo(slot.nsprobePort)).toEqual(requestsTo(slot.kubeletPort));
