@@ -6,7 +6,6 @@ const project = (name: string, groupOrder: number, options: object = {}) => ({
 
 export default defineConfig({
   test: {
-    maxConcurrency: 16,
     projects: [
       project('unit', 0, { testTimeout: 60_000, hookTimeout: 60_000 }),
       project('netns', 1, { testTimeout: 120_000, hookTimeout: 120_000 }),
@@ -14,6 +13,7 @@ export default defineConfig({
       project('e2e', 2, {
         globalSetup: 'test/cluster/global-setup.ts',
         fileParallelism: false,
+        maxConcurrency: 16,
         testTimeout: 240_000,
         hookTimeout: 240_000,
       }),

@@ -40,7 +40,7 @@ Examples:
   npm run bench -- --scenarios http --no-kubelet --quick        the agent's cost alone, for tuning
   npm run bench -- --scenarios http --no-kubelet --quick --profile`;
 
-function positive(text: string): number {
+export function positive(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1.');
   return Number(text);
 }

@@ -28,6 +28,8 @@ for (const file of readdirSync('dist')) {
   if (/\.js(\.map)?$/.test(file) && !(`dist/${file}` in metafile.outputs)) rmSync(`dist/${file}`);
 }
 
+await import('./notices.js');
+
 if (process.platform === 'linux') {
   const helper = `dist/nsprobe-helper-linux-${process.arch}`;
   if (spawnSync('sh', ['native/build.sh', helper], { stdio: 'inherit' }).status !== 0) {

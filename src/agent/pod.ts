@@ -14,6 +14,9 @@ import { DEFAULT_PERIOD_MS, Worker, type WorkerHost } from './worker.js';
 
 const EVENT_BURST = 40;
 const EVENTS_PER_SECOND = 1 / 30;
+/** Annotations that take longer to parse are not read again for fifty times as long, however often they change. */
+const CHEAP_PLAN_MS = 50;
+const PLAN_REST_FACTOR = 50;
 
 /** Everything that the agent holds for one pod UID. */
 export class Pod implements WorkerHost {
@@ -26,6 +29,9 @@ export class Pod implements WorkerHost {
   #conditions: readonly Condition[] = [];
   #plan: readonly PlannedProbe[] = [];
   #plannedFrom: unknown;
+  #nextPlanAt = 0;
+  /** The newest version of the pod, while its edit waits to be read. */
+  #unread: V1Pod | undefined;
   /** Containers that have left /proc ahead of their status. */
   #vanished: readonly string[] = [];
 
@@ -47,10 +53,13 @@ export class Pod implements WorkerHost {
     const seen = conditionsOf(pod);
     const conditions = this.#writer.observe(seen, pod.metadata?.resourceVersion) ? seen : this.#conditions;
     const planFrom = [annotationsOf(pod), view.podIPs];
-    const replan = !isDeepStrictEqual(planFrom, this.#plannedFrom);
+    const edited = !isDeepStrictEqual(planFrom, this.#plannedFrom);
+    const replan =
+      edited && (performance.now() >= this.#nextPlanAt || !isDeepStrictEqual(view.podIPs, this.#view.podIPs));
+    this.#unread = edited && !replan ? pod : undefined;
+    if (replan) this.#plannedFrom = planFrom;
     if (replan) this.#plan = this.#planFor(pod, view);
     const changed = replan || !isDeepStrictEqual([view, conditions], [this.#view, this.#conditions]);
-    this.#plannedFrom = planFrom;
     this.#view = view;
     this.#conditions = conditions;
     if (changed) this.#reconcile();
@@ -58,6 +67,7 @@ export class Pod implements WorkerHost {
   }
 
   review(): void {
+    if (this.#unread) this.update(this.#unread);
     for (const worker of this.#workers.values()) worker.review();
   }
 
@@ -88,7 +98,11 @@ export class Pod implements WorkerHost {
   #planFor(pod: V1Pod, { podIPs }: PodView): PlannedProbe[] {
     const lastValid = new Map<string, Probe>();
     for (const { key, probe } of this.#plan) if (probe) lastValid.set(key, probe);
-    return planPod(pod, { ...this.services.planOptions, lastValid, ...(podIPs.length > 0 && { podIPs }) });
+    const before = process.cpuUsage();
+    const plan = planPod(pod, { ...this.services.planOptions, lastValid, ...(podIPs.length > 0 && { podIPs }) });
+    const tookMs = process.cpuUsage(before).user / 1000;
+    if (tookMs > CHEAP_PLAN_MS) this.#nextPlanAt = performance.now() + tookMs * PLAN_REST_FACTOR;
+    return plan;
   }
 
   #reconcile(): void {

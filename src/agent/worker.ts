@@ -54,7 +54,7 @@ export class Worker implements LoopOwner {
     const movedIPs = view.podIPs.join() !== this.view.podIPs.join();
     this.plan = plan;
     this.view = view;
-    this.#followed = plan.probe?.containers ?? this.#followed;
+    this.#followed = plan.probe?.containers ?? this.#followed ?? plan.containers;
     const adopted = observed !== undefined && this.judge.adopt(observed);
     if (adopted) this.#announcer.adopt(observed, performance.now());
 

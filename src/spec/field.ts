@@ -84,6 +84,11 @@ export class Field {
     return this.node.items.map((item, index) => new Field(item, `${this.path}[${index}]`, this.lineAt));
   }
 
+  /** One field of a mapping, whatever is wrong with the others. */
+  pick(name: string): Field {
+    return new Field(isMap(this.node) ? this.node.get(name, true) : undefined, this.pathTo(name), this.lineAt);
+  }
+
   mapping<const Name extends string>(names: readonly Name[], options: MappingOptions = {}): Record<Name, Field> {
     if (!isMap(this.node) && !this.isEmpty) {
       const subject = this.path ? '' : 'the annotation ';

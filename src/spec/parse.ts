@@ -53,6 +53,17 @@ export function parseProbe(text: string, place: Placer, podIPs?: readonly string
   }
 }
 
+/** The containers that an invalid annotation would follow, if that much of it can be read. */
+export function followedBy(text: string, place: Placer): readonly string[] | undefined {
+  try {
+    const root = readDocument(text);
+    const port = HANDLER_KINDS.map((kind) => root.pick(kind).pick('port')).find((field) => !field.isEmpty);
+    return port && place(readPort(port), { port, container: root.pick('container') }).containers;
+  } catch {
+    return undefined;
+  }
+}
+
 function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undefined): Probe {
   const fields = root.mapping(PROBE_FIELDS, { hints: MISPLACED });
   const kind = handlerKind(root, fields);

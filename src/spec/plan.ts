@@ -3,7 +3,7 @@ import { missingFamily } from './address.js';
 import { placeInPod } from './containers.js';
 import { isBlank } from './document.js';
 import { LIMITS } from './limits.js';
-import { parseProbe } from './parse.js';
+import { followedBy, parseProbe } from './parse.js';
 import { problem } from './problem.js';
 import { type PlannedProbe, type PlanOptions, PREFIX, type Probe, type Problem } from './types.js';
 import { gateExplainer } from './undefined-gate.js';
@@ -12,7 +12,7 @@ import { unsupportedLiveness, unsupportedPod } from './unsupported.js';
 export const DEFAULT_UNSUPPORTED_RUNTIME_CLASSES: readonly string[] = ['gvisor', 'runsc', 'kata'];
 
 type Pod = Pick<V1Pod, 'metadata' | 'spec'>;
-type Outcome = Pick<PlannedProbe, 'probe' | 'problem'>;
+type Outcome = Pick<PlannedProbe, 'probe' | 'problem' | 'containers'>;
 
 const KEPT_FIRST = 'gated probes are kept first, then by name';
 
@@ -72,19 +72,19 @@ function probePlanner(pod: Pod, options: PlanOptions): (key: string, text: strin
     return undefined;
   };
 
-  const withStandIn = (key: string, invalid: Problem): Outcome => {
+  const withStandIn = (key: string, text: string, invalid: Problem): Outcome => {
     const last = options.lastValid?.get(key);
     const canStandIn = last && !missingFamily(last.ipFamily, options.podIPs) && !admit(last);
-    return canStandIn ? { probe: last, problem: invalid } : { problem: invalid };
+    return canStandIn ? { probe: last, problem: invalid } : { problem: invalid, containers: followedBy(text, place) };
   };
 
   return (key, text) => {
     const parsed = parseProbe(text, place, options.podIPs);
-    if ('problem' in parsed) return withStandIn(key, parsed.problem);
+    if ('problem' in parsed) return withStandIn(key, text, parsed.problem);
     const unsupported = unsupportedLiveness(parsed.probe, pod.spec, options);
-    if (unsupported) return { problem: unsupported };
+    if (unsupported) return { problem: unsupported, containers: parsed.probe.containers };
     const refusal = admit(parsed.probe);
-    return refusal ? withStandIn(key, refusal) : parsed;
+    return refusal ? withStandIn(key, text, refusal) : parsed;
   };
 }
 

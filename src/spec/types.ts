@@ -36,6 +36,8 @@ export interface PlannedProbe {
   readonly gated: boolean;
   readonly probe?: Probe;
   readonly problem?: Problem;
+  /** With no probe: the containers that it was meant to follow, so that no other's restart clears its True. */
+  readonly containers?: readonly string[] | undefined;
 }
 
 export interface PlanOptions {
