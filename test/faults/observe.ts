@@ -1,0 +1,77 @@
+import { cluster, type Metrics, type Namespace, type PodOptions, type TestApp, waitFor } from '../cluster/index.js';
+import type { Condition } from '../cluster/pods.js';
+
+export const READY = 'nsprobe.io/ready';
+
+/** One wrongly counted failure shows as a write. The long timeout keeps a busy machine from failing a healthy app. */
+export function probe(changes: object = {}): object {
+  const timing = { periodSeconds: 0.2, timeoutSeconds: 10, failureThreshold: 1 };
+  return { httpGet: { host: 'localhost', port: 8080 }, ...timing, ...changes };
+}
+
+/** Creates a pod, by default with `probe()`, and waits for its first verdict: a failure if the app is given a mode. */
+export async function startPod(ns: Namespace, name: string, options: PodOptions = {}): Promise<TestApp> {
+  const app = await ns.app(await ns.createPod(name, { probes: { ready: probe() }, ...options }));
+  await (options.app?.mode ? ns.waitForReason(name, 'ProbeFailed') : ns.waitForReady(name));
+  return app;
+}
+
+export interface Write {
+  pod: string;
+  time: number;
+  code: number | undefined;
+  conditions: Condition[];
+}
+
+/** The agent's patches in a namespace, refused ones too, by the API server's audit log. */
+export function writesIn(ns: Namespace, { since = 0, pod }: { since?: number; pod?: string } = {}): Write[] {
+  return cluster.agent
+    .writes(since)
+    .filter(({ namespace, name }) => namespace === ns.name && (pod ?? name) === name)
+    .map(({ name, time, code, body }) => {
+      const { status } = (body ?? {}) as { status?: { conditions: Condition[] } };
+      return { pod: name!, time, code, conditions: status?.conditions ?? [] };
+    });
+}
+
+export function reasonsOf(writes: readonly Write[]): (string | undefined)[] {
+  return writes.flatMap(({ conditions }) => conditions.map(({ reason }) => reason));
+}
+
+/** Waits for the agent's own verdict, which the API server may not have yet. */
+export async function waitForVerdict(metrics: () => Promise<Metrics>, ns: Namespace, pod: string, reason: string) {
+  const labels = { namespace: ns.name, pod, probe: 'ready', reason };
+  const reached = async () => (await metrics()).select('nsprobe_probe_status', labels).length > 0;
+  await waitFor(`the agent to find ${reason} for ${pod}`, reached, { intervalMs: 400 });
+}
+
+/** Each pod's conditions of these types, times included, so that a change and a change back shows too. */
+export async function conditionsIn(ns: Namespace, types = [READY, 'Ready']): Promise<Record<string, unknown>> {
+  const pods = await ns.pods();
+  return Object.fromEntries(
+    pods.map(({ metadata, status }) => [
+      metadata!.name!,
+      status!.conditions!.filter(({ type }) => types.includes(type)),
+    ]),
+  );
+}
+
+export async function probingGoesOn(apps: readonly TestApp[], attempts = 3): Promise<void> {
+  await Promise.all(apps.map((app) => app.waitForConnections(attempts)));
+}
+
+export function helpersIn(netns: string) {
+  return cluster.agent.helpers().filter((helper) => helper.netns === netns);
+}
+
+export async function waitForNoHelperIn(netns: string): Promise<void> {
+  await waitFor('the helper to end', () => helpersIn(netns).length === 0, { intervalMs: 200 });
+}
+
+/** Kills a pod's container, and waits until kubelet has started another. */
+export async function restartContainer(ns: Namespace, name: string): Promise<void> {
+  await cluster.node.kill((await ns.mainProcess(name)).pid, 'SIGKILL');
+  await ns.waitForPod(name, 'to restart', ({ status }) =>
+    status!.containerStatuses!.every(({ restartCount, state }) => restartCount > 0 && state?.running),
+  );
+}
