@@ -1,0 +1,159 @@
+import { beforeAll, describe, expect, it } from 'vitest';
+import type { ProbeState } from '../../src/cli/fleet/status.js';
+import { cluster, condition, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
+import { useIdleNode } from '../deploy/idle-node.js';
+import { nsprobe } from '../deploy/nsprobe.js';
+
+const READY = 'nsprobe.io/ready';
+const probe = (port: number) => ({ httpGet: { host: 'localhost', port }, periodSeconds: 0.2, failureThreshold: 1 });
+const cells = (table: string) =>
+  table
+    .trimEnd()
+    .split('\n')
+    .map((line) => line.split(/ {3,}/));
+
+describeCluster('the commands that go through pods', () => {
+  const ns = useNamespace('status-release');
+  const idleNode = useIdleNode('agentless-node');
+  const inNamespace = (...args: string[]) => nsprobe(...args, '-n', ns.name);
+  const setConditions = (pod: string, ...conditions: object[]) =>
+    cluster.api.patch(`${ns.podPath(pod)}/status`, { status: { conditions } });
+  const stranded = (name: string, group: string, gates = ['ready']) =>
+    ns.createPod(name, { gates, labels: { group }, spec: { nodeName: idleNode } });
+
+  /** The kubeconfig of someone who may do only this, and only in the test's namespace. */
+  async function tenant(name: string, rules: object[]) {
+    const rbac = `/apis/rbac.authorization.k8s.io/v1/namespaces/${ns.name}`;
+    const subjects = [{ kind: 'ServiceAccount', name }];
+    await cluster.api.post(`${ns.path}/serviceaccounts`, { metadata: { name } });
+    await cluster.api.post(`${rbac}/roles`, { metadata: { name }, rules });
+    await cluster.api.post(`${rbac}/rolebindings`, { metadata: { name }, subjects, roleRef: { kind: 'Role', name } });
+    return cluster.writeKubeconfig((await cluster.kubectl(['create', 'token', name, '-n', ns.name])).trim());
+  }
+
+  beforeAll(async () => {
+    await ns.createPod('healthy', { probes: { ready: probe(8080) }, labels: { group: 'live', app: 'good' } });
+    const probes = { ready: probe(8081), trial: probe(8080), empty: '' };
+    await ns.createPod('broken', { probes, gates: ['ready'], labels: { group: 'live' } });
+    await cluster.agent.deploy();
+    await ns.waitForReady('healthy');
+    await ns.waitForReason('broken', 'ProbeFailed');
+    await ns.waitForReason('broken', 'ProbeSucceeded', 'nsprobe.io/trial');
+  });
+
+  describe('nsprobe status', () => {
+    it('shows state, age and message, and exits 1 while a probe is not True', async () => {
+      const { code, stdout } = await inNamespace('status', '--node', cluster.node.name);
+      const age = expect.stringMatching(/^\d+[sm]$/) as string;
+      expect(cells(stdout)).toEqual([
+        ['POD', 'PROBE', 'GATE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'],
+        ['broken', 'ready', 'yes', 'False', 'ProbeFailed', age, expect.stringContaining('8081')],
+        ['broken', 'trial', 'no', 'True', 'ProbeSucceeded', age, expect.any(String)],
+        ['healthy', 'ready', 'yes', 'True', 'ProbeSucceeded', age, expect.any(String)],
+      ]);
+      expect(code).toBe(1);
+    });
+
+    it('looks across namespaces, and exits 0 when all are True', async () => {
+      const { code, stdout } = await nsprobe('status', '-A', '-l', 'app=good,group=live');
+      expect(cells(stdout).map((row) => row.slice(0, 2))).toEqual([
+        ['NAMESPACE', 'POD'],
+        [ns.name, 'healthy'],
+      ]);
+      expect(code).toBe(0);
+    });
+
+    it("keeps a pod's text harmless, in a table and in JSON", async () => {
+      const message = 'a\u001b[2J\nb\u009b\u202e';
+      await stranded('hostile', 'hostile', ['ready', 'unanswered']);
+      await setConditions('hostile', { type: READY, status: 'False', reason: '\r', message });
+      const [table, json] = await Promise.all(
+        ['text', 'json'].map((format) => inNamespace('status', '-l', 'group=hostile', '-o', format)),
+      );
+      expect(cells(table!.stdout).slice(1)).toEqual([
+        ['hostile', 'ready', 'yes', 'False', '?', '-', 'a?[2J?b??'],
+        ['hostile', 'unanswered', 'yes', 'Unknown', '-', '-', `no verdict yet from an agent on ${idleNode}`],
+      ]);
+      expect(json!.stdout).toMatch(/^[ -~\n]+$/);
+      expect((JSON.parse(json!.stdout) as { probes: ProbeState[] }).probes[0]).toMatchObject({ probe: READY, message });
+    });
+
+    it.each([
+      [2, 'no context "other"', () => ['--context', 'other']],
+      [2, 'not a node name', () => ['--node', '']],
+      [2, 'a whole number', () => ['--chunk-size', '0']],
+      [2, 'answered 400', () => ['-l', '=']],
+      [3, 'cannot reach', () => ['--kubeconfig', cluster.writeKubeconfig('any', 'https://127.0.0.1:1')]],
+      [4, 'answered 401', () => ['--kubeconfig', cluster.writeKubeconfig('wrong')]],
+    ])('exits %i with "%s"', async (code, message, args) => {
+      const stderr = expect.stringContaining(message) as string;
+      expect(await nsprobe('status', ...args())).toEqual({ code, stdout: '', stderr });
+    });
+  });
+
+  describe('nsprobe release', () => {
+    async function release(group: string, ...args: string[]) {
+      const { stdout, ...rest } = await inNamespace('release', '-l', `group in (${group})`, '-o', 'json', ...args);
+      const { pods } = JSON.parse(stdout) as { pods: { name: string; result: string }[] };
+      return { ...rest, results: Object.fromEntries(pods.map(({ name, result }) => [name, result])) };
+    }
+    const reasonOf = async (pod: string, type = READY) => condition(await ns.pod(pod), type)?.reason;
+
+    it('releases where no agent runs and refuses elsewhere, after a dry run that changes nothing', async () => {
+      const readinessGates = [READY, 'nsprobe.io/fine', 'example.com/lb'].map((conditionType) => ({ conditionType }));
+      const labels = { group: 'mixed' };
+      await ns.createPod('waiting', { labels, spec: { nodeName: idleNode, readinessGates } });
+      await setConditions('waiting', { type: 'nsprobe.io/fine', status: 'True', reason: 'ProbeSucceeded' });
+      await ns.createPod('unscheduled', { labels, gates: ['ready'], spec: { schedulerName: 'nobody' } });
+      await stranded('terminating', 'mixed');
+      await cluster.api.delete(ns.podPath('terminating'));
+      const refused = { broken: 'refused', unscheduled: 'refused' };
+
+      const dryRun = await release('live,mixed', '--dry-run');
+      expect([dryRun.code, dryRun.results]).toEqual([4, { ...refused, waiting: 'would release' }]);
+      expect(await reasonOf('waiting')).toBeUndefined();
+
+      const { code, results, stderr } = await release('live,mixed');
+      expect([code, results]).toEqual([4, { ...refused, waiting: 'released' }]);
+      expect(stderr).toContain(`a live agent is probing on ${cluster.node.name}`);
+      expect((await ns.pod('waiting')).status!.conditions!.map(({ type, reason }) => [type, reason]).sort()).toEqual([
+        ['nsprobe.io/fine', 'ProbeSucceeded'],
+        [READY, 'Released'],
+      ]);
+      expect([await reasonOf('broken'), await reasonOf('unscheduled')]).toEqual(['ProbeFailed', undefined]);
+    });
+
+    it("yields to the agent's next verdict when forced", async () => {
+      expect(await release('live', '--force', '--node', cluster.node.name)).toEqual({
+        code: 0,
+        stderr: '',
+        results: { broken: 'released' },
+      });
+      await ns.waitForReason('broken', 'ProbeFailed');
+    });
+
+    it('takes no right to look for agents as a refusal, and goes on past a pod that it may not patch', async () => {
+      await Promise.all([stranded('allowed', 'tenant'), stranded('denied', 'tenant')]);
+      const kubeconfig = await tenant('tenant', [
+        { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
+        { apiGroups: [''], resources: ['pods/status'], verbs: ['patch'], resourceNames: ['allowed'] },
+      ]);
+      await waitFor('the role to apply', () =>
+        cluster.kubectl(['--kubeconfig', kubeconfig, 'get', 'pods', '-n', ns.name]),
+      );
+
+      const unforced = await inNamespace('release', '-l', 'group=tenant', '--kubeconfig', kubeconfig);
+      expect(unforced).toMatchObject({ code: 4, stderr: expect.stringContaining('cannot look for live') as string });
+      expect(await reasonOf('allowed')).toBeUndefined();
+
+      const { code, results } = await release('tenant', '--force', '--kubeconfig', kubeconfig);
+      expect([code, results]).toEqual([4, { allowed: 'released', denied: 'failed' }]);
+    });
+
+    it('reaches pods beyond the first page', async () => {
+      await Promise.all([stranded('page-a', 'many'), stranded('page-b', 'many', []), stranded('page-c', 'many')]);
+      const { results } = await release('many', '--chunk-size', '1');
+      expect(results).toEqual({ 'page-a': 'released', 'page-c': 'released' });
+    });
+  });
+});
