@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.js';
 
@@ -41,14 +40,14 @@ export async function churn(cluster: Cluster, namespace: string, count: number):
 }
 
 /** The least of each figure over a while, which leaves out attempts in flight and uncollected garbage. */
-export async function footprint({ agent, node }: Cluster, overMs: number): Promise<Footprint> {
-  const [url, pid] = [await agent.url(), await agent.pid()];
+export async function footprint({ agent }: Cluster, overMs: number): Promise<Footprint> {
+  const url = await agent.url();
   const samples: Footprint[] = [];
   for (const until = Date.now() + overMs; Date.now() < until; await sleep(SAMPLE_INTERVAL_MS)) {
     const metrics = await agent.metrics(url);
     samples.push({
       descriptors: metrics.sum('process_open_fds'),
-      helpers: readFileSync(`${node.proc}/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).length,
+      helpers: agent.helpers().length,
       series: metrics.samples.filter(({ name }) => !name.startsWith('nsprobe_probe_duration_seconds')).length,
       heapMiB: Math.round(metrics.sum('nodejs_heap_size_used_bytes') / 2 ** 20 / 0.1) / 10,
       residentMiB: Math.round(metrics.sum('process_resident_memory_bytes') / 2 ** 20),
