@@ -68,7 +68,8 @@ export class PodNetwork {
     for (let sandbox = this.#sandbox; sandbox; sandbox = this.#sandbox) {
       try {
         const helper = await this.#tryEnter(sandbox);
-        if (helper) return helper;
+        // The sandbox can still change while the namespace's descriptor is being closed.
+        if (helper && sandbox === this.#sandbox) return helper;
       } catch (error) {
         if (sandbox === this.#sandbox) throw this.#recordFailure(error);
       }

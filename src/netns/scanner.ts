@@ -5,6 +5,7 @@ import { readStart, unlessGone } from './proc.js';
 
 /** Half of Node.js's thread pool. */
 const READERS = 2;
+const MAX_REST_MS = 500;
 export const MAX_CGROUP_BYTES = 64 * 1024;
 
 export type ProcessesByContainer = ReadonlyMap<string, readonly number[]>;
@@ -13,20 +14,26 @@ export type ProcessesByContainer = ReadonlyMap<string, readonly number[]>;
 export class Scanner {
   #previous: Promise<unknown> = Promise.resolve();
   #next: Promise<ProcessesByContainer> | undefined;
+  #restsUntil = 0;
 
   constructor(readonly knownContainers: () => ReadonlySet<string>) {}
 
   scan(): Promise<ProcessesByContainer> {
     if (this.#next) return this.#next;
-    let began = 0;
-    const scan = this.#previous.then(() => {
+    const scan = this.#previous.then(async () => {
+      const restMs = this.#restsUntil - performance.now();
+      if (restMs > 0) await sleep(restMs);
       this.#next = undefined;
-      began = performance.now();
-      return scanOnce(this.knownContainers());
+      const began = performance.now();
+      try {
+        return await scanOnce(this.knownContainers());
+      } finally {
+        // Resting as long as the scan took bounds its cost when pods keep coming.
+        const ended = performance.now();
+        this.#restsUntil = ended + Math.min(ended - began, MAX_REST_MS);
+      }
     });
-    // Resting as long as the scan took bounds its cost when pods keep coming.
-    const rest = (): Promise<void> => sleep(Math.min(performance.now() - began, 500), undefined, { ref: false });
-    this.#previous = scan.then(rest, rest);
+    this.#previous = scan.catch(() => undefined);
     return (this.#next = scan);
   }
 }
