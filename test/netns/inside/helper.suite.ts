@@ -1,0 +1,193 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync, readdirSync, readlinkSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
+import { AgentError, ConnectError } from '../../../src/dial.js';
+import { helperPath } from '../../../src/netns/helper-path.js';
+import { type Helper, helperCount } from '../../../src/netns/helper.js';
+import { helperFor, idle, inodeOf, isGone, POD_IPV4, POD_IPV6, Sandbox, SILENT_IP, statusOf } from './sandbox.js';
+
+const PATIENT_MS = 30_000;
+const at = (port: number, address = '127.0.0.1') => ({ address, port });
+const descriptorsOf = (pid: number) => readdirSync(`/proc/${pid}/fd`);
+const failureOf = (work: Promise<unknown>) =>
+  work.then(
+    () => 'no failure',
+    (error: unknown) => {
+      if (error instanceof AgentError) return `agent: ${error.cause}`;
+      return error instanceof ConnectError ? `pod: ${error.code}` : error;
+    },
+  );
+
+async function freeze(pid: number) {
+  process.kill(pid, 'SIGSTOP');
+  await expect.poll(() => statusOf(pid, 'State')).toBe('T');
+}
+
+let pod: Sandbox;
+let helper: Helper;
+
+beforeAll(async () => {
+  pod = await Sandbox.create();
+  const tellAddress = (peer: Socket) => peer.end(`${peer.localAddress!} ${peer.localPort!}`);
+  await Promise.all([pod.listen('0.0.0.0', 80, tellAddress), pod.listen('::', 81, tellAddress)]);
+  helper = await pod.helper();
+});
+afterEach(() => vi.unstubAllEnvs());
+
+describe('confinement', () => {
+  it('is in the namespace that it was given, and the agent is not', () => {
+    expect(inodeOf(helper.pid)).toBe(inodeOf(pod.pid));
+    expect(inodeOf('self')).not.toBe(inodeOf(pod.pid));
+  });
+
+  it('has no capability, can gain none, and has a filter of its own', () => {
+    for (const set of ['CapEff', 'CapPrm', 'CapInh', 'CapAmb']) expect(statusOf(helper.pid, set)).toMatch(/^0+$/);
+    expect(statusOf(process.pid, 'CapEff')).not.toMatch(/^0+$/);
+    expect(['NoNewPrivs', 'Seccomp', 'Threads'].map((field) => statusOf(helper.pid, field))).toEqual(['1', '2', '1']);
+  });
+
+  it('holds only its channel', () => {
+    expect(descriptorsOf(helper.pid)).toEqual(['3']);
+    expect(readlinkSync(`/proc/${helper.pid}/fd/3`)).toMatch(/^socket:/);
+  });
+});
+
+describe('connections', () => {
+  it.for([at(80), at(80, POD_IPV4), at(81, '::1'), at(81, POD_IPV6)])('dials $address', async (endpoint) => {
+    expect(await text(await helper.dial(endpoint, PATIENT_MS))).toBe(`${endpoint.address} ${endpoint.port}`);
+  });
+
+  it('ends a knock with FIN', async () => {
+    const endings: string[] = [];
+    await pod.listen('127.0.0.1', 82, (peer) => {
+      peer.on('end', () => endings.push('FIN')).on('error', () => endings.push('RST'));
+      peer.resume();
+    });
+    await helper.knock(at(82), PATIENT_MS);
+    await expect.poll(() => endings).toEqual(['FIN']);
+  });
+
+  it.for(['dial', 'knock'] as const)('blames the pod when a %s is refused, unroutable or unanswered', async (verb) => {
+    expect(await failureOf(helper[verb](at(1), PATIENT_MS))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(helper[verb](at(80, '::1'), PATIENT_MS))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(helper[verb](at(80, '10.8.0.1'), PATIENT_MS))).toBe('pod: ENETUNREACH');
+    expect(await failureOf(helper[verb](at(80, SILENT_IP), 50))).toBe('pod: ETIMEDOUT');
+  });
+
+  it.for(['127.0.0.1', '::1'])('counts a connection from %s to itself as refused', async (address) => {
+    const narrow = await Sandbox.create();
+    await narrow.run(['sh', '-c', 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range']);
+    const own = await narrow.helper();
+    expect(await failureOf(own.knock(at(40000, address), PATIENT_MS))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(own.dial(at(40000, address), PATIENT_MS))).toBe('pod: ECONNREFUSED');
+    own.stop();
+    // An ordinary client does reach itself here, which also shows that the port was left free.
+    const connect = `require('net').connect(40000, process.argv[1], function () { console.log(this.localPort); this.destroy(); })`;
+    expect((await narrow.run([process.execPath, '-e', connect, address])).stdout).toBe('40000\n');
+  });
+
+  it('matches thousands of mixed replies to their requests, and keeps no descriptor', async () => {
+    const before = descriptorsOf(process.pid).length;
+    const request = async (n: number) => {
+      const address = `127.1.${n >> 8}.${n & 255}`;
+      if (n % 50 === 0) return [await failureOf(helper.dial(at(80, SILENT_IP), 5)), 'pod: ETIMEDOUT'];
+      if (n % 3 === 0) return [await failureOf(helper.dial(at(1, address), PATIENT_MS)), 'pod: ECONNREFUSED'];
+      if (n % 3 === 1) return [await failureOf(helper.knock(at(81, '::1'), PATIENT_MS)), 'no failure'];
+      return [await text(await helper.dial(at(80, address), PATIENT_MS)), `${address} 80`];
+    };
+    const outcomes: unknown[][] = [];
+    let next = 0;
+    const lane = async () => {
+      while (next < 3000) outcomes.push(await request(next++));
+    };
+    await Promise.all(Array.from({ length: 32 }, lane));
+    expect(outcomes).toHaveLength(3000);
+    expect(outcomes.filter(([got, wanted]) => got !== wanted)).toEqual([]);
+    await expect.poll(() => descriptorsOf(helper.pid)).toEqual(['3']);
+    await expect.poll(() => descriptorsOf(process.pid).length).toBeLessThanOrEqual(before);
+  });
+
+  it("takes a full queue for the agent's trouble", async () => {
+    const busy = await pod.helper();
+    const waiting = Array.from({ length: 64 }, () => failureOf(busy.knock(at(80, SILENT_IP), PATIENT_MS)));
+    expect(await failureOf(busy.knock(at(80), PATIENT_MS))).toBe('agent: resources');
+    busy.stop();
+    expect(new Set(await Promise.all(waiting))).toEqual(new Set(['agent: helper_exited']));
+  });
+});
+
+describe('its end', () => {
+  async function spawnWithNamespace(file: string, args: string[] = []) {
+    const fd = openSync(pod.path, 'r');
+    const child = spawn(file, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc', fd] });
+    closeSync(fd);
+    const [message] = (await once(child, 'message')) as [unknown];
+    return { child, message };
+  }
+
+  it('exits when its channel closes', async () => {
+    const { child } = await spawnWithNamespace(helperPath());
+    child.disconnect();
+    expect(await once(child, 'exit')).toEqual([0, null]);
+  });
+
+  it('exits on a malformed request', async () => {
+    const { child } = await spawnWithNamespace(helperPath());
+    child.send('1 dial localhost 80 1000');
+    expect(await once(child, 'exit')).toEqual([2, null]);
+  });
+
+  it.for(['running', 'stopped'])('dies with its parent while %s', async (state) => {
+    const parent = `const child = require('child_process').spawn(process.argv[1], { stdio: [0, 1, 2, 'ipc', require('fs').openSync(process.argv[2])] });
+      child.once('message', () => process.send(child.pid));`;
+    const { child, message } = await spawnWithNamespace(process.execPath, ['-e', parent, helperPath(), pod.path]);
+    const pid = message as number;
+    expect(inodeOf(pid)).toBe(inodeOf(pod.pid));
+    if (state === 'stopped') await freeze(pid);
+    child.kill('SIGKILL');
+    await expect.poll(() => isGone(pid)).toBe(true);
+  });
+
+  it('goes on after a stop during a connect', async () => {
+    const paused = await pod.helper();
+    const pending = failureOf(paused.knock(at(80, SILENT_IP), PATIENT_MS));
+    await expect.poll(() => descriptorsOf(paused.pid)).toHaveLength(2);
+    await freeze(paused.pid);
+    process.kill(paused.pid, 'SIGCONT');
+    await paused.knock(at(80), PATIENT_MS);
+    paused.stop();
+    await pending;
+  });
+
+  it.for([
+    ['SIGSTOP', 'helper_unresponsive'],
+    ['SIGKILL', 'helper_exited'],
+  ] as const)('blames the agent after %s, says so once, and ends only that helper', async ([signal, cause]) => {
+    const onLost = vi.fn();
+    const victim = await pod.helper({ onLost });
+    if (signal === 'SIGSTOP') await freeze(victim.pid);
+    const pending = failureOf(victim.dial(at(80, SILENT_IP), signal === 'SIGSTOP' ? 1 : PATIENT_MS));
+    process.kill(victim.pid, signal);
+    expect(await pending).toBe(`agent: ${cause}`);
+    expect(await failureOf(victim.knock(at(80), PATIENT_MS))).toBe(`agent: ${cause}`);
+    await expect.poll(helperCount).toBe(1);
+    expect([isGone(victim.pid), victim.alive, onLost.mock.calls.length]).toEqual([true, false, 1]);
+    await helper.knock(at(80), PATIENT_MS);
+  });
+
+  it.for(['/no/such/helper', '/dev/null', '/bin/false'])('signals nobody when %s fails to start', async (path) => {
+    const bystander = await idle();
+    vi.stubEnv('NSPROBE_HELPER', path);
+    expect(await failureOf(pod.helper())).toMatch(/^agent: helper_(spawn|exited)$/);
+    await helper.knock(at(80), PATIENT_MS);
+    expect(isGone(bystander.pid)).toBe(false);
+    await expect.poll(helperCount).toBe(1);
+  });
+
+  it('does not start on a namespace of another kind', async () => {
+    await expect(helperFor('/proc/self/ns/mnt')).rejects.toThrow('setns step failed with EINVAL');
+  });
+});
