@@ -13,7 +13,7 @@ import {
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { REPO, run } from '../../support/run.js';
-import { CACHE, cachedFolder, digest, withLock } from '../tools/cache.js';
+import { CACHE, cachedFolder, digest, isCached, withLock } from '../tools/cache.js';
 import { locate } from '../tools/index.js';
 import { imageArchive } from './archive.js';
 
@@ -31,8 +31,19 @@ const KEEP_MS = 3_600_000;
  */
 export async function agentImageArchive(): Promise<string> {
   const bases = { BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() };
+  const { name } = readContext(bases);
+  if (isCached(name)) return join(CACHE, name, 'image.tar');
+  return withLock('buildah', () => buildNewest(bases));
+}
+
+function readContext(bases: Record<string, string>) {
   const sources = contextFiles().map((path) => [path, readFileSync(join(REPO, path))] as const);
-  const name = `agent/${digest(...Object.values(bases), ...sources.flat())}`;
+  return { sources, name: `agent/${digest(...Object.values(bases), ...sources.flat())}` };
+}
+
+/** Reads the sources again, so that all who waited for the lock share one build. */
+async function buildNewest(bases: Record<string, string>): Promise<string> {
+  const { sources, name } = readContext(bases);
   const folder = await cachedFolder(name, async (folder) => {
     // The bytes that were hashed are the bytes that are built, even if a file is saved meanwhile.
     const context = join(folder, 'context');
@@ -40,7 +51,7 @@ export async function agentImageArchive(): Promise<string> {
       mkdirSync(dirname(join(context, path)), { recursive: true });
       writeFileSync(join(context, path), content, { mode: statSync(join(REPO, path)).mode });
     }
-    await withLock('buildah', () => build(context, bases, join(folder, 'image.tar')));
+    await build(context, bases, join(folder, 'image.tar'));
     rmSync(context, { recursive: true });
     forgetOldBuilds();
   });

@@ -25,17 +25,20 @@ export async function withLock<T>(name: string, work: () => Promise<T>): Promise
   }
 }
 
+const marker = (name: string) => join(CACHE, name, '.complete');
+
+export const isCached = (name: string) => existsSync(marker(name));
+
 /** A folder in the cache that `fill` has filled exactly once, however many processes ask and whenever one dies. */
 export async function cachedFolder(name: string, fill: (folder: string) => unknown): Promise<string> {
   const folder = join(CACHE, name);
-  const complete = join(folder, '.complete');
-  if (existsSync(complete)) return folder;
+  if (isCached(name)) return folder;
   return withLock(name, async () => {
-    if (existsSync(complete)) return folder;
+    if (isCached(name)) return folder;
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
     await fill(folder);
-    writeFileSync(complete, '');
+    writeFileSync(marker(name), '');
     return folder;
   });
 }
