@@ -2,7 +2,7 @@
 
 # Needs Node.js, npm and a C compiler that can link statically.
 ARG BUILD_IMAGE=docker.io/library/node:24-bookworm
-# Needs only `node` on PATH: the helper is static and the agent is bundled.
+# Needs only /usr/bin/env and `node` on PATH: the helper is static and the agent is bundled.
 ARG RUNTIME_IMAGE=docker.io/library/node:24-bookworm-slim
 
 # This stage runs on the target's architecture, so the helper is compiled for it.
@@ -11,10 +11,13 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN npm run build && mkdir /out && cp -R package.json LICENSE bin dist /out/
+RUN npm run build && mkdir /out /links && cp -R package.json LICENSE bin dist /out/ \
+  && ln -s /opt/nsprobe/bin/nsprobe.js /links/nsprobe
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out /opt/nsprobe
+# For `kubectl exec ... -- nsprobe doctor`.
+COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It runs as root, because Kubernetes gives added capabilities to no other user.
 ENTRYPOINT ["node", "/opt/nsprobe/bin/nsprobe.js"]

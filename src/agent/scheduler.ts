@@ -47,7 +47,7 @@ export class Scheduler {
 
   #arm(): void {
     // Node.js's timers can fire up to a millisecond early by this clock.
-    this.#timer = setTimeout(this.#tick, Math.ceil(this.#nextSlot * GRID_MS - performance.now()) + 1);
+    this.#timer = setTimeout(this.#tick, Math.max(Math.ceil(this.#nextSlot * GRID_MS - performance.now()), 0) + 1);
   }
 
   readonly #tick = (): void => {

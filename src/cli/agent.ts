@@ -75,6 +75,11 @@ async function run(flags: Flags): Promise<void> {
   const stopper = criSocket ? new Stopper(new (await import('../kube/cri.js')).Cri(criSocket)) : undefined;
   const log = createLogger(flags.logLevel, nodeName);
 
+  // Node.js would print its warnings as plain text among the JSON.
+  process
+    .removeAllListeners('warning')
+    .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
+
   const agent = new Agent({ nodeName, client, stopper, unsupportedRuntimeClasses, log });
   const server = await serve(flags.metricsAddress, agent).catch((error: unknown) => {
     agent.stop();

@@ -70,9 +70,14 @@ function contextFiles(): string[] {
   return ['Dockerfile', '.dockerignore', ...included].flatMap(filesUnder);
 }
 
-/** Node.js 24 and its shared libraries, and no shell. */
+/** Node.js 24, env and their shared libraries, and no shell. */
 async function runtimeStandIn(): Promise<string> {
-  return imageArchive('localhost/runtime-stand-in:1', { programs: { '/usr/local/bin/node': await locate('node24') } });
+  return imageArchive('localhost/runtime-stand-in:1', {
+    programs: {
+      '/usr/local/bin/node': await locate('node24'),
+      '/usr/bin/env': { binary: '/usr/bin/env', libraryPath: [] },
+    },
+  });
 }
 
 /** Nearly empty: `build` mounts this machine's compiler and Node.js 24 into it. */
