@@ -37,4 +37,3 @@ if (!succeeds(process.execPath, 'scripts/build.js')) {
   if (bundledAt() === before) fail('the build failed');
   console.error('nsprobe: built without the helper, which only agent, probe and doctor need');
 }
-await import('./notices.js');
