@@ -6,7 +6,7 @@ import Client from 'undici/lib/dispatcher/client.js';
 import Pool from 'undici/lib/dispatcher/pool.js';
 import { VERSION } from '../version.js';
 import { type ClusterOptions, Credentials } from './credentials.js';
-import { exchange } from './exchange.js';
+import { ApiError, exchange } from './exchange.js';
 
 export { KubeconfigError } from './credentials.js';
 export { ApiError } from './exchange.js';
@@ -18,20 +18,24 @@ const SILENT_PINGS = 3;
 /** The API server sends a bookmark about once a minute. */
 const WATCH_SILENCE_MS = 90_000;
 
+type Request = Dispatcher.DispatchOptions & { headers: Record<string, string> };
+
 /** The few calls that nsprobe makes, over kept-alive connections and each with a deadline. */
 export class ApiClient {
-  readonly #credentials: Credentials;
+  readonly #options: ClusterOptions;
+  #credentials: Credentials;
   readonly #pool: Pool;
 
-  private constructor(credentials: Credentials) {
-    this.#credentials = credentials;
+  private constructor(options: ClusterOptions) {
+    this.#options = options;
+    this.#credentials = new Credentials(options);
     // Idle connections go before a write can time out, so a retry never meets one that an outage left dead.
-    this.#pool = new Pool(credentials.server.origin, { connect: this.#connector(false), keepAliveTimeout: 4000 });
+    this.#pool = new Pool(this.server, { connect: this.#connector(false), keepAliveTimeout: 4000 });
   }
 
   /** Reads the kubeconfig, and rejects with a KubeconfigError. It sends nothing yet. */
   static connect(options: ClusterOptions): Promise<ApiClient> {
-    return Promise.resolve().then(() => new ApiClient(new Credentials(options)));
+    return Promise.resolve().then(() => new ApiClient(options));
   }
 
   get namespace(): string {
@@ -50,8 +54,9 @@ export class ApiClient {
     timeoutMs = REQUEST_TIMEOUT_MS,
   ): Promise<T> {
     const chunks: Buffer[] = [];
-    const request = await this.#build(method, path, body);
-    await exchange(this.#pool, request, { timeoutMs, onData: (chunk) => chunks.push(chunk) });
+    await this.#send(method, path, body, (request) =>
+      exchange(this.#pool, request, { timeoutMs, onData: (chunk) => chunks.push(chunk) }),
+    );
     return JSON.parse(Buffer.concat(chunks).toString()) as T;
   }
 
@@ -59,8 +64,31 @@ export class ApiClient {
    * Streams a list or a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
    * quiet connection from a dead one within seconds, and are not API requests.
    */
-  async stream(path: string, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
-    const request = await this.#build('GET', path);
+  stream(path: string, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
+    return this.#send('GET', path, undefined, (request) => this.#stream(request, receive, signal));
+  }
+
+  async close(): Promise<void> {
+    await this.#pool.destroy();
+  }
+
+  /** A token is cached for a minute, and may be revoked sooner: after a 401 it is read anew, and tried if it changed. */
+  async #send(method: string, path: string, body: unknown, send: (request: Request) => Promise<void>): Promise<void> {
+    const request = await this.#build(method, path, body);
+    try {
+      await send(request);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 401)) throw error;
+      const reread = new Credentials(this.#options);
+      // The kubeconfig may name another cluster by now, whose token must not come to this one.
+      if (reread.server.href === this.#credentials.server.href) this.#credentials = reread;
+      const again = await this.#build(method, path, body);
+      if (again.headers['Authorization'] === request.headers['Authorization']) throw error;
+      await send(again);
+    }
+  }
+
+  async #stream(request: Request, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     let socket: Socket | undefined;
     const client = new Client(this.server, {
@@ -96,11 +124,7 @@ export class ApiClient {
     }
   }
 
-  async close(): Promise<void> {
-    await this.#pool.destroy();
-  }
-
-  async #build(method: string, path: string, body?: unknown): Promise<Dispatcher.DispatchOptions> {
+  async #build(method: string, path: string, body: unknown): Promise<Request> {
     const { headers } = await this.#credentials.current();
     headers['Accept'] = 'application/json';
     headers['User-Agent'] = `nsprobe/${VERSION}`;

@@ -32,8 +32,8 @@ export class ConditionWriter implements Writable {
   #observed = new Map<string, Condition>();
   /** Versions before this one are the watch catching up with our own writes. */
   #version = 0n;
-  /** A write that failed may have landed all the same. */
-  readonly #unsure = new Set<string>();
+  /** What was last sent without an answer. It may have landed all the same. */
+  readonly #unsure = new Map<string, Condition | undefined>();
   #rateDebtUntil = 0;
   #closed = false;
 
@@ -48,6 +48,8 @@ export class ConditionWriter implements Writable {
     if (version !== 0n && version < this.#version) return false;
     this.#version = version;
     this.#observed = new Map(conditions.map((condition) => [condition.type, condition]));
+    // An API server that is too slow to answer in time must not be sent what it has already stored.
+    for (const [type, sent] of this.#unsure) if (same(sent, this.#observed.get(type))) this.#unsure.delete(type);
     return true;
   }
 
@@ -86,7 +88,8 @@ export class ConditionWriter implements Writable {
 
   async #write(due: readonly [string, Wanted][], now: number): Promise<void> {
     const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
-    for (const [type] of due) this.#unsure.add(type);
+    const corrections = due.filter(([, { landed }]) => landed);
+    for (const [type, { condition }] of due) this.#unsure.set(type, condition);
     const patched = await patchConditions(this.context.client, this.pod, changes, WRITE_TIMEOUT_MS).catch(
       (error: unknown) => {
         this.context.onWrite('error', this.pod, error);
@@ -100,9 +103,9 @@ export class ConditionWriter implements Writable {
     const version = versionOf(patched.metadata?.resourceVersion);
     const watchIsBehind = version === 0n || version > this.#version;
     if (watchIsBehind) this.#version = version;
+    for (const [, wanted] of corrections) wanted.correctAt = now + wanted.correctEveryMs;
     for (const [type, wanted] of due) {
       this.#unsure.delete(type);
-      if (wanted.landed) wanted.correctAt = now + wanted.correctEveryMs;
       wanted.landed = true;
       if (!watchIsBehind) continue;
       if (wanted.condition) this.#observed.set(type, wanted.condition);

@@ -67,7 +67,8 @@ export class EventRecorder {
         if (error instanceof ApiError && isMoot(error)) return;
         const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
         if (refused || tries === MAX_TRIES) throw error;
-        await sleep(backoffMs(tries + 1, MAX_BACKOFF_MS));
+        const askedMs = error instanceof ApiError ? Math.min(error.retryAfterMs, MAX_BACKOFF_MS) : 0;
+        await sleep(Math.max(backoffMs(tries + 1, MAX_BACKOFF_MS), askedMs));
       }
     }
   }
