@@ -1,4 +1,13 @@
-import { cluster, type Metrics, type Namespace, type PodOptions, type TestApp, waitFor } from '../cluster/index.js';
+import type { V1Pod } from '@kubernetes/client-node';
+import {
+  cluster,
+  condition,
+  type Metrics,
+  type Namespace,
+  type PodOptions,
+  type TestApp,
+  waitFor,
+} from '../cluster/index.js';
 import type { Condition } from '../cluster/pods.js';
 
 export const READY = 'nsprobe.io/ready';
@@ -45,15 +54,17 @@ export async function waitForVerdict(metrics: () => Promise<Metrics>, ns: Namesp
   await waitFor(`the agent to find ${reason} for ${pod}`, reached, { intervalMs: 400 });
 }
 
+export async function waitForWrites(metrics: () => Promise<Metrics>): Promise<void> {
+  const none = async () => (await metrics()).sum('nsprobe_pending_writes') === 0;
+  await waitFor('no write to be pending', none, { intervalMs: 400 });
+}
+
 /** Each pod's conditions of these types, times included, so that a change and a change back shows too. */
 export async function conditionsIn(ns: Namespace, types = [READY, 'Ready']): Promise<Record<string, unknown>> {
   const pods = await ns.pods();
-  return Object.fromEntries(
-    pods.map(({ metadata, status }) => [
-      metadata!.name!,
-      status!.conditions!.filter(({ type }) => types.includes(type)),
-    ]),
-  );
+  // Kubelet rewords the message of Ready in its own time.
+  const kept = (pod: V1Pod) => types.map((type) => ({ ...condition(pod, type), message: undefined }));
+  return Object.fromEntries(pods.map((pod) => [pod.metadata!.name!, kept(pod)]));
 }
 
 export async function probingGoesOn(apps: readonly TestApp[], attempts = 3): Promise<void> {

@@ -1,8 +1,10 @@
 import { expect } from 'vitest';
 import { condition, type Metrics, type Namespace, type TestApp, waitFor } from '../cluster/index.js';
-import { probe, READY, startPod, waitForVerdict, type Write, writesIn } from './observe.js';
+import { probe, READY, startPod, waitForVerdict, waitForWrites, type Write, writesIn } from './observe.js';
 
 export const RECOVERY_BOUND_MS = 10_000;
+
+export type Counts = Record<'landedWrites' | 'failedWrites' | 'watchErrors' | 'lostEvents', number>;
 
 export interface Outage {
   metrics: () => Promise<Metrics>;
@@ -10,7 +12,7 @@ export interface Outage {
   /** Resolves when the API server works again. */
   end: () => unknown;
   /** The outage lasts until this holds, which shows that the agent has met it. */
-  until: (metrics: Metrics) => boolean;
+  until: (counts: Counts) => boolean;
 }
 
 export async function startOutagePods(ns: Namespace): Promise<[TestApp, TestApp]> {
@@ -23,6 +25,8 @@ export async function startOutagePods(ns: Namespace): Promise<[TestApp, TestApp]
  */
 export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp], outage: Outage): Promise<Write[]> {
   const { metrics } = outage;
+  await waitForWrites(metrics);
+  const counts = await countFromNow(metrics);
   await outage.begin();
   try {
     await Promise.all([fails.setMode('503'), flaps.setMode('503')]);
@@ -30,7 +34,7 @@ export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp],
     await waitForVerdict(metrics, ns, 'flaps', 'ProbeFailed');
     await flaps.setMode('ok');
     await waitForVerdict(metrics, ns, 'flaps', 'ProbeSucceeded');
-    await waitFor('the agent to meet the outage', async () => outage.until(await metrics()), { intervalMs: 400 });
+    await waitFor('the agent to meet the outage', async () => outage.until(await counts()), { intervalMs: 400 });
     await flaps.waitForConnections(3);
   } finally {
     await outage.end();
@@ -40,7 +44,7 @@ export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp],
   await ns.setProbes('flaps', { added: probe() });
   await ns.waitForReason('flaps', 'ProbeSucceeded', 'nsprobe.io/added');
   await ns.waitForReason('fails', 'ProbeFailed');
-  await waitFor('no write to be pending', async () => (await metrics()).sum('nsprobe_pending_writes') === 0);
+  await waitForWrites(metrics);
   expect(condition(await ns.waitForReady('flaps'), READY)?.reason).toBe('ProbeSucceeded');
   const writes = writesIn(ns, { since: recoveredAt });
   expect(writes).not.toEqual([]);
@@ -48,5 +52,17 @@ export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp],
   return writes;
 }
 
-export const failedWrites = (metrics: Metrics) => metrics.sum('nsprobe_condition_writes_total', { result: 'error' });
-export const watchErrors = (metrics: Metrics) => metrics.sum('nsprobe_agent_errors_total', { cause: 'watch' });
+/** Gives a function that counts what has happened from now on, by the agent's metrics. */
+export async function countFromNow(metrics: () => Promise<Metrics>): Promise<() => Promise<Counts>> {
+  const before = await metrics();
+  return async () => {
+    const now = await metrics();
+    const growth = (name: string, labels: Record<string, string>) => now.sum(name, labels) - before.sum(name, labels);
+    return {
+      landedWrites: growth('nsprobe_condition_writes_total', { result: 'success' }),
+      failedWrites: growth('nsprobe_condition_writes_total', { result: 'error' }),
+      watchErrors: growth('nsprobe_agent_errors_total', { cause: 'watch' }),
+      lostEvents: growth('nsprobe_agent_errors_total', { cause: 'event' }),
+    };
+  };
+}
