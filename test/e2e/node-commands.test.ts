@@ -7,7 +7,6 @@ import type { Result } from '../../src/cli/probe/measure.js';
 import { cluster, describeCluster, REPO, tool, useNamespace } from '../cluster/index.js';
 import type { RunResult } from '../support/run.js';
 
-const IN_IMAGE = ['node', '/opt/nsprobe/bin/nsprobe.js'];
 const ON_NODE = [process.execPath, join(REPO, 'bin/nsprobe.js')];
 
 const resultsOf = ({ stdout }: RunResult) => (JSON.parse(stdout) as { results: Result[] }).results;
@@ -22,7 +21,7 @@ describeCluster('the commands that run on a node', () => {
 
   const onNode = (...args: string[]) => cluster.node.run([...ON_NODE, ...args], { allowFailure: true });
   const inAgent = async (...args: string[]) =>
-    cluster.node.run([await tool('kubectl'), '-n', 'nsprobe', 'exec', agentPod, '--', ...IN_IMAGE, ...args], {
+    cluster.node.run([await tool('kubectl'), '-n', 'nsprobe', 'exec', agentPod, '--', 'nsprobe', ...args], {
       allowFailure: true,
     });
 

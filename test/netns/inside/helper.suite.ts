@@ -60,14 +60,24 @@ describe('connections', () => {
     expect(await text(await helper.dial(endpoint, PATIENT_MS))).toBe(`${endpoint.address} ${endpoint.port}`);
   });
 
-  it('ends a knock with FIN', async () => {
-    const endings: string[] = [];
-    await pod.listen('127.0.0.1', 82, (peer) => {
-      peer.on('end', () => endings.push('FIN')).on('error', () => endings.push('RST'));
-      peer.resume();
+  it('ends a knock with FIN, even if a greeting lies unread', async () => {
+    const slow = await Sandbox.create();
+    const seen: string[] = [];
+    await slow.listen('0.0.0.0', 25, (peer) => {
+      peer.on('end', () => seen.push('FIN')).on('error', () => seen.push('RST'));
+      peer.resume().write('220 hello\r\n', () => seen.push('greeted'));
     });
-    await helper.knock(at(82), PATIENT_MS);
-    await expect.poll(() => endings).toEqual(['FIN']);
+    // The address answers only once the helper is stopped, so the greeting is sure to come first.
+    const own = await slow.helper();
+    const knocked = own.knock(at(25, SILENT_IP), PATIENT_MS);
+    await expect.poll(() => descriptorsOf(own.pid)).toHaveLength(2);
+    await freeze(own.pid);
+    await slow.run(['ip', 'address', 'add', SILENT_IP, 'dev', 'lo']);
+    await expect.poll(() => seen).toEqual(['greeted']);
+    process.kill(own.pid, 'SIGCONT');
+    await knocked.finally(() => own.stop());
+    await expect.poll(() => seen.length).toBeGreaterThan(1);
+    expect(seen[1]).toBe('FIN');
   });
 
   it.for(['dial', 'knock'] as const)('blames the pod when a %s is refused, unroutable or unanswered', async (verb) => {
