@@ -97,7 +97,10 @@ export class ConditionWriter implements Writable {
       },
     );
     this.context.onWrite(patched ? 'success' : 'gone', this.pod);
-    if (!patched) return this.close();
+    if (!patched) {
+      this.close();
+      return;
+    }
 
     this.#rateDebtUntil = Math.max(this.#rateDebtUntil, now) + SPACING_MS;
     const version = versionOf(patched.metadata?.resourceVersion);

@@ -23,6 +23,7 @@ async function harmless(rig: Rig, causes: string[], fault: () => Promise<void>):
 
   await fault();
   await observe.probingGoesOn(apps);
+  await observe.waitForWrites(rig.metrics);
   expect(writesIn(ns, { since })).toEqual([]);
   expect(await observe.conditionsIn(ns, [READY])).toEqual(before);
   for (const cause of causes) expect(await rig.errors(cause), cause).toBeGreaterThan(0);
@@ -90,7 +91,7 @@ describeCluster('an agent in trouble', () => {
     it('it has no descriptors left', ({ rig }) =>
       harmless(rig, ['helper_unresponsive', 'resources'], () =>
         // It cannot take a connection for its metrics now.
-        withoutDescriptors([rig.pid], () => waitFor('EMFILE in the log', () => rig.log().includes('EMFILE'))),
+        withoutDescriptors([rig.pid], () => waitFor('EMFILE in the log', () => /"resources".*EMFILE/.test(rig.log()))),
       ));
 
     it('it cannot start a helper', ({ rig }) =>

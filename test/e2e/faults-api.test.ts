@@ -44,10 +44,13 @@ describeCluster('an API server in trouble', () => {
         rig.proxy.endWatches();
       };
       const { seconds, made } = await proxyOutage(rig, begin, (now) => now.failedWrites >= 4 && now.watchErrors >= 3);
-      const allowed = seconds / 3 + 1;
-      expect(made('watch').length).toBeLessThanOrEqual(allowed);
-      expect(made('event').length).toBeLessThanOrEqual(allowed);
-      expect(made('write').length).toBeLessThanOrEqual(2 * allowed);
+      for (const kind of ['watch', 'event'] as const) {
+        const times = made(kind).map(({ time }) => time);
+        const gaps = times.slice(1).map((time, index) => time - times[index]!);
+        expect(gaps, kind).not.toEqual([]);
+        expect(Math.min(...gaps), kind).toBeGreaterThan(2900);
+      }
+      expect(made('write').length).toBeLessThanOrEqual(2 * (seconds / 3 + 1));
     });
 
     it('answers 500: the agent backs off', async ({ rig }) => {

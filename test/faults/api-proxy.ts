@@ -128,7 +128,10 @@ export class ApiProxy {
     const seen: ProxiedRequest = { kind, path: url, httpVersion, time: Date.now() };
     this.requests.push(seen);
     const reply = this.intercept(seen);
-    if (reply) return reply(response);
+    if (reply) {
+      reply(response);
+      return;
+    }
     const passing = kind === 'watch' ? this.#follow(request, response) : this.#forward(request, response);
     passing.catch(() => response.destroy());
   }
@@ -168,6 +171,6 @@ async function listenInNode(): Promise<Server> {
   const script = `const server = net.createServer().listen(0, '127.0.0.1', () => process.send('', server, process.exit))`;
   const [file, ...args] = cluster.node.enter([process.execPath, '--eval', script]);
   const child = spawn(file!, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
-  const [[, server]] = await Promise.all([once(child, 'message'), once(child, 'exit')]);
-  return server as Server;
+  const [message] = await Promise.all([once(child, 'message'), once(child, 'exit')]);
+  return message[1] as Server;
 }
