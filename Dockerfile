@@ -20,5 +20,7 @@ COPY --from=build /out /opt/nsprobe
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It runs as root, because Kubernetes gives added capabilities to no other user.
-ENTRYPOINT ["node", "/opt/nsprobe/bin/nsprobe.js"]
+# V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
+ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=50", \
+  "/opt/nsprobe/bin/nsprobe.js"]
 CMD ["--help"]

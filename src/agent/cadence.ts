@@ -1,6 +1,8 @@
 import { GRID_MS } from './scheduler.js';
 
 const FAST_START_MS = 120_000;
+/** Periods of whole seconds settle on this coarser grid: an attempt in a large batch costs less than in a small one. */
+const STEADY_GRID_MS = 500;
 export const AFTER_REFUSAL_MS = 100;
 export const AFTER_FAILURE_MS = 1000;
 
@@ -36,6 +38,7 @@ export class Cadence {
     this.#extraAt = Infinity;
     if (!this.isTickDue(now)) return;
     this.#tickAt += (Math.floor(Math.max(now - this.#tickAt, 0) / this.periodMs) + 1) * this.periodMs;
+    if (this.periodMs % 1000 === 0) this.#tickAt = onGrid(this.#tickAt, STEADY_GRID_MS);
   }
 
   /** The scheduler rounds up, so this aims half a step early to come out at the nearest tick. */
@@ -48,6 +51,6 @@ export class Cadence {
   }
 }
 
-function onGrid(at: number): number {
-  return Math.ceil(at / GRID_MS) * GRID_MS;
+function onGrid(at: number, gridMs = GRID_MS): number {
+  return Math.ceil(at / gridMs) * gridMs;
 }

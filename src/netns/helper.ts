@@ -53,6 +53,7 @@ export class Helper implements Dialer {
     readonly pid: number,
   ) {
     running++;
+    muteAcknowledgements(child);
     child.on('message', (reply: Reply, socket: Socket | undefined) => this.#receive(reply, socket));
     child.on('error', (error) => this.#end(new AgentError('helper_exited', `lost the helper: ${error.message}`)));
     // Unlike 'exit', this waits for the channel's last message, which may say what went wrong.
@@ -155,6 +156,13 @@ export class Helper implements Dialer {
     this.#waiters.clear();
     this.#listener.onLost?.(error);
   }
+}
+
+/** Node.js acknowledges each socket, which would wake the helper only to be ignored. Nothing depends on this working. */
+function muteAcknowledgements(child: ChildProcess & { _send?: (...args: unknown[]) => boolean }): void {
+  const send = child._send?.bind(child);
+  if (!send) return;
+  child._send = (message, ...rest) => (message as { cmd?: string }).cmd === 'NODE_HANDLE_ACK' || send(message, ...rest);
 }
 
 function replyError(id: number, step: string | undefined, code: string): Error {

@@ -59,7 +59,7 @@ export class PodNetwork {
     const anchor = this.#anchor;
     if (!anchor || performance.now() - this.#checkedAt < CHECK_INTERVAL_MS) return;
     this.#checkedAt = performance.now();
-    if ((await startTimeOf(anchor.pid)) === anchor.startTime || anchor !== this.#anchor) return;
+    if (!(await hasEnded(anchor)) || anchor !== this.#anchor) return;
     this.#verified = false;
     await this.enter();
   }
@@ -71,7 +71,12 @@ export class PodNetwork {
         // The sandbox can still change while the namespace's descriptor is being closed.
         if (helper && sandbox === this.#sandbox) return helper;
       } catch (error) {
-        if (sandbox === this.#sandbox) throw this.#recordFailure(error);
+        // Having found a process before shows that the search works on this node.
+        const vanished = error instanceof NoProcessError && (await hasEnded(this.#anchor));
+        if (sandbox !== this.#sandbox) continue;
+        const failure = this.#recordFailure(error);
+        if (vanished) this.listener.onVanished();
+        throw failure;
       }
     }
     throw new AgentError('namespace', 'the pod has no running container');
@@ -104,8 +109,6 @@ export class PodNetwork {
     const count = (this.#failure?.count ?? 0) + 1;
     this.#failure = { error, count, retryAt: performance.now() + backoffMs(count, MAX_RETRY_MS) };
     if (error.cause === 'namespace') this.#leave();
-    // Having found a process before shows that the search works on this node.
-    if (error instanceof NoProcessError && this.#anchor) this.listener.onVanished();
     return error;
   }
 
@@ -113,6 +116,12 @@ export class PodNetwork {
     this.#entered?.helper.stop();
     this.#entered = undefined;
   }
+}
+
+/** False if that cannot be told: a process that only left its cgroup has not ended. */
+async function hasEnded(anchor: Anchor | undefined): Promise<boolean> {
+  if (!anchor) return false;
+  return (await startTimeOf(anchor.pid).catch(() => anchor.startTime)) !== anchor.startTime;
 }
 
 function asAgentError(error: unknown): AgentError {

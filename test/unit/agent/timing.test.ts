@@ -3,14 +3,21 @@ import { Cadence } from '../../../src/agent/cadence.js';
 import { Scheduler } from '../../../src/agent/scheduler.js';
 
 describe('a cadence', () => {
-  it('ticks at a fixed rate from the end of the delay, and skips the ticks that it missed', () => {
+  it('begins at the end of the delay, settles on the half second at a fixed rate, and skips the ticks that it missed', () => {
     const cadence = new Cadence(1000, 2050, 0);
     const dueAfter = (now: number) => {
       cadence.begin(now);
       return cadence.dueAt;
     };
     expect(cadence.dueAt).toBe(2100);
-    expect([dueAfter(2130), dueAfter(3190), dueAfter(9500)]).toEqual([3100, 4100, 10_100]);
+    expect([dueAfter(2130), dueAfter(3590), dueAfter(9700)]).toEqual([3500, 4500, 10_500]);
+  });
+
+  it('keeps a fractional period exactly', () => {
+    const cadence = new Cadence(250, 100, 0);
+    cadence.begin(100);
+    cadence.begin(400);
+    expect(cadence.dueAt).toBe(600);
   });
 
   it('fits extra attempts between ticks, for two minutes', () => {
