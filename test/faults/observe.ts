@@ -68,7 +68,11 @@ export async function conditionsIn(ns: Namespace, types = [READY, 'Ready']): Pro
 }
 
 export async function probingGoesOn(apps: readonly TestApp[], attempts = 3): Promise<void> {
-  await Promise.all(apps.map((app) => app.waitForConnections(attempts)));
+  // One slow poll for all: fifty eager ones would take the CPU from the agent.
+  const count = () => Promise.all(apps.map(async (app) => (await app.stats()).connections));
+  const before = await count();
+  const probed = async () => (await count()).every((now, index) => now >= before[index]! + attempts);
+  await waitFor(`${attempts} more attempts on each pod`, probed, { intervalMs: 400 });
 }
 
 export function helpersIn(netns: string) {
