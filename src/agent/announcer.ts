@@ -26,20 +26,15 @@ export class Announcer {
   /** `trouble` is what is wrong whether or not the condition may say so. A pod that is ending warns of nothing. */
   due(condition: Condition | undefined, trouble: Notice | undefined, ending: boolean, now: number): PodEvent[] {
     const events: PodEvent[] = [];
-    const before = this.#condition;
-    if (condition && condition.reason !== trouble?.reason) {
-      const firstSuccess = this.#onlyStarted && condition.status === 'True';
-      const warns = condition.status === 'False' && !ending;
-      const changed = condition.reason !== before?.reason && !firstSuccess;
-      if (changed || (warns && now - this.#conditionAt >= REPEAT_MS)) {
-        events.push({ type: warns ? 'Warning' : 'Normal', reason: condition.reason, message: condition.message });
-        this.#conditionAt = now;
-      }
-    } else {
+    if (!condition || condition.reason === trouble?.reason) {
+      this.#conditionAt = now;
+    } else if (this.#isDue(condition, ending, now)) {
+      const type = condition.status === 'False' && !ending ? 'Warning' : 'Normal';
+      events.push({ type, reason: condition.reason, message: condition.message });
       this.#conditionAt = now;
     }
     if (trouble && !same(trouble, this.#trouble)) {
-      const adopted = !this.#trouble && same(trouble, before);
+      const adopted = !this.#trouble && same(trouble, this.#condition);
       this.#troubleAt = adopted ? now : -Infinity;
     }
     if (trouble && !ending && now - this.#troubleAt >= REPEAT_MS) {
@@ -50,6 +45,12 @@ export class Announcer {
     this.#trouble = trouble;
     this.#onlyStarted &&= !condition || condition.reason === 'Starting';
     return events;
+  }
+
+  #isDue({ status, reason }: Condition, ending: boolean, now: number): boolean {
+    const isFirstSuccess = this.#onlyStarted && status === 'True';
+    if (reason !== this.#condition?.reason) return !isFirstSuccess;
+    return status === 'False' && !ending && now - this.#conditionAt >= REPEAT_MS;
   }
 }
 

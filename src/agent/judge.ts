@@ -167,7 +167,8 @@ export class Judge {
     const status = reason === 'ProbeSucceeded' ? 'True' : 'False';
     if (held?.reason === reason && held.status === status && !this.isStaleTrue) {
       this.#deferred = held.message === message ? undefined : { message, probedAt };
-      return this.review(now);
+      this.review(now);
+      return;
     }
     const lastTransitionTime = (held?.status === status ? held.lastTransitionTime : null) ?? timestamp(now);
     const lastProbeTime = this.#probeTime(probedAt);

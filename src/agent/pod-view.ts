@@ -41,7 +41,7 @@ export function viewOf(pod: V1Pod, before?: PodView): PodView {
       id,
       startedAt: running?.startedAt ? new Date(running.startedAt).getTime() : 0,
       started: id !== undefined && (!container.startupProbe || status?.started === true || startedBefore),
-      hasRun: Boolean(status?.state?.running ?? status?.state?.terminated ?? status?.lastState?.terminated),
+      hasRun: hasRun(status),
       finished: hasFinished(container, status, pod.spec?.restartPolicy),
     };
   });
@@ -54,6 +54,10 @@ export function viewOf(pod: V1Pod, before?: PodView): PodView {
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     containers,
   };
+}
+
+function hasRun(status: V1ContainerStatus | undefined): boolean {
+  return Boolean(status?.state?.running ?? status?.state?.terminated ?? status?.lastState?.terminated);
 }
 
 function hasFinished(container: V1Container, status: V1ContainerStatus | undefined, podPolicy = 'Always'): boolean {

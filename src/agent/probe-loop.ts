@@ -80,7 +80,8 @@ export class ProbeLoop {
     const scheduled = this.run.started && this.#cadence.isTickDue(now);
     if (!scheduled && !judge.isStaleTrue && !services.extraAttempts.take(now)) {
       this.#cadence.retryIn(AFTER_REFUSAL_MS, now);
-      return this.#planNext();
+      this.#planNext();
+      return;
     }
     if (scheduled) services.metrics.observeLag(Math.max(now - this.#dueAt, 0) / 1000);
     this.#cadence.begin(now);

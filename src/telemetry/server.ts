@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
 
 const TIMEOUT_MS = 5000;
@@ -7,6 +7,8 @@ const MAX_CONNECTIONS = 64;
 /** A page is served again for twenty times as long as it took to make, so scrapes take a twentieth of the agent. */
 const REUSE_FACTOR = 20;
 const MAX_REUSE_MS = 1000;
+
+type Answer = [status: number, body: string | Buffer, contentType?: string];
 
 export interface ListenAddress {
   readonly host: string | undefined;
@@ -22,21 +24,25 @@ export interface Served {
 export async function serve(address: ListenAddress, agent: Served): Promise<Server> {
   const page = reusing(async () => Buffer.from(await agent.metrics.render()));
   const limits = { requestTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS, connectionsCheckingInterval: TIMEOUT_MS };
-  const server = createServer(limits, (request, response) => {
-    const path = request.url?.split('?')[0];
-    if (path !== '/metrics' && path !== '/healthz' && path !== '/readyz') return send(response, 404, 'not found\n');
-    if (request.method !== 'GET' && request.method !== 'HEAD') {
-      return send(response.setHeader('Allow', 'GET, HEAD'), 405, 'use GET\n');
-    }
+  const routes = new Map<string, () => Answer | Promise<Answer>>([
     // An answer shows that the event loop turns. Restarting the agent would not mend an API server.
-    if (path === '/healthz') return send(response, 200, 'ok\n');
-    if (path === '/readyz') {
-      return agent.ready ? send(response, 200, 'ok\n') : send(response, 503, "the node's pods are not listed yet\n");
-    }
-    page().then(
-      (body) => send(response, 200, body, agent.metrics.contentType),
-      () => send(response, 500, 'cannot collect the metrics\n'),
-    );
+    ['/healthz', () => [200, 'ok\n']],
+    ['/readyz', () => (agent.ready ? [200, 'ok\n'] : [503, "the node's pods are not listed yet\n"])],
+    ['/metrics', async () => [200, await page(), agent.metrics.contentType]],
+  ]);
+  const answer = async ({ url = '', method }: IncomingMessage): Promise<Answer> => {
+    const route = routes.get(url.replace(/\?.*/, ''));
+    if (!route) return [404, 'not found\n'];
+    return method === 'GET' || method === 'HEAD' ? route() : [405, 'use GET\n'];
+  };
+  const server = createServer(limits, (request, response) => {
+    void answer(request)
+      .catch((): Answer => [500, 'cannot collect the metrics\n'])
+      .then(([status, body, type = 'text/plain']) =>
+        response
+          .writeHead(status, { 'Content-Type': type, 'Content-Length': body.length, Allow: 'GET, HEAD' })
+          .end(body),
+      );
   });
   server.timeout = 2 * TIMEOUT_MS;
   evictOldest(server);
@@ -68,8 +74,4 @@ function reusing<T>(make: () => Promise<T>): () => Promise<T> {
       freshUntil = began + Math.min((performance.now() - began) * REUSE_FACTOR, MAX_REUSE_MS);
     }));
   };
-}
-
-function send(response: ServerResponse, status: number, body: string | Buffer, type = 'text/plain'): void {
-  response.writeHead(status, { 'Content-Type': type, 'Content-Length': body.length }).end(body);
 }

@@ -43,7 +43,8 @@ export async function churn(cluster: Cluster, namespace: string, count: number):
 export async function footprint({ agent }: Cluster, overMs: number): Promise<Footprint> {
   const url = await agent.url();
   const samples: Footprint[] = [];
-  for (const until = Date.now() + overMs; Date.now() < until; await sleep(SAMPLE_INTERVAL_MS)) {
+  for (const until = Date.now() + overMs; Date.now() < until;) {
+    await sleep(SAMPLE_INTERVAL_MS);
     const metrics = await agent.metrics(url);
     samples.push({
       descriptors: metrics.sum('process_open_fds'),

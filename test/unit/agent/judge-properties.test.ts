@@ -61,7 +61,10 @@ class World {
   }
 
   take(step: Step, cause: string) {
-    if (step === 'pass' || step === 'fail' || step === 'extraFail') return this.#attempt(step, cause);
+    if (step === 'pass' || step === 'fail' || step === 'extraFail') {
+      this.#attempt(step, cause);
+      return;
+    }
     if (step === 'overdue' || step === 'shutOut') {
       if (this.isProbing)
         this.judge.explainWait(step === 'overdue' ? 'Starting' : 'NamespaceUnavailable', cause, this.now);
