@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiClient } from '../kube/client.js';
 import type { WriterContext } from '../kube/condition-writer.js';
 import { EventRecorder } from '../kube/events.js';
@@ -16,6 +17,7 @@ import type { Stopper } from './stopper.js';
 
 const EXTRA_ATTEMPTS_PER_SECOND = 200;
 const REVIEW_INTERVAL_MS = 2000;
+const REAP_TIMEOUT_MS = 3000;
 
 export interface AgentOptions {
   readonly nodeName: string;
@@ -69,10 +71,13 @@ export class Agent {
   }
 
   /** Ends every helper and writes nothing: the next agent adopts the conditions as they are. */
-  stop(): void {
+  async stop(): Promise<void> {
     this.#watch.abort();
     this.#services.scheduler.stop();
     this.#pods.replace([]);
+    // Helpers left unreaped fall to containerd's shim, which then takes tens of seconds to end the container.
+    const giveUpAt = performance.now() + REAP_TIMEOUT_MS;
+    while (helperCount() > 0 && performance.now() < giveUpAt) await sleep(10);
   }
 
   #listener(): PodListener {

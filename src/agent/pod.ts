@@ -48,7 +48,8 @@ export class Pod implements WorkerHost {
     });
   }
 
-  update(pod: V1Pod): void {
+  update(pod: V1Pod, listed = false): void {
+    if (listed) this.#writer.forgetVersion();
     const view = viewOf(pod, this.#view);
     const seen = conditionsOf(pod);
     const conditions = this.#writer.observe(seen, pod.metadata?.resourceVersion) ? seen : this.#conditions;

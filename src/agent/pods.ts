@@ -15,15 +15,15 @@ export class Pods {
   replace(pods: readonly V1Pod[]): void {
     const listed = new Set(pods.map((pod) => refOf(pod).uid));
     for (const uid of this.#containerIds.keys()) if (!listed.has(uid)) this.delete(uid);
-    for (const pod of pods) this.update(pod);
+    for (const pod of pods) this.update(pod, true);
   }
 
-  update(pod: V1Pod): void {
+  update(pod: V1Pod, listed = false): void {
     const ref = refOf(pod);
     try {
       this.#containerIds.set(ref.uid, containerIdsOf(pod));
       if (!this.#probed.has(ref.uid) && concernsUs(pod)) this.#probed.set(ref.uid, new Pod(pod, this.services));
-      this.#probed.get(ref.uid)?.update(pod);
+      this.#probed.get(ref.uid)?.update(pod, listed);
     } catch (error) {
       // One odd pod must not cost the others their watch.
       this.services.reportError('internal', error, ref);

@@ -81,17 +81,18 @@ async function run(flags: Flags): Promise<void> {
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
   const agent = new Agent({ nodeName, client, stopper, unsupportedRuntimeClasses, log });
-  const server = await serve(flags.metricsAddress, agent).catch((error: unknown) => {
-    agent.stop();
+  const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
+    await agent.stop();
     throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);
   });
   log.info({ version: VERSION, apiServer: client.server, metrics: server.address(), liveness: !!stopper }, 'started');
 
   for (const signal of ['SIGTERM', 'SIGINT'] as const) {
     process.once(signal, () => {
-      agent.stop();
-      log.info({ signal }, 'stopped');
-      process.exit(EXIT.ok);
+      void agent.stop().then(() => {
+        log.info({ signal }, 'stopped');
+        process.exit(EXIT.ok);
+      });
     });
   }
   process.once('uncaughtException', (error) => {

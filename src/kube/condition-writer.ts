@@ -53,6 +53,11 @@ export class ConditionWriter implements Writable {
     return true;
   }
 
+  /** For a list, which is the truth even if its versions are lower, as they are after etcd is restored. */
+  forgetVersion(): void {
+    this.#version = 0n;
+  }
+
   want(type: string, condition: Condition | undefined, correctEveryMs: number): void {
     const before = this.#wanted.get(type);
     if (!before || !same(before.condition, condition)) {

@@ -94,6 +94,7 @@ function follow(
     const [first = '', ...rest] = decoder.write(chunk).split('\n');
     const lines = [partial + first, ...rest];
     partial = lines.pop() ?? '';
+    if (signal.aborted) return;
     for (const line of lines.filter(Boolean)) {
       const { type, object } = JSON.parse(line) as WatchEvent;
       if (type === 'ERROR') throw new ApiError(object.code ?? 500, object.message ?? 'the watch failed');
