@@ -10,7 +10,7 @@ import { cpuSeconds, podCgroup, processCpuSeconds } from './usage.js';
 
 async function measure(what: string, fleet: Fleet, options: Options, clock: () => number): Promise<Window[]> {
   step(`Measuring ${what}`);
-  await sleep(options.warmup * 1000);
+  await sleep((options.warmup * 1000) / 2);
   return fleet.measure(options, clock);
 }
 

@@ -71,7 +71,7 @@ export function parseOptions(): Options {
     .option('--scale-pods <count>', 'for scale', positive, 250)
     .option('--scale-rate <count>', 'probes a second, for scale', positive, 1100)
     .option('--ready-pods <count>', 'for each side of ready', positive, 20)
-    .option('--warmup <seconds>', 'before measuring', positive, 15)
+    .option('--warmup <seconds>', 'before measuring; kubelet, which has no JIT, gets half', positive, 30)
     .option('--seconds <seconds>', 'the length of one measurement', positive, 15)
     .option('--repeats <count>', 'measurements of each figure', positive, 3)
     .addOption(new Option('--quick', 'measurements of 5 s').implies({ seconds: 5 }))
