@@ -124,7 +124,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 50m
-              memory: 96Mi
+              memory: 112Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             # Kubernetes gives added capabilities to root only.

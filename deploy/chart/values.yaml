@@ -8,11 +8,12 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The requests cover 110 pods probed every second, and the limit ten times that load: see docs/performance.md.
 # No CPU limit: a throttled agent sends every probe on its node late.
 resources:
   requests:
     cpu: 50m
-    memory: 96Mi
+    memory: 112Mi
   limits:
     memory: 256Mi
 
