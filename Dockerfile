@@ -1,9 +1,9 @@
 # docker buildx build --platform linux/amd64,linux/arm64 --tag REGISTRY/nsprobe:VERSION .
 
 # Needs Node.js, npm and a C compiler that can link statically.
-ARG BUILD_IMAGE=docker.io/library/node:24-bookworm
+ARG BUILD_IMAGE=node:24-bookworm
 # Needs only /usr/bin/env and `node` on PATH: the helper is static and the agent is bundled.
-ARG RUNTIME_IMAGE=docker.io/library/node:24-bookworm-slim
+ARG RUNTIME_IMAGE=node:24-bookworm-slim
 
 # This stage runs on the target's architecture, so the helper is compiled for it.
 FROM ${BUILD_IMAGE} AS build
