@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
+import { paced } from '../paced.js';
 
 const TIMEOUT_MS = 5000;
 const MAX_CONNECTIONS = 64;
-/** A page is served again for twenty times as long as it took to make, so scrapes take a twentieth of the agent. */
-const REUSE_FACTOR = 20;
-const MAX_REUSE_MS = 1000;
+/** Keeps a flood of scrapes to about a tenth of the agent's time. */
+const REST_FACTOR = 10;
 
 type Answer = [status: number, body: string | Buffer, contentType?: string];
 
@@ -22,7 +22,7 @@ export interface Served {
 
 /** Serves /metrics, /healthz and /readyz. Any pod may be able to reach it, so all that a client can cost is bounded. */
 export async function serve(address: ListenAddress, agent: Served): Promise<Server> {
-  const page = reusing(async () => Buffer.from(await agent.metrics.render()));
+  const page = paced(async () => Buffer.from(await agent.metrics.render()), REST_FACTOR);
   const limits = { requestTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS, connectionsCheckingInterval: TIMEOUT_MS };
   const routes = new Map<string, () => Answer | Promise<Answer>>([
     // An answer shows that the event loop turns. Restarting the agent would not mend an API server.
@@ -61,17 +61,4 @@ function evictOldest(server: Server): void {
       open.delete(oldest.destroy());
     }
   });
-}
-
-function reusing<T>(make: () => Promise<T>): () => Promise<T> {
-  let latest: Promise<T> | undefined;
-  let freshUntil = 0;
-  return () => {
-    const began = performance.now();
-    if (latest && began < freshUntil) return latest;
-    freshUntil = Infinity;
-    return (latest = make().finally(() => {
-      freshUntil = began + Math.min((performance.now() - began) * REUSE_FACTOR, MAX_REUSE_MS);
-    }));
-  };
 }

@@ -25,7 +25,6 @@ export async function startOutagePods(ns: Namespace): Promise<[TestApp, TestApp]
  */
 export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp], outage: Outage): Promise<Write[]> {
   const { metrics } = outage;
-  await waitForWrites(metrics);
   const counts = await countFromNow(metrics);
   await outage.begin();
   try {
@@ -54,6 +53,8 @@ export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp],
 
 /** Gives a function that counts what has happened from now on, by the agent's metrics. */
 export async function countFromNow(metrics: () => Promise<Metrics>): Promise<() => Promise<Counts>> {
+  // A write that the API server shows already may not have been answered yet.
+  await waitForWrites(metrics);
   const before = await metrics();
   return async () => {
     const now = await metrics();
