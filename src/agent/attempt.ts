@@ -1,4 +1,5 @@
 import { formatEndpoint } from '../dial.js';
+import { REFUSED } from '../probes/failure.js';
 import { prepare } from '../probes/index.js';
 import type { AttemptContext, Prober, Verdict } from '../probes/types.js';
 import { targetsOf } from '../spec/targets.js';
@@ -33,5 +34,5 @@ export function describe({ handler, ipFamily }: Probe, verdict: Verdict): string
 }
 
 export function wasRefused(verdict: Verdict): boolean {
-  return !verdict.ok && verdict.detail === 'connection refused';
+  return !verdict.ok && verdict.detail === REFUSED;
 }

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { ConnectError, type Endpoint } from '../dial.js';
-import { CLOSED_EARLY, Failure } from './failure.js';
+import { CLOSED_EARLY, Failure, REFUSED } from './failure.js';
 import type { AttemptContext, Prober, Target } from './types.js';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -90,7 +90,7 @@ export class Attempt {
   private explain(error: unknown): unknown {
     if (!(error instanceof ConnectError)) return error;
     if (error.code === 'ETIMEDOUT') return new Failure('timed out connecting', 'timeout');
-    if (error.code === 'ECONNREFUSED') return new Failure('connection refused', this.connected ? 'other' : 'refused');
+    if (error.code === 'ECONNREFUSED') return new Failure(REFUSED, this.connected ? 'other' : 'refused');
     // An app that accepts and resets at once may do so before or after the socket reaches us.
     if (error.code === 'ECONNRESET' || error.code === 'EPIPE') return new Failure(CLOSED_EARLY);
     return new Failure(`cannot connect (${error.code})`);

@@ -8,6 +8,7 @@ export class Failure extends Error {
   }
 }
 
+export const REFUSED = 'connection refused';
 /** A reset is worded as a close: which of the two is seen depends on timing and on the version of Node.js. */
 export const CLOSED_EARLY = 'the connection closed before a complete reply';
 export const BODY_CUT_SHORT = "the reply's body was cut short";
