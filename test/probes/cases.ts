@@ -150,6 +150,7 @@ const REDIRECTS: Case[] = [
   toDown('Location with a bad port', 'fail', moved('http://127.0.0.9:x/')),
   toDown('Location with a stray bracket', 'fail', moved('//a:80]/')),
   { ...toDown('33 KiB Location', 'pass', moved('//127.0.0.9:9/{a*33792}')), nsprobe: 'fail' },
+  { ...toDown('Location with text before an IPv6 address', 'pass', moved('//a[::1]:9/')), nsprobe: 'fail' },
   toDown('Location ftp', 'fail', moved('ftp://{address}/')),
   toDown('Location on port 99999', 'fail', moved('http://{host}:99999/')),
   http('redirect with a short body', 'pass', {
