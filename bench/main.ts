@@ -42,6 +42,7 @@ async function measure(cluster: Cluster, results: Results): Promise<void> {
   if (wanted('start')) results.startSeconds = await startToAllProbed(cluster, fleet, options);
   if (wanted('scale')) {
     await fleet.growTo(options.scalePods);
+    results.crowd = await nsprobeLoad(cluster, fleet, 'http', 1, options);
     const periodSeconds = Math.floor((1000 * options.scalePods) / options.scaleRate) / 1000;
     results.scale = await nsprobeLoad(cluster, fleet, 'http', periodSeconds, options);
   }

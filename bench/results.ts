@@ -11,6 +11,8 @@ export interface Results {
   nsprobe: Partial<Record<Handler, Load>>;
   kubelet: Partial<Record<Handler | 'exec', Cost>>;
   emptyAgent?: Memory;
+  /** More pods at the same period, which tells what a pod costs apart from what its attempts cost. */
+  crowd?: Load;
   scale?: Load;
   startSeconds?: Spread;
   readySeconds?: { kubelet: Spread; nsprobe: Spread };

@@ -62,28 +62,32 @@ function steadyRows({ nsprobe }: Results): Row[] {
   ];
 }
 
-function scaleRows({ scale, emptyAgent, nsprobe: { http } }: Results): Row[] {
-  if (!scale || !emptyAgent) return [];
-  const name = `${scale.pods} pods, ${(scale.pods / scale.periodSeconds).toFixed(0)} a second`;
-  const kibPerPod = ({ memory, pods }: Load) => ((memory.pssMiB - emptyAgent.pssMiB) * 1024) / pods;
+const rateOf = ({ pods, periodSeconds }: Load) => pods / periodSeconds;
+const nameOf = (load: Load) => `${load.pods} pods, ${rateOf(load).toFixed(0)} a second`;
+
+function scaleRows({ crowd, scale, emptyAgent, nsprobe: { http } }: Results): Row[] {
+  if (!crowd || !scale || !emptyAgent) return [];
+  const name = nameOf(scale);
   const limits = Object.entries(scale.resources?.limits ?? {}).map((limit) => limit.join(' '));
-  const against = (value: (load: Load) => number): [string, string, boolean?] =>
+  const against = (load: Load, value: (load: Load) => number): [string, string, boolean?] =>
     http
       ? [
-          digits(value(scale) / value(http)),
+          digits(value(load) / value(http)),
           `at most 1, against ${http.pods} pods`,
-          value(scale) <= value(http) && complete(scale),
+          value(load) <= value(http) && complete(load),
         ]
       : ['', ''];
+  const linearity = (load: Load, unit: string, count: (load: Load) => number): Row => {
+    const kibEach = (load: Load) => ((load.memory.pssMiB - emptyAgent.pssMiB) * 1024) / count(load);
+    const figure = `${nameOf(load)}: PSS ${unit}, above ${digits(emptyAgent.pssMiB)} MiB with none`;
+    return [figure, `${digits(kibEach(load))} KiB`, '', ...against(load, kibEach)];
+  };
   return [
-    [`${name}: CPU a probe`, perProbe(scale), '', ...against((load) => load.cpuMsPerProbe.median)],
+    [`${nameOf(crowd)}: PSS`, memory(crowd), '', '', ''],
+    linearity(crowd, 'a pod', ({ pods }) => pods),
+    [`${name}: CPU a probe`, perProbe(scale), '', ...against(scale, (load) => load.cpuMsPerProbe.median)],
     [`${name}: PSS`, memory(scale), '', '', ''],
-    [
-      `${name}: PSS a pod, above ${digits(emptyAgent.pssMiB)} MiB with none`,
-      `${digits(kibPerPod(scale))} KiB`,
-      '',
-      ...against(kibPerPod),
-    ],
+    linearity(scale, 'for each probe a second', rateOf),
     [`${name}: lateness p99`, late(scale), '', '', ''],
     [
       `${name}: failures, errors, restarts (limits: ${limits.join(', ') || 'none'})`,
