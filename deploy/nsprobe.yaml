@@ -123,7 +123,7 @@ spec:
             limits:
               memory: 256Mi
             requests:
-              cpu: 50m
+              cpu: 70m
               memory: 112Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

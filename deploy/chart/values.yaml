@@ -12,7 +12,7 @@ imagePullSecrets: []
 # No CPU limit: a throttled agent sends every probe on its node late.
 resources:
   requests:
-    cpu: 50m
+    cpu: 70m
     memory: 112Mi
   limits:
     memory: 256Mi
