@@ -55,7 +55,11 @@ export class PodAccess {
       if (this.#lostMs(ended) - lostBefore > STALL_MS) {
         throw new AgentError('event_loop_stall', 'the agent or its helper was held up during an attempt');
       }
-      this.#network.recheck().catch((error: unknown) => this.services.reportError('resources', error, this.pod));
+      this.#network.recheck().catch((error: unknown) => {
+        // Every pod that ends loses its namespace. If this one has not ended, its next attempt reports the loss.
+        if (error instanceof AgentError && error.cause === 'namespace') return;
+        this.services.reportError('resources', error, this.pod);
+      });
     }
     return { verdict, seconds: (ended - began) / 1000 };
   }

@@ -2,15 +2,22 @@ import { expect, it } from 'vitest';
 import { cluster, describeCluster, waitFor } from '../cluster/index.js';
 import { churn, footprint, growth } from '../faults/churn.js';
 
+const PODS = 12;
+
 // `npm run soak` does the same with a thousand pods, and checks the heap too.
 describeCluster('pods that come and go', () => {
-  it('leave no descriptor, helper or metric series behind', async () => {
+  it('leave no descriptor, helper or metric series behind, and are no error of the agent', async () => {
     await cluster.agent.deploy();
     const before = await footprint(cluster, 1000);
-    await churn(cluster, 'churn', 12);
+    const errors = async () =>
+      (await cluster.agent.metrics()).sum('nsprobe_agent_errors_total', { cause: 'namespace' });
+    const errorsBefore = await errors();
+    await churn(cluster, 'churn', PODS);
     await waitFor('the agent to be as it was', async () => {
       expect(growth({ ...before, heapMiB: Infinity }, await footprint(cluster, 500))).toEqual([]);
       return true;
     });
+    // A pod may end just as the agent looks for it, but most do not.
+    expect((await errors()) - errorsBefore).toBeLessThan(PODS / 2);
   });
 });
