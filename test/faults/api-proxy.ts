@@ -139,7 +139,7 @@ export class ApiProxy {
   async #forward(request: http2.Http2ServerRequest, response: http2.Http2ServerResponse): Promise<void> {
     const { status, body } = await cluster.node.http(`https://${API_IP}${this.#scoped(request)}`, {
       method: request.method,
-      headers: { authorization: request.headers.authorization!, 'content-type': request.headers['content-type'] ?? '' },
+      headers: { ...identityOf(request), 'content-type': request.headers['content-type'] ?? '' },
       body: (await text(request)) || undefined,
     });
     if (!this.losesAnswers) response.writeHead(status).end(body);
@@ -150,7 +150,7 @@ export class ApiProxy {
     const socket = await cluster.node.connect(API_IP, 443);
     const createConnection = () => connectTls({ socket, rejectUnauthorized: false, ALPNProtocols: ['h2'] });
     const upstream = http2.connect(`https://${API_IP}`, { createConnection }).on('error', () => response.destroy());
-    const stream = upstream.request({ ':path': this.#scoped(request), authorization: request.headers.authorization });
+    const stream = upstream.request({ ':path': this.#scoped(request), ...identityOf(request) });
     stream.on('error', () => response.destroy());
     stream.on('response', (head) => {
       stream.pipe(response.writeHead(head[':status']!));
@@ -173,4 +173,9 @@ async function listenInNode(): Promise<Server> {
   const child = spawn(file!, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
   const [message] = await Promise.all([once(child, 'message'), once(child, 'exit')]);
   return message[1] as Server;
+}
+
+/** What the audit log knows the agent by. */
+function identityOf({ headers }: http2.Http2ServerRequest) {
+  return { authorization: headers.authorization!, 'user-agent': headers['user-agent']! };
 }
