@@ -20,7 +20,7 @@ export class PodAccess {
   #helperLostUntil = 0;
 
   constructor(
-    private readonly pod: PodRef,
+    pod: PodRef,
     private readonly services: Services,
     onVanished: () => void,
   ) {
@@ -55,11 +55,7 @@ export class PodAccess {
       if (this.#lostMs(ended) - lostBefore > STALL_MS) {
         throw new AgentError('event_loop_stall', 'the agent or its helper was held up during an attempt');
       }
-      this.#network.recheck().catch((error: unknown) => {
-        // Every pod that ends loses its namespace. If this one has not ended, its next attempt reports the loss.
-        if (error instanceof AgentError && error.cause === 'namespace') return;
-        this.services.reportError('resources', error, this.pod);
-      });
+      void this.#network.recheck();
     }
     return { verdict, seconds: (ended - began) / 1000 };
   }

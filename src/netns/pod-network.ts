@@ -23,7 +23,7 @@ export class PodNetwork {
   #verified = false;
   #entering: Promise<Helper> | undefined;
   #failure: { error: AgentError; count: number; retryAt: number } | undefined;
-  #checkedAt = 0;
+  #checkedAt = -Infinity;
 
   constructor(
     private readonly scanner: Scanner,
@@ -54,14 +54,15 @@ export class PodNetwork {
     return (this.#entering ??= this.#enterLatest().finally(() => (this.#entering = undefined)));
   }
 
-  /** For after a refusal, which is also what an abandoned namespace gives. */
+  /** For after a refusal, which is also what an abandoned namespace gives. Never rejects. */
   async recheck(): Promise<void> {
     const anchor = this.#anchor;
     if (!anchor || performance.now() - this.#checkedAt < CHECK_INTERVAL_MS) return;
     this.#checkedAt = performance.now();
     if (!(await hasEnded(anchor)) || anchor !== this.#anchor) return;
     this.#verified = false;
-    await this.enter();
+    // Every pod that ends loses its namespace. If this one has not ended, its next attempt reports the failure.
+    await this.enter().catch(() => undefined);
   }
 
   async #enterLatest(): Promise<Helper> {

@@ -104,9 +104,10 @@ it('notices that every container has gone, and lets the namespace go', async () 
   const app = await start(pod);
   const helper = await enter(app);
   await app.kill();
-  await expect.poll(() => network.recheck().catch((error: unknown) => error)).toBeInstanceOf(NoProcessError);
+  await network.recheck();
   expect(listener.onVanished).toHaveBeenCalledOnce();
   expect(helper.alive).toBe(false);
+  await expect(network.enter()).rejects.toThrow(NoProcessError);
 });
 
 it('does not call a pod vanished that it never found, and tries again', async () => {
