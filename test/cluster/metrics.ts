@@ -30,4 +30,8 @@ export class Metrics {
   sum(name: string, labels?: Record<string, string>): number {
     return this.select(name, labels).reduce((total, { value }) => total + value, 0);
   }
+
+  errors(cause: string): number {
+    return this.sum('nsprobe_agent_errors_total', { cause });
+  }
 }

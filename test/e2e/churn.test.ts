@@ -9,15 +9,13 @@ describeCluster('pods that come and go', () => {
   it('leave no descriptor, helper or metric series behind, and are no error of the agent', async () => {
     await cluster.agent.deploy();
     const before = await footprint(cluster, 1000);
-    const errors = async () =>
-      (await cluster.agent.metrics()).sum('nsprobe_agent_errors_total', { cause: 'namespace' });
-    const errorsBefore = await errors();
+    const errorsBefore = (await cluster.agent.metrics()).errors('namespace');
     await churn(cluster, 'churn', PODS);
     await waitFor('the agent to be as it was', async () => {
       expect(growth({ ...before, heapMiB: Infinity }, await footprint(cluster, 500))).toEqual([]);
       return true;
     });
     // A pod may end just as the agent looks for it, but most do not.
-    expect((await errors()) - errorsBefore).toBeLessThan(PODS / 2);
+    expect((await cluster.agent.metrics()).errors('namespace') - errorsBefore).toBeLessThan(PODS / 2);
   });
 });

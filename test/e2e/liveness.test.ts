@@ -140,7 +140,7 @@ describeCluster('liveness', () => {
     });
     const { node, agent } = cluster;
     const url = await agent.url();
-    const errors = async (cause: string) => (await agent.metrics(url)).sum('nsprobe_agent_errors_total', { cause });
+    const errors = async (cause: string) => (await agent.metrics(url)).errors(cause);
     const { netns } = await ns.mainProcess('healthy');
     const helper = () => waitFor('its helper', () => agent.helpers().find((each) => each.netns === netns));
 

@@ -76,7 +76,7 @@ export class Rig {
   readonly metrics = (): Promise<Metrics> => cluster.agent.metrics(this.#url);
 
   async errors(cause: string): Promise<number> {
-    return (await this.metrics()).sum('nsprobe_agent_errors_total', { cause });
+    return (await this.metrics()).errors(cause);
   }
 
   helpers(): NodeProcess[] {
