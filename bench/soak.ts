@@ -12,6 +12,7 @@ import { positive } from './options.js';
 const MODES: AppMode[] = ['503', 'hang', 'drip', 'stream', 'closed', 'ok'];
 const MODE_SECONDS = 10;
 const UNSTEADY_PODS = 6;
+const SAMPLE_MINUTES = 10;
 
 const options = new Command('npm run soak --')
   .description('Creates and deletes pods, then probes healthy and failing ones for a long time. Needs root.')
@@ -56,8 +57,17 @@ async function soak(cluster: Cluster): Promise<void> {
     rows[when] = await footprint(cluster, 30_000);
     step(`${when}: ${JSON.stringify(rows[when])}`);
   };
+  // The figures on the way tell a slow leak from a level that has settled.
+  const takeOnTheWay = async () => {
+    const began = Date.now();
+    for (let minute = SAMPLE_MINUTES; minute < options.minutes; minute += SAMPLE_MINUTES) {
+      await sleep(began + minute * 60_000 - Date.now());
+      await take(`${minute} min`);
+    }
+  };
   await take('start');
   await Promise.all([
+    takeOnTheWay(),
     cycleModes(ns, options.minutes),
     churn(cluster, 'churn', options.churn).then(() => step(`${options.churn} pods have come and gone`)),
   ]);
