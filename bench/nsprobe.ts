@@ -16,7 +16,7 @@ import { agentMemory, cpuSeconds, type Memory, podCgroup } from './usage.js';
 
 export interface Load extends Cost {
   pods: number;
-  periodSeconds: number;
+  duePerSecond: number;
   memory: Memory;
   latenessP99Ms: number;
   /** The upper bound of the bucket of nsprobe_schedule_lag_seconds that holds the 99th percentile. */
@@ -58,10 +58,11 @@ export async function nsprobeLoad(
   const increase = (name: string, labels?: Record<string, string>) =>
     after.sum(name, labels) - before.sum(name, labels);
   const arrivals = (await fleet.arrivals(since)).map((times) => times.filter((time) => time < until));
+  const duePerSecond = pods / periodSeconds;
   const load = {
-    ...cost(windows, pods / periodSeconds),
+    ...cost(windows, duePerSecond),
     pods,
-    periodSeconds,
+    duePerSecond,
     memory,
     latenessP99Ms: quantile(
       arrivals.flatMap((times) => lateness(times, periodSeconds * 1000)),

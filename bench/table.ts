@@ -62,13 +62,17 @@ function steadyRows({ nsprobe }: Results): Row[] {
   ];
 }
 
-const rateOf = ({ pods, periodSeconds }: Load) => pods / periodSeconds;
-const nameOf = (load: Load) => `${load.pods} pods, ${rateOf(load).toFixed(0)} a second`;
+const nameOf = (load: Load) => `${load.pods} pods, ${load.duePerSecond.toFixed(0)} a second`;
+
+function faultsUnderLimits(load: Load): Row {
+  const limits = Object.entries(load.resources?.limits ?? {}).map((limit) => limit.join(' '));
+  const figure = `${nameOf(load)}: failures, errors, restarts (limits: ${limits.join(', ') || 'none'})`;
+  return [figure, faults(load), '', '', 'none', faultless(load)];
+}
 
 function scaleRows({ crowd, scale, emptyAgent, nsprobe: { http } }: Results): Row[] {
   if (!crowd || !scale || !emptyAgent) return [];
   const name = nameOf(scale);
-  const limits = Object.entries(scale.resources?.limits ?? {}).map((limit) => limit.join(' '));
   const against = (load: Load, value: (load: Load) => number): [string, string, boolean?] =>
     http
       ? [
@@ -85,18 +89,12 @@ function scaleRows({ crowd, scale, emptyAgent, nsprobe: { http } }: Results): Ro
   return [
     [`${nameOf(crowd)}: PSS`, memory(crowd), '', '', ''],
     linearity(crowd, 'a pod', ({ pods }) => pods),
+    faultsUnderLimits(crowd),
     [`${name}: CPU a probe`, perProbe(scale), '', ...against(scale, (load) => load.cpuMsPerProbe.median)],
     [`${name}: PSS`, memory(scale), '', '', ''],
-    linearity(scale, 'for each probe a second', rateOf),
+    linearity(scale, 'for each probe a second', ({ duePerSecond }) => duePerSecond),
     [`${name}: lateness p99`, late(scale), '', '', ''],
-    [
-      `${name}: failures, errors, restarts (limits: ${limits.join(', ') || 'none'})`,
-      faults(scale),
-      '',
-      '',
-      'none',
-      faultless(scale),
-    ],
+    faultsUnderLimits(scale),
   ];
 }
 
