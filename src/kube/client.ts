@@ -6,7 +6,7 @@ import Client from 'undici/lib/dispatcher/client.js';
 import Pool from 'undici/lib/dispatcher/pool.js';
 import { VERSION } from '../version.js';
 import { type ClusterOptions, Credentials } from './credentials.js';
-import { ApiError, exchange } from './exchange.js';
+import { ApiError, exchange, type Limits } from './exchange.js';
 
 export { KubeconfigError } from './credentials.js';
 export { ApiError } from './exchange.js';
@@ -47,15 +47,14 @@ export class ApiClient {
   }
 
   /** A PATCH is a strategic merge patch. Any status outside 200-299 is an ApiError. */
-  async request<T>(
-    method: 'GET' | 'POST' | 'PATCH',
-    path: string,
-    body?: unknown,
-    timeoutMs = REQUEST_TIMEOUT_MS,
-  ): Promise<T> {
+  async request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: unknown, limits?: Limits): Promise<T> {
     const chunks: Buffer[] = [];
     await this.#send(method, path, body, (request) =>
-      exchange(this.#pool, request, { timeoutMs, onData: (chunk) => chunks.push(chunk) }),
+      exchange(this.#pool, request, {
+        timeoutMs: REQUEST_TIMEOUT_MS,
+        ...limits,
+        onData: (chunk) => chunks.push(chunk),
+      }),
     );
     return JSON.parse(Buffer.concat(chunks).toString()) as T;
   }

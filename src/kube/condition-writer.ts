@@ -1,9 +1,8 @@
 import type { ApiClient } from './client.js';
 import { type Condition, type ConditionChange, patchConditions, type PodRef } from './conditions.js';
+import { PatientSender } from './patient-sender.js';
 import type { Writable, WriteQueue } from './write-queue.js';
 
-/** Short enough that a write lost to an outage is sent again within 10 s of the recovery. */
-const WRITE_TIMEOUT_MS = 7000;
 /** A pod that flaps gets this many writes at once, and then one a second. */
 const BURST = 10;
 const SPACING_MS = 1000;
@@ -34,6 +33,7 @@ export class ConditionWriter implements Writable {
   #version = 0n;
   /** What was last sent without an answer. It may have landed all the same. */
   readonly #unsure = new Map<string, Condition | undefined>();
+  readonly #sender = new PatientSender(() => this.#unsure.size > 0 && !this.#closed);
   #rateDebtUntil = 0;
   #closed = false;
 
@@ -67,6 +67,7 @@ export class ConditionWriter implements Writable {
 
   /** Queues a write if anything differs. */
   sync(): void {
+    this.#sender.review();
     let dueAt = Infinity;
     for (const [type, wanted] of this.#wanted) {
       if (this.#differs(type, wanted)) dueAt = Math.min(dueAt, wanted.landed ? wanted.correctAt : 0);
@@ -79,6 +80,7 @@ export class ConditionWriter implements Writable {
 
   close(): void {
     this.#closed = true;
+    this.#sender.review();
     this.context.queue.remove(this);
   }
 
@@ -95,12 +97,12 @@ export class ConditionWriter implements Writable {
     const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
     for (const [type, { condition }] of due) this.#unsure.set(type, condition);
-    const patched = await patchConditions(this.context.client, this.pod, changes, WRITE_TIMEOUT_MS).catch(
-      (error: unknown) => {
+    const patched = await this.#sender
+      .send((limits) => patchConditions(this.context.client, this.pod, changes, limits))
+      .catch((error: unknown) => {
         this.context.onWrite('error', this.pod, error);
         throw error;
-      },
-    );
+      });
     this.context.onWrite(patched ? 'success' : 'gone', this.pod);
     if (!patched) {
       this.close();

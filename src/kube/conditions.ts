@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from './client.js';
-import { ApiError } from './exchange.js';
+import { ApiError, type Limits } from './exchange.js';
 
 export interface PodRef {
   readonly namespace: string;
@@ -31,11 +31,11 @@ export async function patchConditions(
   client: ApiClient,
   { namespace, name, uid }: PodRef,
   conditions: readonly ConditionChange[],
-  timeoutMs?: number,
+  limits?: Limits,
 ): Promise<V1Pod | undefined> {
   const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
   try {
-    return await client.request<V1Pod>('PATCH', path, { metadata: { uid }, status: { conditions } }, timeoutMs);
+    return await client.request<V1Pod>('PATCH', path, { metadata: { uid }, status: { conditions } }, limits);
   } catch (error) {
     if (error instanceof ApiError && isGone(error, name)) return undefined;
     throw error;

@@ -7,7 +7,6 @@ import { ApiError } from './exchange.js';
 const MAX_QUEUED = 500;
 const MAX_TRIES = 10;
 const MAX_BACKOFF_MS = 5000;
-const TIMEOUT_MS = 5000;
 
 export interface PodEvent {
   readonly type: 'Normal' | 'Warning';
@@ -61,7 +60,7 @@ export class EventRecorder {
   async #create(namespace: string, body: object): Promise<void> {
     for (let tries = 1; ; tries++) {
       try {
-        await this.client.request('POST', `/api/v1/namespaces/${namespace}/events`, body, TIMEOUT_MS);
+        await this.client.request('POST', `/api/v1/namespaces/${namespace}/events`, body);
         return;
       } catch (error) {
         if (error instanceof ApiError && isMoot(error)) return;

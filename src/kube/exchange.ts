@@ -14,8 +14,12 @@ export class ApiError extends Error {
   }
 }
 
-interface Receiver {
+export interface Limits {
   readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+interface Receiver extends Limits {
   onData(chunk: Buffer): unknown;
 }
 
@@ -25,23 +29,27 @@ export function exchange(
   request: Dispatcher.DispatchOptions,
   receiver: Receiver,
 ): Promise<void> {
+  const { timeoutMs, signal } = receiver;
   let timer: NodeJS.Timeout | undefined;
   return new Promise<void>((resolve, reject) => {
     let started: Dispatcher.DispatchController | undefined;
-    let timeout: Error | undefined;
+    let givenUp: Error | undefined;
     let refusal: { status: number; retryAfterMs: number; body: string } | undefined;
-    if (receiver.timeoutMs !== undefined) {
-      timer = setTimeout(() => {
-        timeout = new Error(`no answer from the API server in ${(receiver.timeoutMs ?? 0) / 1000} s`);
-        started?.abort(timeout);
-        reject(timeout);
-      }, receiver.timeoutMs);
+    const giveUp = (why: string): void => {
+      givenUp = new Error(why);
+      started?.abort(givenUp);
+      reject(givenUp);
+    };
+    signal?.throwIfAborted();
+    signal?.addEventListener('abort', () => giveUp('aborted'));
+    if (timeoutMs !== undefined) {
+      timer = setTimeout(giveUp, timeoutMs, `no answer from the API server in ${timeoutMs / 1000} s`);
     }
     dispatcher.dispatch(request, {
       onRequestStart(controller) {
         started = controller;
         // A request that was given up on must not go out later, after a newer one.
-        if (timeout) controller.abort(timeout);
+        if (givenUp) controller.abort(givenUp);
       },
       onResponseStart(_, status, headers) {
         if (status >= 300) refusal = { status, retryAfterMs: Number(headers['retry-after']) * 1000 || 0, body: '' };

@@ -1,4 +1,3 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import * as http2 from 'node:http2';
@@ -8,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { cluster } from '../cluster/index.js';
 import { API_IP } from '../cluster/node/addresses.js';
+import { listenInNode } from './listen-in-node.js';
 
 export interface ProxiedRequest {
   kind: 'list' | 'watch' | 'write' | 'event';
@@ -164,15 +164,6 @@ export class ApiProxy {
   #scoped({ url }: http2.Http2ServerRequest): string {
     return url.replace('/api/v1/pods?', `/api/v1/namespaces/${this.namespace}/pods?`);
   }
-}
-
-/** A socket stays in the namespace where it was made, so a process in the node opens it and hands it over. */
-async function listenInNode(): Promise<Server> {
-  const script = `const server = net.createServer().listen(0, '127.0.0.1', () => process.send('', server, process.exit))`;
-  const [file, ...args] = cluster.node.enter([process.execPath, '--eval', script]);
-  const child = spawn(file!, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
-  const [message] = await Promise.all([once(child, 'message'), once(child, 'exit')]);
-  return message[1] as Server;
 }
 
 /** What the audit log knows the agent by. */
