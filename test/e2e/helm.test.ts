@@ -1,8 +1,8 @@
-import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { cluster, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../cluster/index.js';
 import { documentedBlock } from '../deploy/chart.js';
 import { NSPROBE } from '../deploy/nsprobe.js';
+import { conditionsIn, writesIn } from '../faults/observe.js';
 
 const NAMESPACE = '/api/v1/namespaces/nsprobe';
 const probe = { httpGet: { host: 'localhost', port: 8080 }, periodSeconds: 0.2 };
@@ -21,7 +21,6 @@ async function follow(heading: string, helmFlags = '') {
 // The steps build on each other.
 describeCluster('a Helm release, by the install guide', () => {
   const ns = useNamespace('helm');
-  const conditionsOf = (pods: V1Pod[]) => pods.map(({ status }) => status!.conditions);
 
   beforeAll(async () => {
     await ns.createPod('healthy', { probes: { ready: probe } });
@@ -46,13 +45,13 @@ describeCluster('a Helm release, by the install guide', () => {
   });
 
   it('upgrades with no write and no pod transition', async () => {
-    const [oldAgent, before, since] = [await cluster.agent.pod(), await ns.pods(), Date.now()];
+    const [oldAgent, before, since] = [await cluster.agent.pod(), await conditionsIn(ns), Date.now()];
     await follow('Upgrade', `--set liveness.enabled=true,liveness.criSocket=${cluster.node.criSocket}`);
     expect((await cluster.agent.waitForReady()).metadata!.uid).not.toBe(oldAgent.metadata!.uid);
-    for (const pod of before) await (await ns.app(pod)).waitForConnections(5);
+    for (const pod of await ns.pods()) await (await ns.app(pod)).waitForConnections(5);
 
-    expect(cluster.agent.writes(since).filter(({ namespace }) => namespace === ns.name)).toEqual([]);
-    expect(conditionsOf(await ns.pods())).toEqual(conditionsOf(before));
+    expect(writesIn(ns, { since })).toEqual([]);
+    expect(await conditionsIn(ns)).toEqual(before);
   });
 
   it('still restarts a hung container after the runtime has made a new socket', async () => {
