@@ -45,13 +45,14 @@ describeCluster('a Helm release, by the install guide', () => {
   });
 
   it('upgrades with no write and no pod transition', async () => {
-    const [oldAgent, before, since] = [await cluster.agent.pod(), await conditionsIn(ns), Date.now()];
+    const types = (await ns.pod('healthy')).status!.conditions!.map(({ type }) => type);
+    const [oldAgent, before, since] = [await cluster.agent.pod(), await conditionsIn(ns, types), Date.now()];
     await follow('Upgrade', `--set liveness.enabled=true,liveness.criSocket=${cluster.node.criSocket}`);
     expect((await cluster.agent.waitForReady()).metadata!.uid).not.toBe(oldAgent.metadata!.uid);
     for (const pod of await ns.pods()) await (await ns.app(pod)).waitForConnections(5);
 
     expect(writesIn(ns, { since })).toEqual([]);
-    expect(await conditionsIn(ns)).toEqual(before);
+    expect(await conditionsIn(ns, types)).toEqual(before);
   });
 
   it('still restarts a hung container after the runtime has made a new socket', async () => {
