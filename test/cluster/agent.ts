@@ -22,6 +22,7 @@ export interface AgentOptions {
   patch?: (daemonSet: V1DaemonSet) => void;
 }
 
+export const AGENT_USERNAME = 'system:serviceaccount:nsprobe:nsprobe';
 const DAEMON_SETS = '/apis/apps/v1/namespaces/nsprobe/daemonsets';
 const DAEMON_SET = `${DAEMON_SETS}/nsprobe`;
 const POD_SELECTOR = 'labelSelector=app.kubernetes.io/name=nsprobe';
@@ -135,7 +136,7 @@ export class Agent {
 
   /** What the agent's service account has asked of the API server since a time from Date.now(), by the audit log. */
   requests(since = 0): AuditedRequest[] {
-    const all = auditedRequests(this.#cluster.node.state, 'system:serviceaccount:nsprobe:nsprobe');
+    const all = auditedRequests(this.#cluster.node.state, AGENT_USERNAME);
     return all.filter(({ time }) => time >= since);
   }
 

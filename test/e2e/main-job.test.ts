@@ -16,6 +16,7 @@ import {
   useNamespace,
   waitFor,
 } from '../cluster/index.js';
+import { writesIn } from '../faults/observe.js';
 
 const READY = 'nsprobe.io/ready';
 // The long timeout keeps a busy machine from failing a healthy app.
@@ -163,9 +164,7 @@ describeCluster('the agent as a DaemonSet', () => {
 
       await bystander.waitForConnections(3);
       expect(condition(await ns.pod('bystander'), READY)).toEqual(before);
-      expect(
-        cluster.agent.writes().filter((write) => write.namespace === ns.name && write.name === 'bystander'),
-      ).toHaveLength(1);
+      expect(writesIn(ns, { pod: 'bystander' })).toHaveLength(1);
     });
 
     it('needs every gate of a pod with several probes, and finds ports by name', async () => {

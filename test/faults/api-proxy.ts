@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import * as http2 from 'node:http2';
 import { type AddressInfo, connect, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
@@ -51,9 +50,8 @@ export class ApiProxy {
     private readonly namespace: string,
     private readonly listener: Server,
   ) {
-    const { state } = cluster.node;
-    const [cert, key] = ['cert.pem', 'key.pem'].map((name) => readFileSync(join(state, name)));
-    const path = join(state, `${namespace}.sock`);
+    const { cert, key } = cluster.node.tlsIdentity();
+    const path = join(cluster.node.state, `${namespace}.sock`);
     this.#server = http2.createSecureServer({ cert, key, allowHTTP1: true }, (...both) => this.#serve(...both));
     this.#server.listen(path);
     listener.on('connection', (socket) => this.#relay(socket, path));

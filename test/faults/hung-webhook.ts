@@ -1,14 +1,13 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { AGENT_USERNAME } from '../cluster/agent.js';
 import { cluster, type Namespace, waitFor } from '../cluster/index.js';
 import { listenInNode } from './listen-in-node.js';
 
 const WEBHOOKS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
-const AGENT_OR_DRY_RUN = "request.dryRun || request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe'";
+const AGENT_OR_DRY_RUN = `request.dryRun || request.userInfo.username == '${AGENT_USERNAME}'`;
 
 export interface HungWebhook {
   /** How many of the agent's writes it has been asked about. */
@@ -24,7 +23,7 @@ export async function hangWebhook(
   seconds: number,
   resources = ['pods/status'],
 ): Promise<HungWebhook> {
-  const [cert, key] = ['cert.pem', 'key.pem'].map((name) => readFileSync(join(cluster.node.state, name)));
+  const { cert, key } = cluster.node.tlsIdentity();
   const webhook = { calls: -1, remove: () => cluster.api.delete(`${WEBHOOKS}/${ns.name}`) };
   const server = createServer({ cert, key }, () => webhook.calls++);
   const listener = (await listenInNode()).on('connection', (socket) => server.emit('connection', socket));
@@ -38,7 +37,7 @@ export async function hangWebhook(
     webhooks: [
       {
         name: 'hung.example.com',
-        clientConfig: { url, caBundle: cert!.toString('base64') },
+        clientConfig: { url, caBundle: cert.toString('base64') },
         rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['*'], resources }],
         namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': ns.name } },
         matchConditions: [{ name: 'agent-or-dry-run', expression: AGENT_OR_DRY_RUN }],

@@ -78,6 +78,11 @@ export class TestNode {
     this.kubeconfig = join(state, 'kubeconfig');
   }
 
+  /** The cluster's certificate and key, for a test's own TLS server that the cluster is to trust. */
+  tlsIdentity(): { cert: Buffer; key: Buffer } {
+    return { cert: readFileSync(join(this.state, 'cert.pem')), key: readFileSync(join(this.state, 'key.pem')) };
+  }
+
   /** How the test process reaches a path in the node's /run, /var/lib, /var/log or /proc. */
   hostPath(path: string): string {
     return `/proc/${this.#hostPid}/root${path}`;
