@@ -17,7 +17,7 @@ const ownSockets = {
   name: 'node:net',
   importNames: ['default', 'connect', 'createConnection', 'Socket'],
   allowTypeImports: true,
-  message: "A socket opened here would be in the agent's namespace. Use the Dialer.",
+  message: "A socket opened here would be in the agent's namespace. Use the PodTransport.",
 };
 
 export default defineConfig(
@@ -47,9 +47,13 @@ export default defineConfig(
   },
   { files: ['test/**/*.ts', 'bench/**/*.ts'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
   mayNotImport('agent', ['cli']),
-  mayNotImport('spec', ['cli', 'agent', 'kube', 'netns', 'telemetry']),
-  mayNotImport('probes', ['cli', 'agent', 'kube', 'netns', 'spec', 'telemetry'], [ownSockets]),
-  mayNotImport('netns', ['cli', 'agent', 'kube', 'probes', 'spec']),
-  mayNotImport('kube', ['cli', 'agent', 'netns', 'spec']),
-  mayNotImport('telemetry', ['cli', 'agent', 'kube', 'netns', 'probes', 'spec']),
+  mayNotImport('agent/state', ['cli', 'transport', 'runtime', 'telemetry']),
+  mayNotImport('spec', ['cli', 'agent', 'kube', 'transport', 'telemetry']),
+  mayNotImport('pod', ['cli', 'agent', 'probes', 'transport', 'telemetry']),
+  mayNotImport('migrate', ['cli', 'agent', 'kube', 'manifests', 'transport', 'telemetry']),
+  mayNotImport('probes', ['cli', 'agent', 'kube', 'transport', 'spec', 'telemetry'], [ownSockets]),
+  mayNotImport('transport', ['cli', 'agent', 'kube', 'probes', 'spec']),
+  mayNotImport('kube', ['cli', 'agent', 'probes', 'transport', 'spec']),
+  mayNotImport('runtime', ['cli', 'agent', 'kube', 'transport', 'spec']),
+  mayNotImport('telemetry', ['cli', 'agent', 'kube', 'transport', 'probes', 'spec']),
 );

@@ -1,4 +1,4 @@
-import { formatEndpoint } from '../dial.js';
+import { formatEndpoint } from '../pod-transport.js';
 import { REFUSED } from '../probes/failure.js';
 import { prepare } from '../probes/index.js';
 import type { AttemptContext, Prober, Verdict } from '../probes/types.js';

@@ -1,12 +1,12 @@
 import type { Socket } from 'node:net';
-import { AgentError, type Dialer } from '../dial.js';
+import { AgentError, type PodTransport } from '../pod-transport.js';
 
 /** The sockets of one probe's current attempt, so that an attempt that is no longer wanted ends at once. */
 export class Connections {
   #sockets: Socket[] = [];
   #closed = false;
 
-  through(dialer: Dialer): Dialer {
+  through(dialer: PodTransport): PodTransport {
     return {
       knock: (endpoint, timeoutMs) => dialer.knock(endpoint, timeoutMs),
       dial: async (endpoint, timeoutMs) => {

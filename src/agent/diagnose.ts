@@ -1,4 +1,4 @@
-import type { Endpoint } from '../dial.js';
+import type { Endpoint } from '../pod-transport.js';
 
 const MAX_LISTED = 8;
 

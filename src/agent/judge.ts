@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Condition, timestamp } from '../kube/conditions.js';
 import type { Probe, Problem } from '../spec/types.js';
-import { replacedIn, type Run } from './run.js';
+import { replacedIn, type Run } from '../pod/followed-containers.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
 

@@ -1,8 +1,8 @@
-import { AgentError, type Endpoint } from '../dial.js';
+import { AgentError, type Endpoint } from '../pod-transport.js';
 import type { PodRef } from '../kube/conditions.js';
-import type { Sandbox } from '../netns/locate.js';
-import { PodNetwork } from '../netns/pod-network.js';
-import { listenersOf } from '../netns/proc-net.js';
+import type { Sandbox } from '../transport/locate.js';
+import { PodNetwork } from '../transport/pod-network.js';
+import { listenersOf } from '../transport/proc-net.js';
 import type { Prober, Verdict } from '../probes/types.js';
 import type { Connections } from './connections.js';
 import { STALL_MS } from './scheduler.js';

@@ -8,7 +8,7 @@ import type { PlannedProbe, Probe } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
 import { TokenBucket } from '../token-bucket.js';
 import { PodAccess } from './pod-access.js';
-import { annotationsOf, conditionsOf, type PodView, refOf, runningIdsOf, viewOf } from './pod-view.js';
+import { annotationsOf, conditionsOf, type PodView, refOf, runningIdsOf, viewOf } from '../pod/view.js';
 import type { Services } from './services.js';
 import { DEFAULT_PERIOD_MS, Worker, type WorkerHost } from './worker.js';
 

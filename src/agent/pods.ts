@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ProbeSample } from '../telemetry/metrics.js';
-import { concernsUs, containerIdsOf, refOf } from './pod-view.js';
+import { concernsUs, containerIdsOf, refOf } from '../pod/view.js';
 import { Pod } from './pod.js';
 import type { Services } from './services.js';
 

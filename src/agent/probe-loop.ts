@@ -8,7 +8,7 @@ import { Connections } from './connections.js';
 import { diagnose } from './diagnose.js';
 import type { Judge } from './judge.js';
 import type { PodAccess } from './pod-access.js';
-import type { Run } from './run.js';
+import type { Run } from '../pod/followed-containers.js';
 import type { Services } from './services.js';
 
 const VERDICT_DUE_MS = 5000;

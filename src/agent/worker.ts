@@ -1,4 +1,4 @@
-import { AgentError } from '../dial.js';
+import { AgentError } from '../pod-transport.js';
 import type { Condition, PodRef } from '../kube/conditions.js';
 import type { PodEvent } from '../kube/events.js';
 import { type PlannedProbe, PREFIX, type Probe } from '../spec/types.js';
@@ -6,9 +6,9 @@ import type { AttemptResult, ProbeSample } from '../telemetry/metrics.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Judge } from './judge.js';
 import type { PodAccess } from './pod-access.js';
-import type { PodView } from './pod-view.js';
+import type { PodView } from '../pod/view.js';
 import { type LoopOwner, ProbeLoop } from './probe-loop.js';
-import { runOf } from './run.js';
+import { runOf } from '../pod/followed-containers.js';
 import type { Services } from './services.js';
 
 /** For conditions that have no probe, and so no period. */

@@ -1,14 +1,14 @@
 import { Command, CommanderError } from 'commander';
 import { codeOf } from '../errors.js';
 import { VERSION } from '../version.js';
-import * as agent from './agent.js';
-import * as convert from './convert.js';
-import * as doctor from './doctor.js';
-import { CliError, EXIT } from './exit.js';
-import * as lint from './lint.js';
-import * as probe from './probe.js';
-import * as release from './release.js';
-import * as status from './status.js';
+import * as agent from './agent/command.js';
+import * as convert from './convert/command.js';
+import * as doctor from './doctor/command.js';
+import { CliError, EXIT } from './shared/exit.js';
+import * as lint from './lint/command.js';
+import * as probe from './probe/command.js';
+import * as release from './release/command.js';
+import * as status from './status/command.js';
 
 const program = new Command('nsprobe')
   .description("Kubernetes probes, sent from inside each pod's network namespace")

@@ -1,7 +1,7 @@
 import { Document, isCollection, isMap } from 'yaml';
 import { HANDLER_KINDS } from '../spec/handlers.js';
-import { translateCommand } from './exec/index.js';
-import { leave } from './exec/translation.js';
+import { translateCommand } from '../migrate/exec/index.js';
+import { leave } from '../migrate/exec/translation.js';
 import type { Located } from './located.js';
 
 export interface Annotation {
@@ -9,7 +9,7 @@ export interface Annotation {
   readonly caveats: string[];
 }
 
-/** The annotation that gives the verdict of a container's probe. Throws Left if there is none. */
+/** The annotation that gives the verdict of a container's probe. Throws Unconvertible if there is none. */
 export function annotationFor(container: Located, probe: Located, type: 'readiness' | 'liveness'): Annotation {
   if ([container, ...probe.walk()].some((at) => at.hasLateMerge)) {
     leave('a "<<" follows a key that it also sets, which tools read in different ways: put it first');

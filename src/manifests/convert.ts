@@ -5,7 +5,7 @@ import { PREFIX } from '../spec/types.js';
 import { annotationFor } from './annotation.js';
 import { type ManifestDocument, parseDocuments } from './documents.js';
 import { type Addition, editDocument } from './editor.js';
-import { leave, Left } from './exec/translation.js';
+import { leave, Unconvertible } from '../migrate/exec/translation.js';
 import type { Located, Path } from './located.js';
 import { findResources, isBuiltIn, planOffline, podOf, type Resource } from './templates.js';
 
@@ -74,7 +74,7 @@ function convertPod({ at, kind, name }: Resource, options: ConvertOptions, work:
       if (!isBuiltIn(kind)) caveats.push("check that this kind's controller gives its pods the annotation and gate");
       return { outcome: 'converted', key, remarks: caveats };
     } catch (error) {
-      if (error instanceof Left) return { outcome: 'left', remarks: [error.message] };
+      if (error instanceof Unconvertible) return { outcome: 'left', remarks: [error.message] };
       throw error;
     }
   };

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { ConnectError, type Endpoint } from '../dial.js';
+import { ConnectError, type Endpoint } from '../pod-transport.js';
 import { CLOSED_EARLY, Failure, REFUSED } from './failure.js';
 import type { AttemptContext, Prober, Target } from './types.js';
 
@@ -72,7 +72,7 @@ export class Attempt {
     }
   }
 
-  /** No timer of ours runs here: only the Dialer can tell a frozen helper from a dead app. */
+  /** No timer of ours runs here: only the PodTransport can tell a frozen helper from a dead app. */
   private async connectTo<T>(endpoint: Endpoint, open: Open<T>): Promise<T> {
     if (!this.connected) this.endpoint = endpoint;
     const allowedMs = this.remainingMs;
@@ -82,7 +82,7 @@ export class Attempt {
       this.connected = true;
       return result;
     } finally {
-      // The Dialer enforces its timeout, so any other answer that comes after it was held up on our side.
+      // The PodTransport enforces its timeout, so any other answer that comes after it was held up on our side.
       if (this.remainingMs <= 0) this.deadline = this.context.clock() + allowedMs;
     }
   }

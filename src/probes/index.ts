@@ -7,8 +7,8 @@ export async function prepare(handler: Handler, target: Target): Promise<Prober>
     case 'tcpSocket':
       return tcpProber(handler, target);
     case 'httpGet':
-      return (await import('./http.js')).httpProber(handler, target);
+      return (await import('./http/prober.js')).httpProber(handler, target);
     case 'grpc':
-      return (await import('./grpc.js')).grpcProber(handler, target);
+      return (await import('./grpc/prober.js')).grpcProber(handler, target);
   }
 }

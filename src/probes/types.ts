@@ -1,4 +1,4 @@
-import type { Dialer, Endpoint } from '../dial.js';
+import type { PodTransport, Endpoint } from '../pod-transport.js';
 
 export interface Header {
   readonly name: string;
@@ -42,7 +42,7 @@ export interface Target {
 }
 
 export interface AttemptContext {
-  readonly dialer: Dialer;
+  readonly dialer: PodTransport;
   readonly timeoutMs: number;
   /** Milliseconds on a clock that stands still while the agent itself is held up. The timeout is measured on it. */
   readonly clock: () => number;

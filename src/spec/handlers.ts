@@ -1,5 +1,5 @@
 import type { Handler, Header, HttpHandler } from '../probes/types.js';
-import { headerProblem } from '../probes/validate.js';
+import { headerProblem } from '../probes/http/header-problem.js';
 import type { Field } from './field.js';
 import { LIMITS } from './limits.js';
 import { quote } from './problem.js';

@@ -1,5 +1,5 @@
 import { type Logger, pino } from 'pino';
-import { AgentError, type AgentErrorCause } from '../dial.js';
+import { AgentError, type AgentErrorCause } from '../pod-transport.js';
 import { messageOf } from '../errors.js';
 import type { Metrics } from './metrics.js';
 

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../dial.js';
+import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../pod-transport.js';
 import { VERSION } from '../version.js';
 import { registerProcessMetrics } from './process-metrics.js';
 

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import type { ProbeState } from '../../src/cli/fleet/status.js';
+import type { ProbeState } from '../../src/cli/status/run.js';
 import { cluster, condition, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
 import { useIdleNode } from '../deploy/idle-node.js';
 import { nsprobe } from '../deploy/nsprobe.js';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import net from 'node:net';
-import { ConnectError, type Dialer } from '../../src/dial.js';
+import { ConnectError, type PodTransport } from '../../src/pod-transport.js';
 import { prepare } from '../../src/probes/index.js';
 import type { AttemptContext, Handler, HttpHandler, Target } from '../../src/probes/types.js';
 import type { Case } from './cases.js';
@@ -10,7 +10,7 @@ export const PATIENT_MS = 20_000;
 /** Below the ephemeral range, so no test's server is ever given it. */
 export const CLOSED_PORT = 9;
 
-export const dialer: Dialer = {
+export const dialer: PodTransport = {
   dial: ({ address, port }) =>
     new Promise((resolve, reject) => {
       if (address !== '127.0.0.1' && address !== '::1') throw new Error(`a test dialled ${address}`);
@@ -57,7 +57,7 @@ export function probe(handler: Handler, server: net.Server, options?: Options) {
 /** A short timeout whose clock starts at the first byte received, so that load cannot change where it strikes. */
 export function impatient(): Options {
   let firstByteAt: number | undefined;
-  const dial: Dialer['dial'] = async (...args) => {
+  const dial: PodTransport['dial'] = async (...args) => {
     const socket = await dialer.dial(...args);
     socket.once('data', () => (firstByteAt ??= performance.now()));
     return socket;

@@ -3,8 +3,8 @@ import { messageOf } from '../../errors.js';
 import { ApiClient, ApiError } from '../../kube/client.js';
 import type { ClusterOptions } from '../../kube/credentials.js';
 import { quote } from '../../spec/problem.js';
-import { apiFailure } from '../fleet/pods.js';
-import { podsOnNode } from '../probe/node-pods.js';
+import { apiFailure } from '../shared/cluster-pods.js';
+import { podsOnNode } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';

@@ -1,4 +1,4 @@
-import { type Check, check } from '../../netns/preflight.js';
+import { type Check, check } from '../../transport/preflight.js';
 
 export interface Finding {
   readonly name: string;

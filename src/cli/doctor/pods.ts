@@ -1,12 +1,12 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { refOf, runningIdsOf, viewOf } from '../../agent/pod-view.js';
+import { refOf, runningIdsOf, viewOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
-import { Cri } from '../../kube/cri.js';
-import { NoProcessError } from '../../netns/locate.js';
-import { addressesOf, canonical } from '../../netns/proc-net.js';
+import { Cri } from '../../runtime/cri.js';
+import { NoProcessError } from '../../transport/locate.js';
+import { addressesOf, canonical } from '../../transport/proc-net.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
-import { isRunning, nameOf, startHelperIn } from '../probe/node-pods.js';
+import { isRunning, nameOf, startHelperIn } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 /** One pod may have ended since the list was made, which says nothing about the node. */

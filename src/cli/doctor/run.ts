@@ -1,7 +1,7 @@
 import type { ClusterOptions } from '../../kube/credentials.js';
-import { preflight } from '../../netns/preflight.js';
-import { EXIT } from '../exit.js';
-import { type Column, formatJson, formatTable } from '../fleet/print.js';
+import { preflight } from '../../transport/preflight.js';
+import { EXIT } from '../shared/exit.js';
+import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { examineApi } from './api.js';
 import { type Finding, findingOf, skipped } from './finding.js';
 import { examineCri, examineNamespace, POD_NAMESPACE } from './pods.js';

@@ -1,12 +1,12 @@
 import { statfs } from 'node:fs/promises';
 import { codeOf, messageOf } from '../../errors.js';
-import { Helper } from '../../netns/helper.js';
-import { addressesOf } from '../../netns/proc-net.js';
-import { closeFd, openFd } from '../../netns/proc.js';
+import { Helper } from '../../transport/helper.js';
+import { addressesOf } from '../../transport/proc-net.js';
+import { closeFd, openFd } from '../../transport/proc.js';
 import { quote } from '../../spec/problem.js';
 import { parseStandalone } from '../../spec/standalone.js';
-import { CliError, EXIT } from '../exit.js';
-import { requirePrivileges } from '../prerequisites.js';
+import { CliError, EXIT } from '../shared/exit.js';
+import { requirePrivileges } from '../shared/prerequisites.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 const NSFS_MAGIC = 0x6e736673;

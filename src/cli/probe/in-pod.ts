@@ -1,18 +1,18 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { viewOf } from '../../agent/pod-view.js';
+import { viewOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
 import type { ApiClient } from '../../kube/client.js';
-import { NoProcessError } from '../../netns/locate.js';
+import { NoProcessError } from '../../transport/locate.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../spec/plan.js';
 import { listOf, quote } from '../../spec/problem.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
-import { CliError, EXIT } from '../exit.js';
-import { apiFailure, withCluster } from '../fleet/pods.js';
-import { requirePrivileges } from '../prerequisites.js';
-import { isRunning, nameOf, podsOnNode, startHelperIn } from './node-pods.js';
+import { CliError, EXIT } from '../shared/exit.js';
+import { apiFailure, withCluster } from '../shared/cluster-pods.js';
+import { requirePrivileges } from '../shared/prerequisites.js';
+import { isRunning, nameOf, podsOnNode, startHelperIn } from '../shared/node-pods.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 /** Nothing is stopped here, so a liveness probe can be tried on any node. */

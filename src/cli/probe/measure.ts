@@ -1,7 +1,7 @@
 import { proberFor, wasRefused } from '../../agent/attempt.js';
 import { diagnose } from '../../agent/diagnose.js';
-import { type Dialer, formatEndpoint } from '../../dial.js';
-import { listenersOf } from '../../netns/proc-net.js';
+import { type PodTransport, formatEndpoint } from '../../pod-transport.js';
+import { listenersOf } from '../../transport/proc-net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Subject } from './subject.js';
 
@@ -44,7 +44,7 @@ async function measure(key: string, probe: Probe, { helper, addresses }: Subject
     connectMs ??= elapsedMs();
     return connected;
   };
-  const dialer: Dialer = {
+  const dialer: PodTransport = {
     dial: (endpoint, timeoutMs) => timed(helper.dial(endpoint, timeoutMs)),
     knock: (endpoint, timeoutMs) => timed(helper.knock(endpoint, timeoutMs)),
   };

@@ -1,7 +1,7 @@
 import { text as readAll } from 'node:stream/consumers';
-import { AgentError } from '../../dial.js';
-import { CliError, EXIT } from '../exit.js';
-import { type Column, formatJson, formatTable } from '../fleet/print.js';
+import { AgentError } from '../../pod-transport.js';
+import { CliError, EXIT } from '../shared/exit.js';
+import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { measureAll, type Result } from './measure.js';
 import type { ProbeFlags, Subject } from './subject.js';
 

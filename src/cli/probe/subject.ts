@@ -1,5 +1,5 @@
 import type { ClusterOptions } from '../../kube/credentials.js';
-import type { Helper } from '../../netns/helper.js';
+import type { Helper } from '../../transport/helper.js';
 import type { PlannedProbe } from '../../spec/types.js';
 
 export interface ProbeFlags extends ClusterOptions {

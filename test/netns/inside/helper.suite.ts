@@ -4,9 +4,9 @@ import { closeSync, openSync, readdirSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { AgentError, ConnectError } from '../../../src/dial.js';
-import { helperPath } from '../../../src/netns/helper-path.js';
-import { type Helper, helperCount } from '../../../src/netns/helper.js';
+import { AgentError, ConnectError } from '../../../src/pod-transport.js';
+import { helperPath } from '../../../src/transport/helper-path.js';
+import { type Helper, helperCount } from '../../../src/transport/helper.js';
 import { helperFor, idle, inodeOf, isGone, POD_IPV4, POD_IPV6, Sandbox, SILENT_IP, statusOf } from './sandbox.js';
 
 const PATIENT_MS = 30_000;

@@ -1,9 +1,9 @@
 import { closeSync, fstatSync, readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { locate, NoProcessError } from '../../../src/netns/locate.js';
-import { addressesOf, listenersOf } from '../../../src/netns/proc-net.js';
-import { startTimeOf } from '../../../src/netns/proc.js';
-import { Scanner } from '../../../src/netns/scanner.js';
+import { locate, NoProcessError } from '../../../src/transport/locate.js';
+import { addressesOf, listenersOf } from '../../../src/transport/proc-net.js';
+import { startTimeOf } from '../../../src/transport/proc.js';
+import { Scanner } from '../../../src/transport/scanner.js';
 import { container, idle, inodeOf, newContainerId, POD_IPV4, POD_IPV6, Sandbox } from './sandbox.js';
 
 const known = new Set<string>();

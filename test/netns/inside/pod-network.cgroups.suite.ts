@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeAll, beforeEach, expect, it, vi } from 'vitest';
-import { helperCount } from '../../../src/netns/helper.js';
-import { NoProcessError } from '../../../src/netns/locate.js';
-import { PodNetwork } from '../../../src/netns/pod-network.js';
-import { Scanner } from '../../../src/netns/scanner.js';
+import { helperCount } from '../../../src/transport/helper.js';
+import { NoProcessError } from '../../../src/transport/locate.js';
+import { PodNetwork } from '../../../src/transport/pod-network.js';
+import { Scanner } from '../../../src/transport/scanner.js';
 import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from './sandbox.js';
 
 const known = new Set<string>();

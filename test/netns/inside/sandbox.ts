@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
-import { Helper, type HelperListener } from '../../../src/netns/helper.js';
+import { Helper, type HelperListener } from '../../../src/transport/helper.js';
 import { run } from '../../support/run.js';
 
 export const POD_IPV4 = '10.9.0.2';

@@ -1,4 +1,4 @@
-import type { ContainerView, PodView } from '../../../src/agent/pod-view.js';
+import type { ContainerView, PodView } from '../../../src/pod/view.js';
 import { type Condition, timestamp } from '../../../src/kube/conditions.js';
 import type { Probe, Problem } from '../../../src/spec/types.js';
 

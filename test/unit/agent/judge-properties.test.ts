@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Judge } from '../../../src/agent/judge.js';
-import { runOf } from '../../../src/agent/run.js';
+import { runOf } from '../../../src/pod/followed-containers.js';
 import type { Condition } from '../../../src/kube/conditions.js';
 import type { Probe } from '../../../src/spec/types.js';
 import { containerWith, KEY, probeWith, T0, TYPO, viewWith } from './fixtures.js';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { Judge, type Situation } from '../../../src/agent/judge.js';
-import type { ContainerView } from '../../../src/agent/pod-view.js';
-import { runOf } from '../../../src/agent/run.js';
+import type { ContainerView } from '../../../src/pod/view.js';
+import { runOf } from '../../../src/pod/followed-containers.js';
 import type { Condition } from '../../../src/kube/conditions.js';
 import type { Probe } from '../../../src/spec/types.js';
 import { conditionWith, containerWith, KEY, probeWith, T0, TYPO, viewWith } from './fixtures.js';

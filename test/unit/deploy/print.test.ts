@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { formatAge, formatJson, formatTable } from '../../../src/cli/fleet/print.js';
+import { formatAge, formatJson, formatTable } from '../../../src/cli/shared/print.js';
 
 const anyText = fc.string({ unit: fc.oneof(fc.constantFrom('\n', '\u001b', '\u009b', '\u202e'), fc.string({ unit: 'binary' })) });
 

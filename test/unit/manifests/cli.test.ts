@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { Command } from 'commander';
 import { afterAll, describe, expect, it, vi } from 'vitest';
-import { register as registerConvert } from '../../../src/cli/convert.js';
-import { register as registerLint } from '../../../src/cli/lint.js';
+import { register as registerConvert } from '../../../src/cli/convert/command.js';
+import { register as registerLint } from '../../../src/cli/lint/command.js';
 
 const fixture = (name: string) => readFileSync(new URL(`../../fixtures/manifests/${name}`, import.meta.url), 'utf8');
 const [BEFORE, AFTER] = [fixture('web.yaml'), fixture('web.converted.yaml')];

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { AgentError, ConnectError, type Dialer, type Endpoint } from '../../../src/dial.js';
+import { AgentError, ConnectError, type PodTransport, type Endpoint } from '../../../src/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
 import { CLOSED_PORT, dialer, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
 import { OK, onRequest, play } from '../../probes/servers.js';
@@ -17,11 +17,14 @@ const HANDLERS: [string, Handler][] = [
 const TCP: Handler = { kind: 'tcpSocket' };
 const LOCALHOST = { hostname: 'localhost', fallbackAddress: '::1' };
 
-const dialerOf = (dial: Dialer['dial']): Dialer => ({ dial, knock: (...args) => dial(...args).then(() => undefined) });
+const dialerOf = (dial: PodTransport['dial']): PodTransport => ({
+  dial,
+  knock: (...args) => dial(...args).then(() => undefined),
+});
 const redirecting = () => net.createServer(play({ send: OK, routes: { '/': 'HTTP/1.1 302 X\nLocation: /a\n\n' } }));
 
 /** Really connects once, and then rejects. */
-function failingSecond(error: Error): Dialer {
+function failingSecond(error: Error): PodTransport {
   let dials = 0;
   return dialerOf((...args) => (dials++ ? Promise.reject(error) : dialer.dial(...args)));
 }
@@ -36,7 +39,7 @@ describe.each([...HANDLERS, ['TCP', TCP] as const])('%s', (_, handler) => {
     });
   });
 
-  test("waits past its deadline for the Dialer, and rejects with the Dialer's AgentError", async () => {
+  test("waits past its deadline for the PodTransport, and rejects with the PodTransport's AgentError", async () => {
     const error = new AgentError('helper_unresponsive', 'frozen');
     const frozen = dialerOf(() => new Promise((_, reject) => setTimeout(reject, 30, error)));
     let now = 0;

@@ -2,7 +2,7 @@
 import net from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import type { Dialer } from '../../../src/dial.js';
+import type { PodTransport } from '../../../src/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
 import { makeKeys } from '../../probes/keys.js';
 import { dialer, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
@@ -15,7 +15,7 @@ const CHUNKED = 'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n';
 /** The attempt must end by itself, long before its deadline, having read a bounded number of bytes. */
 async function expectCutOff(handler: Handler, server: net.Server) {
   let socket!: net.Socket;
-  const dial: Dialer['dial'] = async (...args) => (socket = await dialer.dial(...args));
+  const dial: PodTransport['dial'] = async (...args) => (socket = await dialer.dial(...args));
   expect(await probe(handler, server, { dialer: { ...dialer, dial } })).toMatchObject({ ok: false, kind: 'other' });
   expect(socket.destroyed).toBe(true);
   expect(socket.bytesRead).toBeLessThan(640 * 1024);

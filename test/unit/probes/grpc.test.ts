@@ -4,7 +4,7 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { unaryCall } from '../../../src/probes/grpc-call.js';
+import { unaryCall } from '../../../src/probes/grpc/call.js';
 import { makeKeys } from '../../probes/keys.js';
 import { probe } from '../../probes/loopback.js';
 import {

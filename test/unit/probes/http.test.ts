@@ -1,7 +1,7 @@
 import net from 'node:net';
 import { describe, expect, test } from 'vitest';
 import type { HttpHandler } from '../../../src/probes/types.js';
-import { headerProblem } from '../../../src/probes/validate.js';
+import { headerProblem } from '../../../src/probes/http/header-problem.js';
 import { makeKeys } from '../../probes/keys.js';
 import { httpGet, impatient, probe, probePort, withServer } from '../../probes/loopback.js';
 import { h2Server, OK, play, respond, type Script, tlsServer } from '../../probes/servers.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { AGENT_ERROR_CAUSES } from '../../../src/dial.js';
+import { AGENT_ERROR_CAUSES } from '../../../src/pod-transport.js';
 import { lintManifest } from '../../../src/manifests/lint.js';
 import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
 import { LIMITS } from '../../../src/spec/limits.js';

@@ -1,0 +1,102 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../../errors.js';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
+import type { ListenAddress } from '../../telemetry/server.js';
+import { VERSION } from '../../version.js';
+import { CliError, EXIT } from '../shared/exit.js';
+import { criSocketOption, nodeNameOption } from '../shared/options.js';
+import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
+
+interface Flags {
+  readonly nodeName?: string;
+  readonly kubeconfig?: string;
+  readonly metricsAddress: ListenAddress;
+  readonly criSocket?: string;
+  readonly logLevel: string;
+  readonly unsupportedRuntimeClasses: readonly string[];
+}
+
+export function register(program: Command): void {
+  program
+    .command('agent')
+    .description("probe this node's pods and write their conditions")
+    .addOption(nodeNameOption())
+    .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+    .addOption(
+      new Option('--metrics-address <[host]:port>', 'where to serve /metrics, /healthz and /readyz')
+        .env('NSPROBE_METRICS_ADDRESS')
+        .argParser(parseAddress)
+        .default(parseAddress(':9797'), ':9797'),
+    )
+    .addOption(criSocketOption())
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .env('NSPROBE_LOG_LEVEL')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .default('info'),
+    )
+    .addOption(
+      new Option('--unsupported-runtime-classes <a,b>', 'runtime classes whose names hold one of these are Unsupported')
+        .env('NSPROBE_UNSUPPORTED_RUNTIME_CLASSES')
+        .argParser((list) => list.toLowerCase().match(/[^,\s]+/g) ?? [])
+        .default(DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, DEFAULT_UNSUPPORTED_RUNTIME_CLASSES.join()),
+    )
+    .addHelpText(
+      'after',
+      `
+Examples:
+  sudo nsprobe agent --node-name worker-1 --kubeconfig ./kubeconfig
+  NODE_NAME=worker-1 nsprobe agent --cri-socket /run/containerd/containerd.sock
+
+Exit codes: 0 stopped by a signal, 2 wrong flags or kubeconfig, 4 missing privileges or helper.`,
+    )
+    .action(run);
+}
+
+function parseAddress(text: string): ListenAddress {
+  const [, host, port] = /^(?:\[?([^[\]]*)\]?:)?(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65535) {
+    throw new InvalidArgumentError('Give a port and, if you like, a host: :9797, 127.0.0.1:9797 or [::1]:9797.');
+  }
+  return { host: host || undefined, port: Number(port) };
+}
+
+async function run(flags: Flags): Promise<void> {
+  const { nodeName, criSocket, unsupportedRuntimeClasses } = flags;
+  if (!nodeName) throw new CliError(EXIT.usage, 'which node is this? Pass --node-name or set NODE_NAME');
+  await requirePrivileges();
+  const client = await connectToCluster(flags);
+  const [{ Agent }, { Stopper }, { createLogger }, { serve }] = await Promise.all([
+    import('../../agent/agent.js'),
+    import('../../runtime/stopper.js'),
+    import('../../telemetry/log.js'),
+    import('../../telemetry/server.js'),
+  ]);
+  const stopper = criSocket ? new Stopper(new (await import('../../runtime/cri.js')).Cri(criSocket)) : undefined;
+  const log = createLogger(flags.logLevel, nodeName);
+
+  // Node.js would print its warnings as plain text among the JSON.
+  process
+    .removeAllListeners('warning')
+    .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
+
+  const agent = new Agent({ nodeName, client, stopper, unsupportedRuntimeClasses, log });
+  const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
+    await agent.stop();
+    throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);
+  });
+  log.info({ version: VERSION, apiServer: client.server, metrics: server.address(), liveness: !!stopper }, 'started');
+
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) {
+    process.once(signal, () => {
+      void agent.stop().then(() => {
+        log.info({ signal }, 'stopped');
+        process.exit(EXIT.ok);
+      });
+    });
+  }
+  process.once('uncaughtException', (error) => {
+    log.fatal({ stack: error.stack }, '%s', messageOf(error));
+    process.exit(EXIT.unhealthy);
+  });
+}

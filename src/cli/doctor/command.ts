@@ -1,0 +1,27 @@
+import type { Command } from 'commander';
+import type { DoctorFlags } from './run.js';
+import { addClusterOptions, criSocketOption, nodeNameOption, outputOption } from '../shared/options.js';
+
+const HELP = `
+It checks the capabilities, /proc, the helper, the API server, the permissions, the node's name, entering a running
+pod's namespace and, if one is given, the CRI socket. It changes nothing, and sends nothing to any pod.
+The permissions are those of whoever runs it, so run it in the agent's pod to check the agent's.
+
+Examples:
+  kubectl -n nsprobe exec AGENT_POD -- nsprobe doctor
+  sudo nsprobe doctor --node-name worker-1 --kubeconfig ./kubeconfig
+  sudo nsprobe doctor --node-name worker-1 --cri-socket /run/containerd/containerd.sock -o json
+
+Exit codes: 0 no check failed, 1 there is something to mend, 2 wrong flags.`;
+
+export function register(program: Command): void {
+  addClusterOptions(program.command('doctor').addOption(nodeNameOption()))
+    .description('check that the agent can work on this node, and say how to mend what is wrong')
+    .addOption(criSocketOption())
+    .addOption(outputOption())
+    .addHelpText('after', HELP)
+    .action(async (flags: DoctorFlags) => {
+      const { runDoctor } = await import('./run.js');
+      process.exitCode = await runDoctor(flags);
+    });
+}

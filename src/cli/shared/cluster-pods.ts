@@ -1,0 +1,83 @@
+import type { V1Pod, V1PodList } from '@kubernetes/client-node';
+import { messageOf } from '../../errors.js';
+import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
+import type { Condition } from '../../kube/conditions.js';
+import type { ClusterOptions } from '../../kube/credentials.js';
+import { printable, quote } from '../../spec/problem.js';
+import { PREFIX } from '../../spec/types.js';
+import { CliError, EXIT } from './exit.js';
+
+/** Which pods a command is about, as its flags give it. */
+export interface Scope {
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly node?: string;
+  readonly selector?: string;
+  readonly chunkSize: number;
+}
+
+/** Runs `work` with a client, and turns whatever goes wrong on the way to the API server into an exit code. */
+export async function withCluster<T>(options: ClusterOptions, work: (client: ApiClient) => Promise<T>): Promise<T> {
+  const client = await ApiClient.connect(options).catch((error: unknown) => {
+    throw error instanceof KubeconfigError ? new CliError(EXIT.usage, error.message) : error;
+  });
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}
+
+export function apiFailure(error: unknown, client: ApiClient): CliError {
+  const message = printable(messageOf(error));
+  if (!(error instanceof ApiError)) return new CliError(EXIT.unreachable, `cannot reach ${client.server}: ${message}`);
+  if (error.status === 400) return new CliError(EXIT.usage, message);
+  return new CliError(error.status === 401 || error.status === 403 ? EXIT.refused : EXIT.unreachable, message);
+}
+
+/** Yields the pods that have not finished, a page at a time, so that a large cluster is never held whole. */
+export async function* listPods(client: ApiClient, scope: Scope): AsyncGenerator<V1Pod> {
+  const namespace = scope.allNamespaces ? undefined : checked('namespace', scope.namespace ?? client.namespace);
+  const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
+  const fields = ['status.phase!=Succeeded', 'status.phase!=Failed'];
+  if (scope.node !== undefined) fields.push(`spec.nodeName=${checked('node', scope.node)}`);
+  const query = new URLSearchParams({ limit: String(scope.chunkSize), fieldSelector: fields.join(',') });
+  if (scope.selector !== undefined) query.set('labelSelector', scope.selector);
+
+  for (;;) {
+    const page = await client.request<V1PodList>('GET', `${path}?${query.toString()}`).catch((error: unknown) => {
+      throw apiFailure(error, client);
+    });
+    yield* page.items;
+    // The library's type renames this field, but the reply is raw JSON.
+    const token = (page.metadata as { continue?: string } | undefined)?.continue;
+    if (!token) return;
+    query.set('continue', token);
+  }
+}
+
+export function describeScope(client: ApiClient, { allNamespaces, namespace, node, selector }: Scope): string {
+  return [
+    allNamespaces ? 'in any namespace' : `in namespace ${namespace ?? client.namespace}`,
+    ...(node === undefined ? [] : [`on node ${node}`]),
+    ...(selector === undefined ? [] : [`for the selector ${quote(selector)}`]),
+  ].join(' ');
+}
+
+export function gatesOf(pod: V1Pod): string[] {
+  const types = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType));
+  return [...types].filter((type) => type.startsWith(PREFIX));
+}
+
+/** Anyone who may write a pod's status can leave fields out, or put any text in them. */
+export type FoundCondition = Partial<Omit<Condition, 'status'>> & { readonly type: string; readonly status: string };
+
+export function conditionsOf(pod: V1Pod): readonly FoundCondition[] {
+  return (pod.status?.conditions ?? []) as unknown as FoundCondition[];
+}
+
+/** An unset shell variable or a stray comma must not widen what a command acts on. */
+function checked(kind: string, name: string): string {
+  if (/^[a-z0-9][a-z0-9.-]*$/.test(name)) return name;
+  throw new CliError(EXIT.usage, `${quote(name)} is not a ${kind} name: use lower-case letters, digits, "-" and "."`);
+}

@@ -1,0 +1,31 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { containerIdsOf, runningIdsOf, viewOf } from '../../pod/view.js';
+import type { ApiClient } from '../../kube/client.js';
+import { Helper } from '../../transport/helper.js';
+import { locate } from '../../transport/locate.js';
+import { closeFd } from '../../transport/proc.js';
+import { Scanner } from '../../transport/scanner.js';
+import { listPods } from './cluster-pods.js';
+
+export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod[]> {
+  const pods: V1Pod[] = [];
+  for await (const pod of listPods(client, { allNamespaces: true, node, chunkSize: 500 })) pods.push(pod);
+  return pods;
+}
+
+/** Starts a helper in a pod as the agent would. Knowing the node's other pods keeps them from passing for this one. */
+export async function startHelperIn(pod: V1Pod, neighbours: readonly V1Pod[]): Promise<Helper> {
+  const known = new Set([pod, ...neighbours].flatMap(containerIdsOf));
+  const view = viewOf(pod);
+  const { fd } = await locate(new Scanner(() => known), { containerIds: runningIdsOf(view), podIPs: view.podIPs });
+  return Helper.start(fd).finally(() => closeFd(fd));
+}
+
+export function isRunning(pod: V1Pod): boolean {
+  const view = viewOf(pod);
+  return view.podIPs.length > 0 && runningIdsOf(view).length > 0;
+}
+
+export function nameOf({ metadata }: V1Pod): string {
+  return `${metadata?.namespace ?? ''}/${metadata?.name ?? ''}`;
+}

@@ -1,0 +1,16 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { addClusterOptions, addNamespaceOptions, outputOption } from './options.js';
+
+/** The flags of a command that goes through a cluster's pods. */
+export function addScopeOptions(command: Command): Command {
+  addNamespaceOptions(command)
+    .option('--node <name>', 'only pods on this node')
+    .option('-l, --selector <labels>', 'only pods with these labels, such as app=web')
+    .option('--chunk-size <pods>', 'how many pods to ask for at a time', parseCount, 500);
+  return addClusterOptions(command).addOption(outputOption());
+}
+
+function parseCount(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 1.');
+}

@@ -1,0 +1,57 @@
+import type { Duplex } from 'node:stream';
+import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
+import { formatEndpoint } from '../../pod-transport.js';
+import { proberOf } from '../attempt.js';
+import { BODY_LIMIT } from '../body-scan.js';
+import { Failure } from '../failure.js';
+import { GrpcStatusError, unaryCall } from './call.js';
+import { metered } from '../metered.js';
+import type { GrpcHandler, Prober, Target } from '../types.js';
+
+const SERVING_STATUSES = ['UNKNOWN', 'SERVING', 'NOT_SERVING', 'SERVICE_UNKNOWN'];
+const ADVICE: Partial<Record<string, string>> = {
+  NOT_FOUND: 'the health server does not know this service; check grpc.service',
+  UNIMPLEMENTED: 'the server does not implement grpc.health.v1.Health',
+};
+
+export async function grpcProber({ service, tls }: GrpcHandler, target: Target): Promise<Prober> {
+  const overTls = tls ? (await import('../tls.js')).overTls : undefined;
+  // No grpc-timeout is sent. The server would enforce it on its own clock, which runs on while the agent is held up.
+  const call = {
+    method: '/grpc.health.v1.Health/Check',
+    message: service ? new BinaryWriter().tag(1, WireType.LengthDelimited).string(service).finish() : new Uint8Array(),
+    authority: formatEndpoint({ address: target.hostname, port: target.port }),
+    tls,
+    maxReplyBytes: BODY_LIMIT,
+  };
+  const check = (stream: Duplex): Promise<Uint8Array> => unaryCall(stream, call);
+
+  return proberOf(target, async (attempt) => {
+    const socket = await attempt.dial();
+    try {
+      const reply = overTls ? overTls(socket, attempt, target.hostname, ['h2'], check) : metered(socket, check);
+      const status = servingStatus(await attempt.inTime(reply));
+      if (status !== 'SERVING') throw new Failure(`gRPC health is ${status}`);
+      return 'gRPC health is SERVING';
+    } catch (error) {
+      const advice = error instanceof GrpcStatusError && ADVICE[error.status];
+      throw advice ? new Failure(`${error.message}: ${advice}`) : error;
+    } finally {
+      socket.destroy();
+    }
+  });
+}
+
+function servingStatus(message: Uint8Array): string {
+  let status = 0;
+  try {
+    for (const reader = new BinaryReader(message); reader.pos < reader.len;) {
+      const [field, type] = reader.tag();
+      if (field === 1 && type === WireType.Varint) status = reader.int32();
+      else reader.skip(type, field);
+    }
+  } catch {
+    throw new Failure('the gRPC reply is not a HealthCheckResponse');
+  }
+  return SERVING_STATUSES[status] ?? 'UNKNOWN';
+}

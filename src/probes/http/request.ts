@@ -1,0 +1,119 @@
+// What kubelet would send, byte for byte. Every string here holds one byte a character.
+import { domainToASCII } from 'node:url';
+import { formatEndpoint } from '../../pod-transport.js';
+import { Failure } from '../failure.js';
+import type { HttpHandler, Target } from '../types.js';
+import { escapePath, parseReference, resolveReference, type Url } from './url.js';
+import { USER_AGENT } from '../user-agent.js';
+import { headerProblem } from './header-problem.js';
+
+/** Values by canonical name. */
+type Fields = ReadonlyMap<string, readonly string[]>;
+
+const SET_BY_CLIENT = new Set(['Host', 'User-Agent', 'Content-Length', 'Transfer-Encoding', 'Trailer']);
+/** Resolving a URL cannot be interrupted, so its length bounds how long one pod holds up the others. */
+const LOCATION_LIMIT = 32 * 1024;
+const VALID_HOST = /^[\w.~!$%&'()*+,;=:[\]-]*$/;
+
+export class HttpRequest {
+  readonly host: string;
+  readonly path: string;
+  /** All but Host, in the order in which they are sent. */
+  readonly headers: readonly (readonly [name: string, value: string])[];
+  /** A WebSocket handshake exists only in HTTP/1.1. */
+  readonly needsHttp1: boolean;
+  readonly http1Bytes: Buffer;
+
+  private constructor(
+    readonly url: Url,
+    private readonly userFields: Fields,
+    private readonly userHost: string | undefined,
+    referer?: string,
+  ) {
+    const fields = new Map(userFields);
+    const first = (name: string): string => fields.get(name)?.[0] ?? '';
+    const { credentials, host } = url.authority;
+    if (referer && !first('Referer')) fields.set('Referer', [referer.trimEnd()]);
+    if (credentials && !first('Authorization')) fields.set('Authorization', [`Basic ${btoa(credentials)}`]);
+
+    const options = first('Connection')
+      .toLowerCase()
+      .split(/[\t ,]+/);
+    const upgrade = options.includes('upgrade') ? first('Upgrade').toLowerCase() : '';
+    const headers = [...fields]
+      .filter(([name]) => !SET_BY_CLIENT.has(name))
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .flatMap(([name, values]) => values.map((value) => [name, value] as const));
+    if (first('User-Agent')) headers.unshift(['User-Agent', first('User-Agent')]);
+    if (!options.includes('close') && !upgrade) headers.push(['Connection', 'close']);
+
+    this.host = userHost === undefined ? host : sendableHost(userHost);
+    this.path = (url.path || '/') + url.query;
+    this.headers = headers;
+    this.needsHttp1 = upgrade === 'websocket';
+    const lines = headers.map(([name, value]) => `${name}: ${value}\r\n`).join('');
+    // Not from the shared pool, where a long-lived slice would pin a whole slab.
+    const text = `GET ${this.path} HTTP/1.1\r\nHost: ${this.host}\r\n${lines}\r\n`;
+    this.http1Bytes = Buffer.alloc(text.length, text, 'latin1');
+  }
+
+  static first(handler: HttpHandler, { hostname, port }: Target): HttpRequest {
+    const fields = new Map<string, string[]>();
+    for (const header of handler.headers) {
+      const problem = headerProblem(header);
+      if (problem) throw new TypeError(problem);
+      const name = header.name.toLowerCase().replace(/(?:^|-)[a-z]/g, (start) => start.toUpperCase());
+      fields.set(name, [...(fields.get(name) ?? []), toBytes(header.value).replace(/^[\t ]+|(?<![\t ])[\t ]+$/g, '')]);
+    }
+    if (!fields.has('User-Agent')) fields.set('User-Agent', [USER_AGENT]);
+    if (!fields.has('Accept')) fields.set('Accept', ['*/*']);
+    else if (!fields.get('Accept')?.[0]) fields.delete('Accept');
+
+    // A host in the path is dropped, and a path that is no URL is escaped whole, question mark and all.
+    const written = toBytes(handler.path);
+    const parsed = parseReference(written);
+    const usable = parsed && (!parsed.scheme || !parsed.path || parsed.path.startsWith('/'));
+    const { path, query } = usable ? parsed : { path: escapePath(written), query: '' };
+    const host = formatEndpoint({ address: hostname, port });
+    const url = {
+      scheme: handler.scheme.toLowerCase(),
+      authority: { host, hostname, port, credentials: parsed?.authority?.credentials },
+      path: path && !path.startsWith('/') ? `/${path}` : path,
+      query,
+    };
+    return new HttpRequest(url, fields, fields.get('Host')?.[0] || undefined);
+  }
+
+  get port(): number {
+    return this.url.authority.port ?? (this.url.scheme === 'https' ? 443 : 80);
+  }
+
+  /** The request that follows a redirect; undefined if it leads to another host, which is never followed. */
+  redirect(location: string): HttpRequest | undefined {
+    if (location.length > LOCATION_LIMIT) throw new Failure('redirected to a Location over 32 KiB');
+    const reference = parseReference(location);
+    if (!reference) throw new Failure('redirected to a malformed Location');
+    const { scheme, authority, path, query } = this.url;
+    const url = resolveReference(this.url, reference);
+    if (url?.authority.hostname !== authority.hostname) return undefined;
+    if (url.scheme !== 'http' && url.scheme !== 'https') throw new Failure('redirected to an unsupported scheme');
+
+    const keepsHost = !reference.scheme && this.userHost !== authority.host;
+    const referer =
+      scheme === 'https' && url.scheme === 'http' ? undefined : `${scheme}://${authority.host}${path}${query}`;
+    const next = new HttpRequest(url, this.userFields, keepsHost ? this.userHost : undefined, referer);
+    if (next.port < 1 || next.port > 65535) throw new Failure('redirected to an invalid port');
+    return next;
+  }
+}
+
+function toBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+/** Go sends an international name in Punycode, and an empty Host in place of an invalid one. */
+function sendableHost(host: string): string {
+  const toAscii = (name: string): string => domainToASCII(Buffer.from(name, 'latin1').toString());
+  const ascii = /[\x80-\xff]/.test(host) ? host.replace(/^[^:]+/, toAscii) : host;
+  return VALID_HOST.test(ascii) ? ascii : '';
+}

@@ -1,0 +1,43 @@
+import type { Cri } from './cri.js';
+
+export interface StopRequest {
+  readonly containerId: string;
+  readonly podUid: string;
+  readonly graceSeconds: number;
+  /** Asked again at the last moment. */
+  stillWanted(): boolean;
+  onStopping(): void;
+}
+
+/** The only code that stops containers. It stops each at most once. */
+export class Stopper {
+  readonly #claimed = new Set<string>();
+
+  constructor(private readonly cri: Pick<Cri, 'podOfRunning' | 'stop'>) {}
+
+  /** If it rejects, a later failure of the probe may try again. */
+  async stop(request: StopRequest): Promise<void> {
+    const { containerId, podUid } = request;
+    if (this.#claimed.has(containerId)) return;
+    this.#claimed.add(containerId);
+    let asked = false;
+    try {
+      const owner = await this.cri.podOfRunning(containerId);
+      if (owner === undefined || !request.stillWanted()) return;
+      if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
+      asked = true;
+      request.onStopping();
+      await this.cri.stop(containerId, request.graceSeconds);
+    } catch (error) {
+      // A runtime that restarted during the call has dropped it, and the container would hang for ever.
+      asked = false;
+      throw error;
+    } finally {
+      if (!asked) this.#claimed.delete(containerId);
+    }
+  }
+
+  retain(containerIds: ReadonlySet<string>): void {
+    for (const id of this.#claimed) if (!containerIds.has(id)) this.#claimed.delete(id);
+  }
+}

@@ -1,0 +1,41 @@
+import { SocketAddress } from 'node:net';
+import type { Endpoint } from '../pod-transport.js';
+import { readStart, unlessGone } from './proc.js';
+
+const MAX_ROUTES_BYTES = 4 * 1024 * 1024;
+/** The kernel lists listening sockets first, so this leaves out only connections, or ports beyond some 400. */
+const MAX_SOCKETS_BYTES = 64 * 1024;
+const LISTEN = '0A';
+
+export function canonical(address: string): string {
+  return address.includes(':') ? new SocketAddress({ address, family: 'ipv6' }).address : address;
+}
+
+/** The addresses that the network namespace of a process holds, IPv4 first. */
+export async function addressesOf(pid: number): Promise<string[]> {
+  const routes = (await unlessGone(readStart(`/proc/${pid}/net/fib_trie`, MAX_ROUTES_BYTES))) ?? '';
+  const inet6 = (await unlessGone(readStart(`/proc/${pid}/net/if_inet6`, MAX_SOCKETS_BYTES))) ?? '';
+  const v4 = [...routes.matchAll(/-- ([\d.]+)\n(?: +\/.*\n)*? +\/32 host LOCAL/g)].map(([, address = '']) => address);
+  const v6 = [...inet6.matchAll(/^[0-9a-f]{32}/gm)].map(([hex]) => formatAddress(Buffer.from(hex, 'hex')));
+  return [...new Set([...v4, ...v6])];
+}
+
+/** The TCP sockets that listen in the network namespace of a process. Undefined if the process has gone. */
+export async function listenersOf(pid: number): Promise<Endpoint[] | undefined> {
+  const v4 = await unlessGone(readStart(`/proc/${pid}/net/tcp`, MAX_SOCKETS_BYTES));
+  const v6 = await unlessGone(readStart(`/proc/${pid}/net/tcp6`, MAX_SOCKETS_BYTES));
+  if (v4 === undefined) return undefined;
+  const rows = `${v4}\n${v6 ?? ''}`.matchAll(/^ *\d+: ([0-9A-F]+):([0-9A-F]{4}) \S+ ([0-9A-F]{2}) /gm);
+  return [...rows]
+    .filter((row) => row[3] === LISTEN)
+    .map(([, hex = '', port = '']) => ({
+      // Each 32-bit word is in the machine's byte order.
+      address: formatAddress(Buffer.from(hex, 'hex').swap32()),
+      port: parseInt(port, 16),
+    }));
+}
+
+function formatAddress(bytes: Buffer): string {
+  if (bytes.length === 4) return bytes.join('.');
+  return canonical(bytes.toString('hex').replace(/(.{4})(?!$)/g, '$1:')).replace(/^::ffff:(?=\d+\.)/, '');
+}

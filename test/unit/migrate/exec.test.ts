@@ -1,0 +1,108 @@
+import { describe, expect, it } from 'vitest';
+import { translateCommand } from '../../../src/migrate/exec/index.js';
+
+const translate = (line: string | string[]) => translateCommand(Array.isArray(line) ? line : line.split(' '));
+const sh = (script: string) => ['/bin/sh', '-c', script];
+const get = (more: object = {}) => ({ host: 'localhost', port: 80, path: '/', ...more });
+const curlF = (more?: object) => ({ httpGet: get(more), expect: { status: ['200-399'] } });
+const wget = { httpGet: get(), expect: { status: ['200-299'] } };
+
+describe('a command that can be carried over', () => {
+  it.each<[string | string[], object, caveat?: RegExp]>([
+    ['curl -f localhost', curlF()],
+    [
+      '/usr/bin/curl --fail -sSo /dev/null -X GET http://127.0.0.1:81/a?b=c',
+      curlF({ host: '127.0.0.1', port: 81, path: '/a?b=c' }),
+    ],
+    ['curl -fk https://[::1]', curlF({ host: '::1', port: 443, scheme: 'HTTPS' })],
+    ['curl -f --http2-prior-knowledge localhost', curlF({ protocol: 'HTTP2' })],
+    ['curl -f6 localhost:81', curlF({ host: '::1', port: 81, httpHeaders: [{ name: 'Host', value: 'localhost:81' }] })],
+    [
+      'curl -f -A me -HX:1 localhost',
+      curlF({
+        httpHeaders: [
+          { name: 'X', value: '1' },
+          { name: 'User-Agent', value: 'me' },
+        ],
+      }),
+    ],
+    ['curl localhost', { httpGet: get(), expect: { status: ['200-599'] } }, /without -f/],
+    ['curl -fL localhost', { httpGet: get() }, /another host.*passes/],
+    ['curl -L localhost', { httpGet: get(), expect: { status: ['200-299', '400-599'] } }, /another host.*fails/],
+    ['wget -qO- http://localhost', wget, /another host/],
+    ['busybox wget -nv --tries=1 --spider localhost', wget, /HEAD/],
+    ['nc -zv -w 2 localhost 5432', { tcpSocket: { host: 'localhost', port: 5432 } }],
+    ['nc -4z localhost 1', { tcpSocket: { host: '127.0.0.1', port: 1 } }],
+    ['/bin/grpc_health_probe -addr=:5000', { grpc: { host: 'localhost', port: 5000 } }],
+    [
+      'grpc-health-probe --addr [::1]:1 -service a.B -tls=true -tls-no-verify',
+      { grpc: { host: '::1', port: 1, service: 'a.B', mode: 'TLS' } },
+    ],
+    [sh('curl -f localhost || exit 1'), curlF()],
+    [['bash', '-ec', 'exec curl -f \\\n  localhost >/dev/null 2>&1\n'], curlF()],
+    [
+      sh(`curl -f -H 'A: $b; "c"' "localhost/?a&b"`),
+      curlF({ path: '/?a&b', httpHeaders: [{ name: 'A', value: '$b; "c"' }] }),
+    ],
+  ])('%j', (command, fields, caveat) => {
+    const translation = translate(command);
+    expect(translation.fields).toEqual(fields);
+    expect(translation.caveats.join()).toMatch(caveat ?? /^$/);
+  });
+
+  it.each([
+    ['curl -fm 0.5 localhost', 0.5],
+    ['curl -fm0 localhost', undefined],
+    ['wget -O- -T 3 localhost', 3],
+    ['nc -zw2 localhost 1', 2],
+    ['grpc_health_probe -addr=:1', 1],
+    ['grpc_health_probe -addr=:1 -rpc-timeout=250ms', 0.25],
+  ])('%s has the time limit %s', (command, timeout) => {
+    expect(translate(command).timeout).toBe(timeout);
+  });
+});
+
+describe('a command that is left', () => {
+  it.each<[string | string[], string]>([
+    ['cat /tmp/ready', 'it runs "cat"'],
+    [['curl -f localhost'], 'not a plain'],
+    ['curl -fI localhost', "curl's -I"],
+    ['curl -f --retry 3 localhost', "curl's --retry"],
+    ['curl -f --constructor localhost', "curl's --constructor"],
+    ['curl -f localhost -H', "curl's -H"],
+    ['curl -f -X POST localhost', 'another method'],
+    ['curl -f -o out localhost', 'to a file'],
+    ['curl -f -H @file localhost', 'headers'],
+    ['curl -f https://localhost', 'verifies the certificate'],
+    ['curl -f http://db:80', 'only loopback'],
+    ['curl -f4 [::1]', 'contradicts'],
+    ['curl -f localhost/a localhost/b', 'exactly one URL'],
+    ['curl -f http://me:pw@localhost', 'not a plain http'],
+    ['curl -f localhost/{a,b}', 'not a plain http'],
+    ['curl -f localhost/a/../b', 'not a plain http'],
+    ['curl -f localhost/$(PATH)', 'variable'],
+    ['wget localhost', 'to a file'],
+    ['wget -O- -t 3 localhost', '--tries'],
+    ['nc localhost 1', 'without -z'],
+    ['nc -zu localhost 1', "nc's -u"],
+    ['nc -z localhost 1-9', "one port's number"],
+    ['grpc_health_probe -addr=:1 -tls', 'verifies no certificate'],
+    ['grpc_health_probe -addr=:1 -tls-ca-cert=a', 'tls-ca-cert'],
+    ['grpc_health_probe -addr=unix:///a', 'HOST:PORT'],
+    ['sh /check.sh', 'shell script'],
+    ...[
+      'curl -f localhost | grep ok',
+      'curl -f localhost || true',
+      'curl -f localhost || exit 0',
+      'curl -f localhost; true',
+      'curl -f localhost\ntrue',
+      'curl -f localhost/?a&b',
+      'curl -f "localhost:${PORT}"',
+      'curl -f `hostname`',
+      '! curl -f localhost',
+      "curl -f 'localhost",
+    ].map((script): [string[], string] => [sh(script), 'its shell command']),
+  ])('%j', (command, reason) => {
+    expect(() => translate(command)).toThrow(reason);
+  });
+});
