@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { systemClock as clock } from '../clock.js';
 import type { ApiClient } from '../kube/client.js';
 import type { WriterContext } from '../kube/condition-writer.js';
 import { EventRecorder } from '../kube/events.js';
@@ -36,7 +37,7 @@ export class Agent {
   #ready = false;
 
   constructor({ nodeName, client, stopper, unsupportedRuntimeClasses, log }: AgentOptions) {
-    const queue = new WriteQueue();
+    const queue = new WriteQueue(clock);
     const metrics = (this.metrics = new Metrics({
       probes: () => this.#pods.samples(),
       helpers: helperCount,
@@ -51,8 +52,8 @@ export class Agent {
     this.#services = {
       scheduler: new Scheduler((ms) => reportError('event_loop_stall', `the agent stalled for ${Math.round(ms)} ms`)),
       scanner: new Scanner(() => this.#pods.knownContainers()),
-      writes: { client, queue, onWrite },
-      events: new EventRecorder(client, nodeName, (error) => reportError('event', error)),
+      writes: { client, queue, clock, onWrite },
+      events: new EventRecorder({ client, nodeName, clock, onDropped: (error) => reportError('event', error) }),
       stopper,
       extraAttempts: new TokenBucket(EXTRA_ATTEMPTS_PER_SECOND / 2, EXTRA_ATTEMPTS_PER_SECOND),
       planOptions: { unsupportedRuntimeClasses, canStopContainers: stopper !== undefined },
@@ -62,7 +63,7 @@ export class Agent {
     };
     this.#pods = new Pods(this.#services);
     this.#review();
-    void watchPods(client, nodeName, this.#listener(), this.#watch.signal);
+    void watchPods({ client, nodeName, clock, listener: this.#listener(), signal: this.#watch.signal });
   }
 
   /** Whether the node's pods have been listed once. */
@@ -74,7 +75,7 @@ export class Agent {
   async stop(): Promise<void> {
     this.#watch.abort();
     this.#services.scheduler.stop();
-    this.#pods.replace([]);
+    this.#pods.retain(new Set());
     // Helpers left unreaped fall to containerd's shim, which then takes tens of seconds to end the container.
     const giveUpAt = performance.now() + REAP_TIMEOUT_MS;
     while (helperCount() > 0 && performance.now() < giveUpAt) await sleep(10);
@@ -82,12 +83,12 @@ export class Agent {
 
   #listener(): PodListener {
     return {
-      onList: (pods) => {
-        this.#pods.replace(pods);
+      onListed: (uids) => {
+        this.#pods.retain(uids);
         this.#ready = true;
-        this.#services.log.info({ pods: pods.length }, "listed the node's pods");
+        this.#services.log.info({ pods: uids.size }, "listed the node's pods");
       },
-      onPod: (pod) => this.#pods.update(pod),
+      onPod: (pod, fromList) => this.#pods.update(pod, fromList),
       onDelete: (pod) => this.#pods.delete(refOf(pod).uid),
       onContact: () => this.metrics.markWatchContact(),
       onError: (error) => this.#services.reportError('watch', error),

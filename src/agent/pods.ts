@@ -12,10 +12,8 @@ export class Pods {
 
   constructor(private readonly services: Services) {}
 
-  replace(pods: readonly V1Pod[]): void {
-    const listed = new Set(pods.map((pod) => refOf(pod).uid));
+  retain(listed: ReadonlySet<string>): void {
     for (const uid of this.#containerIds.keys()) if (!listed.has(uid)) this.delete(uid);
-    for (const pod of pods) this.update(pod, true);
   }
 
   update(pod: V1Pod, listed = false): void {

@@ -4,29 +4,33 @@ import type { buildConnector as Connectors, Dispatcher } from 'undici';
 import buildConnector from 'undici/lib/core/connect.js';
 import Client from 'undici/lib/dispatcher/client.js';
 import Pool from 'undici/lib/dispatcher/pool.js';
+import { type Clock, systemClock, type Timer } from '../clock.js';
 import { VERSION } from '../version.js';
+import { ApiError } from './api-error.js';
+import type { RequestLimits, StreamClient } from './api.js';
 import { type ClusterOptions, Credentials } from './credentials.js';
-import { ApiError, exchange, type Limits } from './exchange.js';
+import { exchange } from './exchange.js';
+import { TRUST_OPTIONS } from './trust.js';
 
 export { KubeconfigError } from './credentials.js';
-export { ApiError } from './exchange.js';
+export { ApiError } from './api-error.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
 const REQUEST_TIMEOUT_MS = 30_000;
 const PING_INTERVAL_MS = 2000;
 const SILENT_PINGS = 3;
-/** The API server sends a bookmark about once a minute. */
-const WATCH_SILENCE_MS = 90_000;
 
 type Request = Dispatcher.DispatchOptions & { headers: Record<string, string> };
 
 /** The few calls that nsprobe makes, over kept-alive connections and each with a deadline. */
-export class ApiClient {
+export class ApiClient implements StreamClient {
+  readonly #clock: Clock;
   readonly #options: ClusterOptions;
   #credentials: Credentials;
   readonly #pool: Pool;
 
-  private constructor(options: ClusterOptions) {
+  constructor(options: ClusterOptions, clock: Clock) {
+    this.#clock = clock;
     this.#options = options;
     this.#credentials = new Credentials(options);
     // Idle connections go before a write can time out, so a retry never meets one that an outage left dead.
@@ -34,8 +38,8 @@ export class ApiClient {
   }
 
   /** Reads the kubeconfig, and rejects with a KubeconfigError. It sends nothing yet. */
-  static connect(options: ClusterOptions): Promise<ApiClient> {
-    return Promise.resolve().then(() => new ApiClient(options));
+  static connect(options: ClusterOptions, clock: Clock = systemClock): Promise<ApiClient> {
+    return Promise.resolve().then(() => new ApiClient(options, clock));
   }
 
   get namespace(): string {
@@ -46,11 +50,11 @@ export class ApiClient {
     return this.#credentials.server.origin;
   }
 
-  /** A PATCH is a strategic merge patch. Any status outside 200-299 is an ApiError. */
-  async request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: unknown, limits?: Limits): Promise<T> {
+  async request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: unknown, limits?: RequestLimits): Promise<T> {
     const chunks: Buffer[] = [];
     await this.#send(method, path, body, (request) =>
       exchange(this.#pool, request, {
+        clock: this.#clock,
         timeoutMs: REQUEST_TIMEOUT_MS,
         ...limits,
         onData: (chunk) => chunks.push(chunk),
@@ -63,7 +67,7 @@ export class ApiClient {
    * Streams a list or a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
    * quiet connection from a dead one within seconds, and are not API requests.
    */
-  stream(path: string, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
+  stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
     return this.#send('GET', path, undefined, (request) => this.#stream(request, receive, signal));
   }
 
@@ -87,7 +91,7 @@ export class ApiClient {
     }
   }
 
-  async #stream(request: Request, receive: (chunk: Buffer) => unknown, signal: AbortSignal): Promise<void> {
+  async #stream(request: Request, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     let socket: Socket | undefined;
     const client = new Client(this.server, {
@@ -98,26 +102,20 @@ export class ApiClient {
     let fail: (error: Error) => void;
     const failed = new Promise<never>((_, reject) => (fail = reject));
     const abort = (): void => fail(new Error('aborted'));
-    let bytesRead = 0;
-    let silentPings = 0;
-    const pulse = setInterval(() => {
-      silentPings = (socket?.bytesRead ?? 0) === bytesRead ? silentPings + 1 : 0;
-      bytesRead = socket?.bytesRead ?? 0;
-      const pinged = (socket as TLSSocket | undefined)?.alpnProtocol === 'h2';
-      if (pinged && silentPings >= SILENT_PINGS) fail(new Error('the API server went silent'));
-    }, PING_INTERVAL_MS);
-    const silence = setTimeout(() => fail(new Error('the API server sent nothing for 90 s')), WATCH_SILENCE_MS);
+    const pulse = watchPulse(
+      this.#clock,
+      () => socket,
+      () => fail(new Error('the API server went silent')),
+    );
+    const onData = (chunk: Buffer): void => {
+      if (!signal.aborted) receive(chunk);
+    };
     signal.addEventListener('abort', abort);
     try {
-      const onData = (chunk: Buffer): void => {
-        silence.refresh();
-        receive(chunk);
-      };
-      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { onData })]);
+      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { clock: this.#clock, onData })]);
     } finally {
       signal.removeEventListener('abort', abort);
-      clearInterval(pulse);
-      clearTimeout(silence);
+      pulse.cancel();
       void client.destroy();
       socket?.destroy();
     }
@@ -138,7 +136,13 @@ export class ApiClient {
       this.#credentials
         .current()
         .then(({ tls }) => {
-          const connect = buildConnector({ ...tls, allowH2, timeout: CONNECT_TIMEOUT_MS, maxCachedSessions: 0 });
+          const connect = buildConnector({
+            ...tls,
+            ...TRUST_OPTIONS,
+            allowH2,
+            timeout: CONNECT_TIMEOUT_MS,
+            maxCachedSessions: 0,
+          });
           connect(tls.servername ? { ...options, servername: tls.servername } : options, (...result) => {
             if (!result[0]) onSocket?.(result[1]);
             callback(...result);
@@ -147,4 +151,19 @@ export class ApiClient {
         .catch((error: unknown) => callback(error as Error, null));
     };
   }
+}
+
+/** Calls `onDead` when an HTTP/2 connection has left several pings in a row unanswered. */
+function watchPulse(clock: Clock, currentSocket: () => Socket | undefined, onDead: () => void): Timer {
+  let bytesRead = 0;
+  let silentPings = 0;
+  const check = (): void => {
+    const socket = currentSocket() as TLSSocket | undefined;
+    silentPings = (socket?.bytesRead ?? 0) === bytesRead ? silentPings + 1 : 0;
+    bytesRead = socket?.bytesRead ?? 0;
+    if (socket?.alpnProtocol === 'h2' && silentPings >= SILENT_PINGS) onDead();
+    else timer = clock.after(PING_INTERVAL_MS, check);
+  };
+  let timer = clock.after(PING_INTERVAL_MS, check);
+  return { cancel: () => timer.cancel() };
 }

@@ -1,6 +1,8 @@
-import type { ApiClient } from './client.js';
+import type { Clock } from '../clock.js';
+import type { RequestClient } from './api.js';
 import { type Condition, type ConditionChange, patchConditions, type PodRef } from './conditions.js';
-import { PatientSender } from './patient-sender.js';
+import { revisionOf } from './resource-version.js';
+import { SlowWriteSender } from './slow-write-sender.js';
 import type { Writable, WriteQueue } from './write-queue.js';
 
 /** A pod that flaps gets this many writes at once, and then one a second. */
@@ -8,8 +10,9 @@ const BURST = 10;
 const SPACING_MS = 1000;
 
 export interface WriterContext {
-  readonly client: ApiClient;
+  readonly client: RequestClient;
   readonly queue: WriteQueue;
+  readonly clock: Clock;
   onWrite(result: 'success' | 'error' | 'gone', pod: PodRef, error?: unknown): void;
 }
 
@@ -19,6 +22,7 @@ interface Wanted {
   readonly correctEveryMs: number;
   /** It has been on the pod, so a difference now is another writer's doing. */
   landed: boolean;
+  /** The earliest time for the next correction of another writer's change. */
   correctAt: number;
 }
 
@@ -27,29 +31,40 @@ interface Wanted {
  * another writer's change is corrected at a bounded rate.
  */
 export class ConditionWriter implements Writable {
+  readonly #pod: PodRef;
+  readonly #context: WriterContext;
+  readonly #sender: SlowWriteSender;
   readonly #wanted = new Map<string, Wanted>();
   #observed = new Map<string, Condition>();
   /** Versions before this one are the watch catching up with our own writes. */
   #version = 0n;
   /** What was last sent without an answer. It may have landed all the same. */
-  readonly #unsure = new Map<string, Condition | undefined>();
-  readonly #sender = new PatientSender(() => this.#unsure.size > 0 && !this.#closed);
+  readonly #unanswered = new Map<string, Condition | undefined>();
+  /** Each write moves this on by SPACING_MS. It may run ahead of the clock by a burst's worth. */
   #rateDebtUntil = 0;
+  #writing = false;
   #closed = false;
 
-  constructor(
-    private readonly pod: PodRef,
-    private readonly context: WriterContext,
-  ) {}
+  constructor(pod: PodRef, context: WriterContext) {
+    this.#pod = pod;
+    this.#context = context;
+    this.#sender = new SlowWriteSender(context.clock, () => this.#unanswered.size > 0 && !this.#closed);
+  }
+
+  /** Whether the pod has every condition as it is wanted, and no write is in flight. */
+  get isSettled(): boolean {
+    return !this.#writing && ![...this.#wanted].some(([type, wanted]) => this.#differs(type, wanted));
+  }
 
   /** Returns false for a version of the pod from before our last write. */
   observe(conditions: readonly Condition[], resourceVersion: string | undefined): boolean {
-    const version = versionOf(resourceVersion);
+    const version = revisionOf(resourceVersion);
     if (version !== 0n && version < this.#version) return false;
     this.#version = version;
     this.#observed = new Map(conditions.map((condition) => [condition.type, condition]));
     // An API server that is too slow to answer in time must not be sent what it has already stored.
-    for (const [type, sent] of this.#unsure) if (same(sent, this.#observed.get(type))) this.#unsure.delete(type);
+    for (const [type, sent] of this.#unanswered)
+      if (same(sent, this.#observed.get(type))) this.#unanswered.delete(type);
     return true;
   }
 
@@ -67,7 +82,7 @@ export class ConditionWriter implements Writable {
 
   /** Queues a write if anything differs. */
   sync(): void {
-    this.#sender.review();
+    this.#sender.abortIfUnneeded();
     let dueAt = Infinity;
     for (const [type, wanted] of this.#wanted) {
       if (this.#differs(type, wanted)) dueAt = Math.min(dueAt, wanted.landed ? wanted.correctAt : 0);
@@ -75,47 +90,50 @@ export class ConditionWriter implements Writable {
       else this.#wanted.delete(type);
     }
     if (dueAt === Infinity || this.#closed) return;
-    this.context.queue.add(this, Math.max(dueAt, this.#rateDebtUntil - BURST * SPACING_MS));
+    this.#context.queue.add(this, Math.max(dueAt, this.#rateDebtUntil - BURST * SPACING_MS));
   }
 
   close(): void {
     this.#closed = true;
-    this.#sender.review();
-    this.context.queue.remove(this);
+    this.#sender.abortIfUnneeded();
+    this.#context.queue.remove(this);
   }
 
   async flush(): Promise<void> {
-    const now = performance.now();
+    const now = this.#context.clock.now();
     const due = [...this.#wanted].filter(
       ([type, wanted]) => this.#differs(type, wanted) && (!wanted.landed || wanted.correctAt <= now),
     );
-    if (due.length > 0) await this.#write(due, now);
+    if (due.length > 0) {
+      this.#writing = true;
+      await this.#write(due, now).finally(() => (this.#writing = false));
+    }
     this.sync();
   }
 
   async #write(due: readonly [string, Wanted][], now: number): Promise<void> {
     const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
-    for (const [type, { condition }] of due) this.#unsure.set(type, condition);
+    for (const [type, { condition }] of due) this.#unanswered.set(type, condition);
     const patched = await this.#sender
-      .send((limits) => patchConditions(this.context.client, this.pod, changes, limits))
+      .send((limits) => patchConditions(this.#context.client, this.#pod, changes, limits))
       .catch((error: unknown) => {
-        this.context.onWrite('error', this.pod, error);
+        this.#context.onWrite('error', this.#pod, error);
         throw error;
       });
-    this.context.onWrite(patched ? 'success' : 'gone', this.pod);
+    this.#context.onWrite(patched ? 'success' : 'gone', this.#pod);
     if (!patched) {
       this.close();
       return;
     }
 
     this.#rateDebtUntil = Math.max(this.#rateDebtUntil, now) + SPACING_MS;
-    const version = versionOf(patched.metadata?.resourceVersion);
+    const version = revisionOf(patched.metadata?.resourceVersion);
     const watchIsBehind = version === 0n || version > this.#version;
     if (watchIsBehind) this.#version = version;
     for (const [, wanted] of corrections) wanted.correctAt = now + wanted.correctEveryMs;
     for (const [type, wanted] of due) {
-      this.#unsure.delete(type);
+      this.#unanswered.delete(type);
       wanted.landed = true;
       if (!watchIsBehind) continue;
       if (wanted.condition) this.#observed.set(type, wanted.condition);
@@ -124,7 +142,7 @@ export class ConditionWriter implements Writable {
   }
 
   #differs(type: string, wanted: Wanted): boolean {
-    return this.#unsure.has(type) || !same(wanted.condition, this.#observed.get(type));
+    return this.#unanswered.has(type) || !same(wanted.condition, this.#observed.get(type));
   }
 }
 
@@ -135,9 +153,4 @@ function same(a: Condition | undefined, b: Condition | undefined): boolean {
     a?.message === b?.message &&
     a?.lastProbeTime === b?.lastProbeTime
   );
-}
-
-/** Zero for a version that cannot be ordered. */
-function versionOf(resourceVersion = ''): bigint {
-  return /^\d+$/.test(resourceVersion) ? BigInt(resourceVersion) : 0n;
 }

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { ApiClient } from './client.js';
-import { ApiError, type Limits } from './exchange.js';
+import { ApiError } from './api-error.js';
+import type { RequestClient, RequestLimits } from './api.js';
 
 export interface PodRef {
   readonly namespace: string;
@@ -28,10 +28,10 @@ export function timestamp(ms: number): string {
 
 /** Resolves with the patched pod, or with undefined if the pod is gone or was recreated under the same name. */
 export async function patchConditions(
-  client: ApiClient,
+  client: RequestClient,
   { namespace, name, uid }: PodRef,
   conditions: readonly ConditionChange[],
-  limits?: Limits,
+  limits?: RequestLimits,
 ): Promise<V1Pod | undefined> {
   const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
   try {
@@ -42,8 +42,10 @@ export async function patchConditions(
   }
 }
 
-/** An admission policy's refusal is a 422 too, and a proxy in trouble may answer 404. */
-function isGone({ status, message }: ApiError, name: string): boolean {
-  if (status === 404) return message.includes(`"${name}" not found`) || message.includes('namespaces "');
-  return (status === 422 && message.includes('metadata.uid')) || (status === 409 && message.includes('UID'));
+/** The status alone does not say: an admission policy's refusal is a 422 too, and a proxy in trouble may answer 404. */
+function isGone(error: ApiError, name: string): boolean {
+  const { reason, details } = error;
+  if (reason === 'NotFound') return error.isNamespaceGone || (details.kind === 'pods' && details.name === name);
+  // The patch names the old pod's UID, which reads as an attempt to change the new pod's.
+  return reason === 'Invalid' && error.hasCause(({ field }) => field === 'metadata.uid');
 }

@@ -1,79 +1,124 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../backoff.js';
-import type { ApiClient } from './client.js';
+import { type Clock, sleep } from '../clock.js';
+import { ApiError, retryAfterMsOf } from './api-error.js';
+import type { RequestClient } from './api.js';
 import { type PodRef, timestamp } from './conditions.js';
-import { ApiError } from './exchange.js';
+import { EventBacklog } from './event-backlog.js';
 
-const MAX_QUEUED = 500;
+const MAX_IN_FLIGHT = 32;
 const MAX_TRIES = 10;
 const MAX_BACKOFF_MS = 5000;
+/** Between any two retries of the node, so that an outage is not met with a retry for every namespace. */
+const RETRY_SPACING_MS = 500;
 
 export interface PodEvent {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
   readonly message: string;
+  /** It is not dropped to make room for an ordinary Event. */
+  readonly essential?: boolean;
 }
 
-/** Creates Events one at a time, apart from condition writes. In a long outage it drops the oldest. */
+export interface RecorderOptions {
+  readonly client: RequestClient;
+  readonly nodeName: string;
+  readonly clock: Clock;
+  readonly onDropped: (error: unknown) => void;
+}
+
+/**
+ * Creates Events, apart from condition writes. Each namespace's go one at a time and in order, so a namespace whose
+ * Events hang, as behind its own admission webhook, holds up no other.
+ */
 export class EventRecorder {
-  readonly #queue: { pod: PodRef; event: PodEvent; at: number; name: string }[] = [];
-  #draining = false;
+  readonly #options: RecorderOptions;
+  readonly #backlog = new EventBacklog();
+  readonly #sendingNamespaces = new Set<string>();
+  readonly #waitingForPlace: (() => void)[] = [];
+  #freePlaces = MAX_IN_FLIGHT;
+  #nextRetryAt = 0;
   #serial = 0;
 
-  constructor(
-    private readonly client: ApiClient,
-    private readonly nodeName: string,
-    private readonly onDropped: (error: unknown) => void,
-  ) {}
-
-  record(pod: PodRef, event: PodEvent): void {
-    const at = Date.now();
-    // The name is fixed now, so that a retry cannot create the Event twice.
-    const suffix = `${at.toString(16)}${(this.#serial++ % 0x10000).toString(16).padStart(4, '0')}`;
-    const name = `${pod.name.slice(0, 230).replace(/[.-]+$/, '')}.${suffix}`;
-    if (this.#queue.push({ pod, event, at, name }) > MAX_QUEUED) {
-      this.#queue.shift();
-      this.onDropped(new Error('too many Events are waiting'));
-    }
-    if (!this.#draining) void this.#drain();
+  constructor(options: RecorderOptions) {
+    this.#options = options;
   }
 
-  async #drain(): Promise<void> {
-    this.#draining = true;
-    for (let next = this.#queue.shift(); next; next = this.#queue.shift()) {
-      const { pod, event, at, name } = next;
-      await this.#create(pod.namespace, {
-        ...event,
-        metadata: { name },
-        involvedObject: { apiVersion: 'v1', kind: 'Pod', ...pod },
-        source: { component: 'nsprobe', host: this.nodeName },
-        reportingComponent: 'nsprobe',
-        reportingInstance: this.nodeName,
-        firstTimestamp: timestamp(at),
-        lastTimestamp: timestamp(at),
-        count: 1,
-      }).catch(this.onDropped);
+  record(pod: PodRef, event: PodEvent): void {
+    const hadRoom = this.#backlog.add({ pod, essential: event.essential ?? false, body: this.#bodyOf(pod, event) });
+    if (!hadRoom) this.#options.onDropped(new Error('too many Events are waiting'));
+    if (!this.#sendingNamespaces.has(pod.namespace)) void this.#sendAll(pod.namespace);
+  }
+
+  #bodyOf({ namespace, name, uid }: PodRef, { type, reason, message }: PodEvent): object {
+    const { clock, nodeName } = this.#options;
+    const at = Math.floor(clock.wallTime());
+    // The name is fixed now, so that a retry cannot create the Event twice.
+    const suffix = `${at.toString(16)}${(this.#serial++ % 0x10000).toString(16).padStart(4, '0')}`;
+    return {
+      type,
+      reason,
+      message,
+      metadata: { name: `${name.slice(0, 230).replace(/[.-]+$/, '')}.${suffix}` },
+      involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
+      source: { component: 'nsprobe', host: nodeName },
+      reportingComponent: 'nsprobe',
+      reportingInstance: nodeName,
+      firstTimestamp: timestamp(at),
+      lastTimestamp: timestamp(at),
+      count: 1,
+    };
+  }
+
+  async #sendAll(namespace: string): Promise<void> {
+    this.#sendingNamespaces.add(namespace);
+    for (let next = this.#backlog.takeOldest(namespace); next; next = this.#backlog.takeOldest(namespace)) {
+      await this.#create(namespace, next.body).catch(this.#options.onDropped);
     }
-    this.#draining = false;
+    this.#sendingNamespaces.delete(namespace);
   }
 
   async #create(namespace: string, body: object): Promise<void> {
     for (let tries = 1; ; tries++) {
       try {
-        await this.client.request('POST', `/api/v1/namespaces/${namespace}/events`, body);
+        await this.#post(namespace, body);
         return;
       } catch (error) {
-        if (error instanceof ApiError && isMoot(error)) return;
+        if (error instanceof ApiError && isNoLongerNeeded(error)) return;
         const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
-        if (refused || tries === MAX_TRIES) throw error;
-        const askedMs = error instanceof ApiError ? Math.min(error.retryAfterMs, MAX_BACKOFF_MS) : 0;
-        await sleep(Math.max(backoffMs(tries + 1, MAX_BACKOFF_MS), askedMs));
+        if (refused) throw error;
+        if (tries === MAX_TRIES) {
+          // The namespace's next Event must wait as long as was asked, too.
+          await sleep(this.#options.clock, retryAfterMsOf(error));
+          throw error;
+        }
+        await this.#waitToRetry(Math.max(backoffMs(tries + 1, MAX_BACKOFF_MS), retryAfterMsOf(error)));
       }
+    }
+  }
+
+  async #waitToRetry(delayMs: number): Promise<void> {
+    const { clock } = this.#options;
+    await sleep(clock, delayMs);
+    const turnAt = Math.max(this.#nextRetryAt, clock.now());
+    this.#nextRetryAt = turnAt + RETRY_SPACING_MS;
+    await sleep(clock, turnAt - clock.now());
+  }
+
+  async #post(namespace: string, body: object): Promise<void> {
+    if (this.#freePlaces > 0) this.#freePlaces--;
+    else await new Promise<void>((resolve) => this.#waitingForPlace.push(resolve));
+    try {
+      await this.#options.client.request('POST', `/api/v1/namespaces/${namespace}/events`, body);
+    } finally {
+      const next = this.#waitingForPlace.shift();
+      if (next) next();
+      else this.#freePlaces++;
     }
   }
 }
 
-/** An earlier try landed, or the namespace is being deleted. */
-function isMoot({ status, message }: ApiError): boolean {
-  return status === 409 || status === 404 || (status === 403 && message.includes('being terminated'));
+/** An earlier try landed, or the namespace is going or gone. */
+function isNoLongerNeeded(error: ApiError): boolean {
+  const isTerminating = error.hasCause(({ reason }) => reason === 'NamespaceTerminating');
+  return error.reason === 'AlreadyExists' || error.isNamespaceGone || isTerminating;
 }

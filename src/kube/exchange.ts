@@ -1,25 +1,14 @@
 import type { V1Status } from '@kubernetes/client-node';
 import type { Dispatcher } from 'undici';
+import type { Clock, Timer } from '../clock.js';
+import { ApiError } from './api-error.js';
+import type { RequestLimits } from './api.js';
 
-const MAX_ERROR_BODY = 16 * 1024;
+/** A Status that is cut short loses its reason and details, so this is far more than one needs. */
+const MAX_ERROR_BODY = 256 * 1024;
 
-/** The API server answered, with a refusal. */
-export class ApiError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-    readonly retryAfterMs = 0,
-  ) {
-    super(`the API server answered ${status}: ${message}`);
-  }
-}
-
-export interface Limits {
-  readonly timeoutMs?: number;
-  readonly signal?: AbortSignal;
-}
-
-interface Receiver extends Limits {
+interface Receiver extends RequestLimits {
+  readonly clock: Clock;
   onData(chunk: Buffer): unknown;
 }
 
@@ -29,8 +18,8 @@ export function exchange(
   request: Dispatcher.DispatchOptions,
   receiver: Receiver,
 ): Promise<void> {
-  const { timeoutMs, signal } = receiver;
-  let timer: NodeJS.Timeout | undefined;
+  const { clock, timeoutMs, signal } = receiver;
+  let timer: Timer | undefined;
   return new Promise<void>((resolve, reject) => {
     let started: Dispatcher.DispatchController | undefined;
     let givenUp: Error | undefined;
@@ -43,7 +32,7 @@ export function exchange(
     signal?.throwIfAborted();
     signal?.addEventListener('abort', () => giveUp('aborted'));
     if (timeoutMs !== undefined) {
-      timer = setTimeout(giveUp, timeoutMs, `no answer from the API server in ${timeoutMs / 1000} s`);
+      timer = clock.after(timeoutMs, () => giveUp(`no answer from the API server in ${timeoutMs / 1000} s`));
     }
     dispatcher.dispatch(request, {
       onRequestStart(controller) {
@@ -52,7 +41,7 @@ export function exchange(
         if (givenUp) controller.abort(givenUp);
       },
       onResponseStart(_, status, headers) {
-        if (status >= 300) refusal = { status, retryAfterMs: Number(headers['retry-after']) * 1000 || 0, body: '' };
+        if (status >= 300) refusal = { status, retryAfterMs: parseRetryAfter(headers['retry-after'], clock), body: '' };
       },
       onResponseData(controller, chunk) {
         try {
@@ -63,18 +52,25 @@ export function exchange(
         }
       },
       onResponseEnd() {
-        if (refusal) reject(new ApiError(refusal.status, statusMessage(refusal.body), refusal.retryAfterMs));
+        if (refusal) reject(new ApiError(refusal.status, parseStatus(refusal.body), refusal.retryAfterMs));
         else resolve();
       },
       onResponseError: (_, error) => reject(error),
     });
-  }).finally(() => clearTimeout(timer));
+  }).finally(() => timer?.cancel());
 }
 
-function statusMessage(body: string): string {
+/** The header holds seconds or, from some proxies, a date. */
+function parseRetryAfter(header: string | string[] | undefined, clock: Clock): number {
+  if (typeof header !== 'string') return 0;
+  const seconds = Number(header);
+  return (Number.isNaN(seconds) ? Date.parse(header) - clock.wallTime() : seconds * 1000) || 0;
+}
+
+function parseStatus(body: string): V1Status {
   try {
-    return (JSON.parse(body) as V1Status).message ?? 'no reason given';
+    return { ...(JSON.parse(body) as V1Status) };
   } catch {
-    return body.trim().slice(0, 200);
+    return { message: body.trim().slice(0, 200) };
   }
 }

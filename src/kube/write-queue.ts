@@ -1,12 +1,14 @@
 import { backoffMs } from '../backoff.js';
-import { ApiError } from './exchange.js';
+import type { Clock, Timer } from '../clock.js';
+import { retryAfterMsOf } from './api-error.js';
 
 const CONCURRENCY = 8;
 /** A write that takes longer is left to finish, but no longer holds a place. */
 const SLOW_WRITE_MS = 500;
 const MAX_BACKOFF_MS = 4000;
 const RETRY_SPACING_MS = 500;
-const MAX_RETRY_AFTER_MS = 5000;
+/** The most that an overloaded API server asks for. A longer wait may be one namespace's webhook's doing. */
+const MAX_SHARED_WAIT_MS = 32_000;
 
 export interface Writable {
   /** Sends whatever is newest. */
@@ -23,13 +25,20 @@ interface Entry {
 
 /**
  * Runs the writes of every pod, one at a time for each. A stuck write blocks no other. While writes fail, the whole
- * node retries twice a second, and the first success releases the rest.
+ * node retries twice a second, and the first success releases the rest. A pod whose write was answered with
+ * Retry-After waits all of that time, whatever happens to the others.
  */
 export class WriteQueue {
+  readonly #clock: Clock;
   readonly #entries = new Map<Writable, Entry>();
-  #places = CONCURRENCY;
+  #freePlaces = CONCURRENCY;
+  /** Zero while writes succeed. */
   #retriesPausedUntil = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   get size(): number {
     return this.#entries.size;
@@ -45,21 +54,22 @@ export class WriteQueue {
 
   remove(item: Writable): void {
     this.#entries.delete(item);
+    if (this.#entries.size === 0) this.#timer?.cancel();
   }
 
   #wake(afterMs: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#pump(), Math.min(afterMs, 60_000)).unref();
+    this.#timer?.cancel();
+    this.#timer = this.#clock.after(afterMs, () => this.#startDueWrites());
   }
 
-  #pump(): void {
-    const now = performance.now();
+  #startDueWrites(): void {
+    const now = this.#clock.now();
     let nextAt = Infinity;
     for (const [item, entry] of this.#entries) {
       if (entry.inFlight) continue;
       const dueAt = entry.failures > 0 ? Math.max(entry.dueAt, this.#retriesPausedUntil) : entry.dueAt;
       if (dueAt > now) nextAt = Math.min(nextAt, dueAt);
-      else if (this.#places > 0) void this.#run(item, entry, now);
+      else if (this.#freePlaces > 0) void this.#run(item, entry, now);
     }
     if (nextAt < Infinity) this.#wake(nextAt - now);
   }
@@ -74,11 +84,7 @@ export class WriteQueue {
       this.#retriesPausedUntil = 0;
       if (entry.againAt !== undefined) next = { dueAt: entry.againAt, failures: 0, inFlight: false };
     } catch (error) {
-      const failures = entry.failures + 1;
-      next = { dueAt: now + backoffMs(failures, MAX_BACKOFF_MS), failures, inFlight: false };
-      const askedMs = error instanceof ApiError ? Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS) : 0;
-      // Counted from the start of this write, so that failures, however many, cannot starve the retries.
-      this.#retriesPausedUntil = Math.max(this.#retriesPausedUntil || now + RETRY_SPACING_MS, now + askedMs);
+      next = this.#planRetry(entry.failures + 1, now, retryAfterMsOf(error));
     }
     // Going to the back gives every pod its turn.
     if (this.#entries.get(item) === entry) {
@@ -89,17 +95,29 @@ export class WriteQueue {
     this.#wake(0);
   }
 
+  /** Our own delays count from the start of the write, so that slow failures cannot starve the retries. */
+  #planRetry(failures: number, startedAt: number, askedMs: number): Entry {
+    const answeredAt = this.#clock.now();
+    if (this.#retriesPausedUntil === 0) this.#retriesPausedUntil = startedAt + RETRY_SPACING_MS;
+    if (askedMs > 0) {
+      const sharedWaitEnd = answeredAt + Math.min(askedMs, MAX_SHARED_WAIT_MS);
+      this.#retriesPausedUntil = Math.max(this.#retriesPausedUntil, sharedWaitEnd);
+    }
+    const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs);
+    return { dueAt, failures, inFlight: false };
+  }
+
   #takePlace(): () => void {
-    this.#places--;
+    this.#freePlaces--;
     let held = true;
     const release = (): void => {
       if (!held) return;
       held = false;
-      clearTimeout(timer);
-      this.#places++;
+      timer.cancel();
+      this.#freePlaces++;
       this.#wake(0);
     };
-    const timer = setTimeout(release, SLOW_WRITE_MS);
+    const timer = this.#clock.after(SLOW_WRITE_MS, release);
     return release;
   }
 }
