@@ -7,6 +7,9 @@ import { probe, READY, reasonsOf, waitForVerdict, waitForWrites, writesIn } from
 import { countFromNow, type Counts, RECOVERY_BOUND_MS, rideOut, startOutagePods } from '../faults/outage.js';
 import { it, type Rig } from '../faults/rig.js';
 
+/** Node.js rounds its timers and Date.now() to whole milliseconds. */
+const CLOCK_ROUNDING_MS = 2;
+
 /** Returns the requests that the agent made during the outage, and its length in seconds. */
 async function proxyOutage(rig: Rig, begin: () => void, until: (counts: Counts) => boolean) {
   const { ns, proxy, metrics } = rig;
@@ -44,13 +47,48 @@ describeCluster('an API server in trouble', () => {
         rig.proxy.endWatches();
       };
       const { seconds, made } = await proxyOutage(rig, begin, (now) => now.failedWrites >= 4 && now.watchErrors >= 4);
-      for (const kind of ['watch', 'event'] as const) {
-        const times = made(kind).map(({ time }) => time);
-        const gaps = times.slice(1).map((time, index) => time - times[index]!);
-        // The median: on a busy machine the proxy may answer after the agent has given that connection up.
-        expect(gaps.sort((a, b) => a - b)[Math.floor(gaps.length / 2)], kind).toBeGreaterThan(2900);
-      }
+      // One more for a request that was on its way when the outage began.
+      const mostTries = seconds / 3 + 2;
+      expect(made('watch').length).toBeLessThanOrEqual(mostTries);
+      expect(made('event').length).toBeLessThanOrEqual(mostTries);
       expect(made('write').length).toBeLessThanOrEqual(2 * (seconds / 3 + 1));
+    });
+
+    it('asks for a long wait: the watch, a write and an Event each wait all of it', async ({ rig }) => {
+      const { ns, proxy } = rig;
+      await rig.startAgent();
+      const app = await rig.startPod('web');
+      const since = Date.now();
+      const isFirst = (kind: 'write' | 'event') => proxy.since(since, kind).length === 1;
+      proxy.intercept = ({ kind }) =>
+        (kind === 'write' || kind === 'event') && isFirst(kind) ? refusal(429, { 'retry-after': '12' }) : undefined;
+      proxy.endWatches(errorEvent(429, { retryAfterSeconds: 12 }));
+      await app.setMode('503');
+      await ns.waitForReason('web', 'ProbeFailed');
+
+      for (const kind of ['watch', 'write', 'event'] as const) {
+        const times = () => [...(kind === 'watch' ? [since] : []), ...proxy.since(since, kind).map(({ time }) => time)];
+        await waitFor(`another ${kind}`, () => times().length >= 2, { intervalMs: 400 });
+        const [refusedAt, retriedAt] = times();
+        expect(retriedAt! - refusedAt!, kind).toBeGreaterThanOrEqual(12_000 - CLOCK_ROUNDING_MS);
+      }
+    });
+
+    it('keeps a watch open but silent: a list brings what was missed, and it is no error', async ({ rig }) => {
+      const { ns, proxy } = rig;
+      await rig.startAgent();
+      await rig.startPod('web');
+      const [counts, since] = [await countFromNow(rig.metrics), Date.now()];
+      proxy.muteWatches();
+      await ns.setProbes('web', { added: probe() });
+      const hasAdded = async () => condition(await ns.pod('web'), 'nsprobe.io/added');
+      await waitFor('the added probe', hasAdded, { timeoutMs: 120_000, intervalMs: 1000 });
+
+      expect(await counts()).toMatchObject({ watchErrors: 0 });
+      const lists = proxy.since(since, 'list');
+      expect(lists).toHaveLength(1);
+      const contactAt = (await rig.metrics()).sum('nsprobe_watch_last_contact_timestamp_seconds');
+      expect(contactAt).toBeGreaterThanOrEqual(Math.floor(lists[0]!.time / 1000));
     });
 
     it('answers 500: the agent backs off', async ({ rig }) => {

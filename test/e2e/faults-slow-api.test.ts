@@ -10,6 +10,7 @@ const metrics = () => cluster.agent.metrics();
 
 describeCluster('an API server that takes longer over a write than the agent waits to retry', () => {
   const [steady, passing] = [useNamespace('faults-slow'), useNamespace('faults-slow-once')];
+  const [held, free] = [useNamespace('faults-held-event'), useNamespace('faults-free-event')];
   beforeAll(() => cluster.agent.deploy());
 
   it('stores each verdict and its Event, in order', async () => {
@@ -43,5 +44,19 @@ describeCluster('an API server that takes longer over a write than the agent wai
     expect((await waitFor('the held write to end', heldWrite, POLL)).code).toBe(DROPPED);
     await waitForWrites(metrics);
     await passing.waitForReady('web');
+  });
+
+  it("holds one namespace's Event: another's goes ahead", async () => {
+    const [heldApp, freeApp] = await Promise.all([startPod(held, 'web'), startPod(free, 'web')]);
+    const webhook = await hangWebhook(held, 'web', 30, ['pods/status', 'events']);
+    const since = Date.now();
+    await heldApp.setMode('503');
+    await waitFor('its write and its Event to be held', () => webhook.calls >= 2);
+
+    await freeApp.setMode('503');
+    // The audit log has a request once it has ended.
+    const ended = () => cluster.agent.requests(since).filter(({ resource }) => resource === 'events');
+    await waitFor("the other namespace's Event", () => ended().some(({ namespace }) => namespace === free.name), POLL);
+    expect(ended()).toMatchObject([{ namespace: free.name, code: 201 }]);
   });
 });

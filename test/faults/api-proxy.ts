@@ -9,7 +9,7 @@ import { API_IP } from '../cluster/node/addresses.js';
 import { listenInNode } from './listen-in-node.js';
 
 export interface ProxiedRequest {
-  kind: 'list' | 'watch' | 'write' | 'event';
+  kind: 'list' | 'revision' | 'watch' | 'write' | 'event';
   path: string;
   httpVersion: string;
   time: number;
@@ -24,8 +24,8 @@ export function refusal(code: number, headers: Record<string, string> = {}): Rep
 }
 
 /** How a watch fails after its 200. */
-export function errorEvent(code: number): Reply {
-  return (response) => response.end(`${JSON.stringify({ type: 'ERROR', object: status(code) })}\n`);
+export function errorEvent(code: number, details?: object): Reply {
+  return (response) => response.end(`${JSON.stringify({ type: 'ERROR', object: { ...status(code), details } })}\n`);
 }
 
 /**
@@ -121,8 +121,7 @@ export class ApiProxy {
 
   #serve(request: http2.Http2ServerRequest, response: http2.Http2ServerResponse): void {
     const { method, url, httpVersion } = request;
-    const read = url.includes('watch=true') ? 'watch' : 'list';
-    const kind = method === 'GET' ? read : method === 'PATCH' ? 'write' : 'event';
+    const kind = kindOf(method, url);
     const seen: ProxiedRequest = { kind, path: url, httpVersion, time: Date.now() };
     this.requests.push(seen);
     const reply = this.intercept(seen);
@@ -162,6 +161,13 @@ export class ApiProxy {
   #scoped({ url }: http2.Http2ServerRequest): string {
     return url.replace('/api/v1/pods?', `/api/v1/namespaces/${this.namespace}/pods?`);
   }
+}
+
+function kindOf(method: string, url: string): ProxiedRequest['kind'] {
+  if (method !== 'GET') return method === 'PATCH' ? 'write' : 'event';
+  if (url.includes('watch=true')) return 'watch';
+  // The agent learns the server's revision by asking for a single name.
+  return url.includes('fieldSelector=metadata.name') ? 'revision' : 'list';
 }
 
 /** What the audit log knows the agent by. */
