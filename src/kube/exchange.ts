@@ -69,7 +69,7 @@ function parseRetryAfter(header: string | string[] | undefined, clock: Clock): n
 
 function parseStatus(body: string): V1Status {
   try {
-    return { ...(JSON.parse(body) as V1Status) };
+    return (JSON.parse(body) as V1Status | null) ?? {};
   } catch {
     return { message: body.trim().slice(0, 200) };
   }

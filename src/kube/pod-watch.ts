@@ -70,6 +70,8 @@ class PodWatch {
   /** Lists that failed count, and so do those whose watch was refused at once. */
   #listsInARow = 0;
   #failedWatches = 0;
+  /** Makes the open stream look at its deadline again. */
+  #recheckStream: (() => void) | undefined;
 
   constructor(options: WatchOptions) {
     this.#options = options;
@@ -118,6 +120,7 @@ class PodWatch {
       this.#noteBreak();
     }
     this.#failedWatches = clock.now() - beganAt < HEALTHY_WATCH_MS ? this.#failedWatches + 1 : 0;
+    // Without this, a server that answers lists but refuses to watch from them would be listed as often as watched.
     const listWasInVain = this.#listsInARow > 0 && this.#failedWatches > 0 && this.#schedule.dueInMs <= 0;
     if (listWasInVain) return Math.max(this.#listBackoffMs(), retryAfterMs);
     this.#listsInARow = 0;
@@ -172,12 +175,11 @@ class PodWatch {
       },
     });
     const beganAt = clock.now();
-    const controller = new AbortController();
-    const check = clock.after(REVISION_CHECK_DELAY_MS, () => void this.#checkRevisionIfNeeded(controller));
+    const check = clock.after(REVISION_CHECK_DELAY_MS, () => void this.#checkRevisionIfNeeded());
     const receive = (chunk: Buffer): void => reader.write(chunk);
     const path = `${podsOfNode(nodeName)}&${query.toString()}`;
     try {
-      const outcome = await this.#stream(path, receive, () => this.#schedule.dueInMs, controller);
+      const outcome = await this.#stream(path, receive, () => this.#schedule.dueInMs);
       const endedEarly = clock.now() - beganAt < (timeoutSeconds - 1) * 1000;
       if (outcome === 'ended' && endedEarly) this.#noteBreak();
     } finally {
@@ -200,7 +202,7 @@ class PodWatch {
     this.#schedule.listEventually();
   }
 
-  async #checkRevisionIfNeeded(watch: AbortController): Promise<void> {
+  async #checkRevisionIfNeeded(): Promise<void> {
     if (!this.#needsRevisionCheck) return;
     this.#needsRevisionCheck = false;
     const ours = revisionOf(this.#resourceVersion);
@@ -209,23 +211,21 @@ class PodWatch {
     const servers = revisionOf(list?.metadata?.resourceVersion);
     if (servers === 0n || servers >= ours) return;
     this.#schedule.listNow();
-    watch.abort();
+    this.#recheckStream?.();
   }
 
-  /** Streams until the server ends the response, or until we leave it because `msLeft` has run out or `controller` aborts. */
-  async #stream(
-    path: string,
-    receive: (chunk: Buffer) => void,
-    msLeft: () => number,
-    controller = new AbortController(),
-  ): Promise<'ended' | 'left'> {
+  /** Streams until the server ends the response, or until we leave it because `msLeft` has run out. */
+  async #stream(path: string, receive: (chunk: Buffer) => void, msLeft: () => number): Promise<'ended' | 'left'> {
     const { client, clock, signal } = this.#options;
+    const controller = new AbortController();
     const leave = (): void => controller.abort();
     const leaveIfDue = (): void => {
+      timer.cancel();
       if (msLeft() <= 0) leave();
       else timer = clock.after(msLeft(), leaveIfDue);
     };
     let timer: Timer = clock.after(msLeft(), leaveIfDue);
+    this.#recheckStream = leaveIfDue;
     signal.addEventListener('abort', leave);
     try {
       await client.stream(path, receive, controller.signal);
@@ -233,6 +233,7 @@ class PodWatch {
       if (!controller.signal.aborted) throw error;
     } finally {
       timer.cancel();
+      this.#recheckStream = undefined;
       signal.removeEventListener('abort', leave);
     }
     return controller.signal.aborted ? 'left' : 'ended';

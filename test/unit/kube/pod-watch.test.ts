@@ -93,7 +93,10 @@ describe('a list', () => {
   });
 
   it('is not taken for empty when the answer is other JSON', async () => {
-    const { seen, errors } = await start({ list: (call) => (call.send({ status: 'ok' }), call.end()) });
+    const { clock, server, seen, errors } = await start({ list: () => undefined });
+    server.last.send({ status: 'ok' });
+    server.last.end();
+    await clock.advance(0);
     expect([seen, errors.length]).toEqual([[], 1]);
   });
 
@@ -209,6 +212,16 @@ describe('after a break in the watch', () => {
     const { clock, server, calls } = await breakAt10s('99', how);
     await clock.advance(60_000);
     expect([timesOf(calls('list')), versionOf(server.last)]).toEqual([[0, 12_375], '99']);
+  });
+
+  it('a revision that is told late ends the watch that is open by then', async () => {
+    const { clock, calls } = await breakAt10s('99', 'end', { revision: () => undefined });
+    await clock.advance(10_000);
+    calls('watch').at(-1)!.end();
+    await clock.advance(10_000);
+    calls('revision')[0]!.end({ metadata: { resourceVersion: '99' } });
+    await clock.advance(1000);
+    expect(timesOf(calls('list'))).toEqual([0, 30_125]);
   });
 
   it('a server that does not tell its revision is listed for its silence', async () => {
