@@ -27,6 +27,7 @@
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define KILL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
 #define ALLOW_IF(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define SKIP_UNLESS(value, instructions) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, instructions)
 #define KILL_UNLESS(value) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0), KILL
 
 static int install_filter(void) {
@@ -45,6 +46,13 @@ static int install_filter(void) {
       ALLOW_IF(SYS_clock_gettime),   /* when the clock source has no vDSO */
       ALLOW_IF(SYS_restart_syscall), /* after a stop or a cgroup freeze */
       ALLOW_IF(SYS_exit_group),
+      /* Of socket options, only the size of the receive buffer. */
+      SKIP_UNLESS(SYS_setsockopt, 7),
+      LOAD(args[1]),
+      KILL_UNLESS(SOL_SOCKET),
+      LOAD(args[2]),
+      ALLOW_IF(SO_RCVBUF),
+      KILL,
       /* The rest: a non-blocking TCP socket, and no other kind. */
       KILL_UNLESS(SYS_socket),
       LOAD(args[1]),

@@ -17,6 +17,8 @@
 
 /* A pod has at most 16 probes, each with at most two addresses in flight. */
 enum { CHANNEL = 3, NAMESPACE = 4, MAX_PENDING = 64 };
+/* Linux doubles it, for its own bookkeeping. */
+enum { RECEIVE_BUFFER_BYTES = 16 * 1024 };
 
 struct pending {
   struct request request;
@@ -92,6 +94,18 @@ static void finish(const struct request *request, int fd, int error, long long t
   close(fd);
 }
 
+static bool has_finished(int fd) {
+  struct pollfd entry = {.fd = fd, .events = POLLOUT};
+  return ppoll(&entry, 1, &(struct timespec){0}, NULL) > 0;
+}
+
+static int connect_error(int fd) {
+  int error;
+  socklen_t length = sizeof error;
+  if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length) != 0) _exit(1);
+  return error;
+}
+
 static void begin(const struct request *request) {
   if (pending_count == MAX_PENDING) {
     report(request->id, "queue", ENOBUFS, 0);
@@ -100,8 +114,16 @@ static void begin(const struct request *request) {
   int fd = socket(request->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
   if (fd < 0) {
     report(request->id, "socket", errno, 0);
-  } else if (connect(fd, &request->address.any, request->address_length) != 0 && errno != EINPROGRESS) {
+    return;
+  }
+  /* Unread bytes count against the agent's memory, and a pod can raise its namespace's default to gigabytes. */
+  int receive_bytes = RECEIVE_BUFFER_BYTES;
+  if (setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &receive_bytes, sizeof receive_bytes) != 0) _exit(1);
+  if (connect(fd, &request->address.any, request->address_length) != 0 && errno != EINPROGRESS) {
     finish(request, fd, errno, 0);
+  } else if (has_finished(fd)) {
+    /* The usual case. It takes the app no time, however long a busy node kept the helper from looking. */
+    finish(request, fd, connect_error(fd), 0);
   } else {
     pending[pending_count++] = (struct pending){.request = *request, .began_ms = now_ms()};
     polled[pending_count] = (struct pollfd){.fd = fd, .events = POLLOUT};
@@ -126,10 +148,8 @@ static void read_requests(void) {
 static void settle(long long polled_at_ms) {
   for (int i = pending_count - 1; i >= 0; i--) {
     struct pollfd *entry = &polled[i + 1];
-    int error = ETIMEDOUT;
-    socklen_t length = sizeof error;
     if (entry->revents == 0 && polled_at_ms < pending[i].began_ms + pending[i].request.timeout_ms) continue;
-    if (entry->revents != 0 && getsockopt(entry->fd, SOL_SOCKET, SO_ERROR, &error, &length) != 0) _exit(1);
+    int error = entry->revents != 0 ? connect_error(entry->fd) : ETIMEDOUT;
     finish(&pending[i].request, entry->fd, error, now_ms() - pending[i].began_ms);
     *entry = polled[pending_count--];
     pending[i] = pending[pending_count];

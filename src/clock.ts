@@ -16,6 +16,16 @@ export interface Clock {
   after(delayMs: number, task: () => void): Timer;
 }
 
+/** One moment, on both of a clock's scales. */
+export interface Instant {
+  readonly monotonic: number;
+  readonly wall: number;
+}
+
+export function instantOn(clock: Clock): Instant {
+  return { monotonic: clock.now(), wall: clock.wallTime() };
+}
+
 /** Node.js would run a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 

@@ -6,13 +6,19 @@ export interface Endpoint {
   readonly port: number;
 }
 
+export interface Dialed {
+  /** It is already reading and has an `error` listener: use it before the next turn of the event loop. */
+  readonly socket: Socket;
+  /** How long the app took to accept it. The rest of the wait for a dial is the agent's own. */
+  readonly connectMs: number;
+}
+
 /**
  * The only way that probe code reaches a pod. Both calls always settle, and enforce `timeoutMs` themselves.
  * They reject with a ConnectError when the pod is at fault, and with an AgentError when the agent is.
  */
 export interface PodTransport {
-  /** The socket is already reading and has an `error` listener: use it before the next turn of the event loop. */
-  dial(endpoint: Endpoint, timeoutMs: number): Promise<Socket>;
+  dial(endpoint: Endpoint, timeoutMs: number): Promise<Dialed>;
   /** Connects and closes with FIN, which is cheaper than handing a socket over. */
   knock(endpoint: Endpoint, timeoutMs: number): Promise<void>;
 }
@@ -21,31 +27,6 @@ export interface PodTransport {
 export class ConnectError extends Error {
   constructor(readonly code: string) {
     super(code);
-  }
-}
-
-/** The values of the `cause` label of nsprobe_agent_errors_total. */
-export const AGENT_ERROR_CAUSES = [
-  'helper_spawn',
-  'helper_exited',
-  'helper_unresponsive',
-  'resources',
-  'event_loop_stall',
-  'namespace',
-  'watch',
-  'event',
-  'cri',
-  'internal',
-] as const;
-export type AgentErrorCause = (typeof AGENT_ERROR_CAUSES)[number];
-
-/** The agent's own trouble, which says nothing about the pod. */
-export class AgentError extends Error {
-  constructor(
-    override readonly cause: AgentErrorCause,
-    message: string,
-  ) {
-    super(message);
   }
 }
 

@@ -1,69 +1,85 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { systemClock as clock } from '../clock.js';
+import type { AgentErrorCause } from '../agent-error.js';
+import { type Clock, sleep } from '../clock.js';
 import type { ApiClient } from '../kube/client.js';
-import type { WriterContext } from '../kube/condition-writer.js';
+import { ConditionWriter } from '../kube/condition-writer.js';
+import type { PodRef } from '../kube/conditions.js';
 import { EventRecorder } from '../kube/events.js';
 import { type PodListener, watchPods } from '../kube/pod-watch.js';
 import { WriteQueue } from '../kube/write-queue.js';
-import { helperCount } from '../transport/helper.js';
-import { Scanner } from '../transport/scanner.js';
-import { errorReporter, type Logger, throttled } from '../telemetry/log.js';
-import { Metrics } from '../telemetry/metrics.js';
-import { TokenBucket } from '../token-bucket.js';
-import { refOf } from '../pod/view.js';
-import { Pods } from './pods.js';
-import { Scheduler } from './scheduler.js';
-import type { Services } from './services.js';
+import { refOf } from '../pod/metadata.js';
 import type { Stopper } from '../runtime/stopper.js';
+import { errorReporter, type Logger, type Reporter, throttled } from '../telemetry/log.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { helperCount } from '../transport/helper.js';
+import { PodNetwork } from '../transport/pod-network.js';
+import { Scanner } from '../transport/scanner.js';
+import { PodController } from './pod-controller.js';
+import { PodEvents } from './pod-events.js';
+import { type NodePlanOptions, PodPlanner } from './pod-planner.js';
+import { PodProber } from './pod-prober.js';
+import { PodRegistry } from './pod-registry.js';
+import type { PodActions } from './probe-runner.js';
+import { Scheduler } from './scheduler.js';
+import { NodeSpare } from './shares/node-spare.js';
+import { PodShare } from './shares/pod-share.js';
+import { StallMeter } from './stall-meter.js';
 
-const EXTRA_ATTEMPTS_PER_SECOND = 200;
-const REVIEW_INTERVAL_MS = 2000;
+const TIDY_INTERVAL_MS = 2000;
 const REAP_TIMEOUT_MS = 3000;
 
 export interface AgentOptions {
   readonly nodeName: string;
   readonly client: ApiClient;
   readonly stopper: Stopper | undefined;
-  readonly unsupportedRuntimeClasses: readonly string[];
+  readonly planOptions: NodePlanOptions;
+  readonly clock: Clock;
   readonly log: Logger;
 }
 
-/** Puts the parts together, and runs them from construction until stop(). */
+/** Puts the parts together, and runs them from construction until stop(). It decides nothing. */
 export class Agent {
   readonly metrics: Metrics;
-  readonly #pods: Pods;
-  readonly #services: Services;
+  readonly #options: AgentOptions;
+  readonly #pods = new PodRegistry((pod) => this.#createController(pod));
+  readonly #spare = new NodeSpare();
+  readonly #stalls: StallMeter;
+  readonly #scheduler: Scheduler;
+  readonly #scanner: Scanner;
+  readonly #writeQueue: WriteQueue;
+  readonly #eventRecorder: EventRecorder;
+  readonly #reportError: Reporter<AgentErrorCause>;
+  readonly #logWriteError: Reporter<string>;
   readonly #watch = new AbortController();
   #ready = false;
 
-  constructor({ nodeName, client, stopper, unsupportedRuntimeClasses, log }: AgentOptions) {
-    const queue = new WriteQueue(clock);
-    const metrics = (this.metrics = new Metrics({
+  constructor(options: AgentOptions) {
+    const { nodeName, client, clock, log } = options;
+    this.#options = options;
+    this.#writeQueue = new WriteQueue(clock);
+    this.metrics = new Metrics({
       probes: () => this.#pods.samples(),
       helpers: helperCount,
-      pendingWrites: () => queue.size,
-    }));
-    const reportError = errorReporter(log, metrics);
-    const logWriteError = throttled(log);
-    const onWrite: WriterContext['onWrite'] = (result, pod, error) => {
-      metrics.countWrite(result);
-      if (result === 'error') logWriteError('write', error, pod);
-    };
-    this.#services = {
-      scheduler: new Scheduler((ms) => reportError('event_loop_stall', `the agent stalled for ${Math.round(ms)} ms`)),
-      scanner: new Scanner(() => this.#pods.knownContainers()),
-      writes: { client, queue, clock, onWrite },
-      events: new EventRecorder({ client, nodeName, clock, onDropped: (error) => reportError('event', error) }),
-      stopper,
-      extraAttempts: new TokenBucket(EXTRA_ATTEMPTS_PER_SECOND / 2, EXTRA_ATTEMPTS_PER_SECOND),
-      planOptions: { unsupportedRuntimeClasses, canStopContainers: stopper !== undefined },
-      metrics,
-      log,
-      reportError,
-    };
-    this.#pods = new Pods(this.#services);
-    this.#review();
-    void watchPods({ client, nodeName, clock, listener: this.#listener(), signal: this.#watch.signal });
+      pendingWrites: () => this.#writeQueue.size,
+    });
+    this.#reportError = errorReporter(log, this.metrics);
+    this.#logWriteError = throttled(log);
+    this.#stalls = new StallMeter(clock, (ms) =>
+      this.#reportError('event_loop_stall', `the agent stalled for ${Math.round(ms)} ms`),
+    );
+    this.#scheduler = new Scheduler(clock, this.#stalls);
+    this.#eventRecorder = new EventRecorder({
+      client,
+      nodeName,
+      clock,
+      onDropped: (error) => this.#reportError('event', error),
+    });
+    // Until every container is known, a process could be taken for that of a pod that came earlier in the list.
+    let onListed = (): void => undefined;
+    const listed = new Promise<void>((resolve) => (onListed = resolve));
+    this.#scanner = new Scanner(() => this.#pods.knownContainers(), listed);
+
+    this.#tidy();
+    void watchPods({ client, nodeName, clock, listener: this.#listener(onListed), signal: this.#watch.signal });
   }
 
   /** Whether the node's pods have been listed once. */
@@ -73,31 +89,110 @@ export class Agent {
 
   /** Ends every helper and writes nothing: the next agent adopts the conditions as they are. */
   async stop(): Promise<void> {
+    const { clock } = this.#options;
     this.#watch.abort();
-    this.#services.scheduler.stop();
-    this.#pods.retain(new Set());
+    this.#scheduler.stop();
+    this.#pods.keepOnly(new Set());
     // Helpers left unreaped fall to containerd's shim, which then takes tens of seconds to end the container.
-    const giveUpAt = performance.now() + REAP_TIMEOUT_MS;
-    while (helperCount() > 0 && performance.now() < giveUpAt) await sleep(10);
+    const giveUpAt = clock.now() + REAP_TIMEOUT_MS;
+    while (helperCount() > 0 && clock.now() < giveUpAt) await sleep(clock, 10);
   }
 
-  #listener(): PodListener {
+  #listener(onListed: () => void): PodListener {
     return {
-      onListed: (uids) => {
-        this.#pods.retain(uids);
-        this.#ready = true;
-        this.#services.log.info({ pods: uids.size }, "listed the node's pods");
+      onPod: (pod, isFromList) => {
+        try {
+          this.#pods.update(pod, isFromList);
+        } catch (error) {
+          // One odd pod must not cost the others their watch.
+          this.#reportError('internal', error, refOf(pod));
+        }
       },
-      onPod: (pod, fromList) => this.#pods.update(pod, fromList),
+      onListed: (uids) => {
+        this.#pods.keepOnly(uids);
+        this.#ready = true;
+        onListed();
+        this.#options.log.info({ pods: uids.size }, "listed the node's pods");
+      },
       onDelete: (pod) => this.#pods.delete(refOf(pod).uid),
       onContact: () => this.metrics.markWatchContact(),
-      onError: (error) => this.#services.reportError('watch', error),
+      onError: (error) => this.#reportError('watch', error),
     };
   }
 
-  readonly #review = (): void => {
-    this.#pods.review();
-    this.#services.stopper?.retain(this.#pods.knownContainers());
-    this.#services.scheduler.schedule(this.#review, performance.now() + REVIEW_INTERVAL_MS);
+  #createController(pod: PodRef): PodController {
+    const { clock, planOptions, stopper } = this.#options;
+    const { metrics } = this;
+    const writer = this.#createWriter(pod);
+    const events = this.#createEvents(pod);
+    const share = new PodShare(clock, this.#spare, (resource) => events.warnOfDelay(resource));
+    const network = new PodNetwork(this.#scanner, {
+      onVanished: () => controller.containersVanished(),
+      onLost: (error) => this.#reportError(error.cause, error, pod),
+    });
+    const prober = new PodProber({
+      network,
+      share,
+      clock,
+      stalledMs: this.#stalls.totalMs,
+      onVerdict: (handler, result, seconds) => metrics.observeAttempt(handler, result, seconds),
+    });
+    const actions: PodActions = {
+      attempt: (request, signal) => prober.attempt(request, signal),
+      writeCondition: (condition, periodMs) => {
+        writer.want(condition.type, condition, periodMs);
+        writer.sync();
+      },
+      raiseEvent: (key, event) => events.raise(key, event),
+      stopContainer: (request) =>
+        void stopper
+          ?.stop({ ...request, podUid: pod.uid })
+          .catch((error: unknown) => this.#reportError('cri', error, pod)),
+      reportError: (error) => this.#reportError('internal', error, pod),
+      reportLateness: (ms) => metrics.observeLag(ms / 1000),
+      reportStop: () => metrics.countStop(pod.namespace),
+    };
+    const controller: PodController = new PodController(pod, {
+      clock,
+      scheduler: this.#scheduler,
+      planner: new PodPlanner(clock, planOptions),
+      network,
+      writer,
+      actions,
+      onProbeRemoved: (key) => events.forget(key),
+      close: () => {
+        for (const part of [writer, events, share]) part.close();
+      },
+    });
+    return controller;
+  }
+
+  #createWriter(pod: PodRef): ConditionWriter {
+    const { client, clock } = this.#options;
+    return new ConditionWriter(pod, {
+      client,
+      clock,
+      queue: this.#writeQueue,
+      onWrite: (result, _, error) => {
+        this.metrics.countWrite(result);
+        if (result === 'error') this.#logWriteError('write', error, pod);
+      },
+    });
+  }
+
+  /** Each Event is a line in the log too. */
+  #createEvents(pod: PodRef): PodEvents {
+    const { clock, log } = this.#options;
+    return new PodEvents(clock, (key, event) => {
+      const fields = { namespace: pod.namespace, pod: pod.name, probe: key, reason: event.reason };
+      log[event.type === 'Warning' ? 'warn' : 'info'](fields, '%s', event.message);
+      this.#eventRecorder.record(pod, key === undefined ? event : { ...event, message: `${key}: ${event.message}` });
+    });
+  }
+
+  readonly #tidy = (): void => {
+    this.#pods.releaseFinished();
+    this.#options.stopper?.retain(this.#pods.knownContainers());
+    this.#scheduler.schedule(this.#tidy, this.#options.clock.now() + TIDY_INTERVAL_MS);
   };
 }

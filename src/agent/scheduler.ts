@@ -1,30 +1,35 @@
-/** Wake-ups cost more than attempts do, so all that is due within one step of this grid shares one. */
-export const GRID_MS = 100;
-/** A tick up to this late is ordinary. */
-const ORDINARY_DELAY_MS = 20;
-export const STALL_MS = 1000;
+import type { Clock, Timer } from '../clock.js';
+import type { StallMeter } from './stall-meter.js';
+import { GRID_MS } from './state/cadence.js';
 
 export type Task = () => void;
 
-/** The node's one probe timer. How late it ticks also tells how long the agent was held up. */
+/** The node's one probe timer. It ticks on the grid whether or not anything is due, so that stalls show. */
 export class Scheduler {
+  readonly #clock: Clock;
+  readonly #stalls: StallMeter;
   readonly #slots = new Map<number, Set<Task>>();
   readonly #slotOf = new Map<Task, number>();
-  #nextSlot = Math.ceil(performance.now() / GRID_MS);
-  #lostMs = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #nextSlot: number;
+  #timer: Timer | undefined;
 
-  constructor(private readonly onStall: (ms: number) => void) {
+  constructor(clock: Clock, stalls: StallMeter) {
+    this.#clock = clock;
+    this.#stalls = stalls;
+    this.#nextSlot = Math.ceil(clock.now() / GRID_MS);
     this.#arm();
   }
 
-  /** Runs the task at the first tick from `at`, on performance.now(), in place of any earlier plan for it. */
+  /** Runs the task at the first tick from the monotonic time `at`, in place of any earlier plan for it. */
   schedule(task: Task, at: number): void {
-    this.cancel(task);
     // The thousandth keeps rounding errors in a sum of periods from costing a whole step.
     const slot = Math.max(Math.ceil(at / GRID_MS - 0.001), this.#nextSlot);
+    if (slot === this.#slotOf.get(task)) return;
+    this.cancel(task);
+    if (slot === Infinity) return;
     this.#slotOf.set(task, slot);
-    if (!this.#slots.get(slot)?.add(task)) this.#slots.set(slot, new Set([task]));
+    const tasks = this.#slots.get(slot) ?? new Set();
+    this.#slots.set(slot, tasks.add(task));
   }
 
   cancel(task: Task): void {
@@ -32,30 +37,24 @@ export class Scheduler {
     if (slot === undefined) return;
     this.#slotOf.delete(task);
     const tasks = this.#slots.get(slot);
-    if (tasks?.delete(task) && tasks.size === 0) this.#slots.delete(slot);
-  }
-
-  /** The time lost to stalls so far, counting one that has only just ended. */
-  lostMs(now: number): number {
-    const lateMs = now - this.#nextSlot * GRID_MS;
-    return this.#lostMs + (lateMs > ORDINARY_DELAY_MS ? lateMs : 0);
+    tasks?.delete(task);
+    if (tasks?.size === 0) this.#slots.delete(slot);
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
   }
 
   #arm(): void {
+    const dueAt = this.#nextSlot * GRID_MS;
+    this.#stalls.tick(dueAt);
     // Node.js's timers can fire up to a millisecond early by this clock.
-    this.#timer = setTimeout(this.#tick, Math.max(Math.ceil(this.#nextSlot * GRID_MS - performance.now()), 0) + 1);
+    this.#timer = this.#clock.after(Math.max(dueAt - this.#clock.now(), 0) + 1, this.#tick);
   }
 
   readonly #tick = (): void => {
-    const now = performance.now();
     const first = this.#nextSlot;
-    if (now - first * GRID_MS > STALL_MS) this.onStall(now - first * GRID_MS);
-    this.#lostMs = this.lostMs(now);
-    const last = Math.max(Math.floor(now / GRID_MS), first);
+    const last = Math.max(Math.floor(this.#clock.now() / GRID_MS), first);
     this.#nextSlot = last + 1;
     this.#arm();
     for (let slot = first; slot <= last; slot++) {

@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { longRunningContainers } from '../spec/containers.js';
-import { printable } from '../spec/problem.js';
+import { printable } from '../printable.js';
 import { PREFIX } from '../spec/types.js';
 import { annotationFor } from './annotation.js';
 import { type ManifestDocument, parseDocuments } from './documents.js';

@@ -63,11 +63,11 @@ class Editor {
 
   remove(path: Path, keepSharing: boolean): void {
     if (!keepSharing) {
-      this.own(path.slice(0, -1));
-      while (this.unmerge(this.at(path.slice(0, -1)), path.at(-1)) || this.detach(this.at(path).written, true));
+      this.#own(path.slice(0, -1));
+      while (this.#unmerge(this.#at(path.slice(0, -1)), path.at(-1)) || this.#detach(this.#at(path).written, true));
     }
     const origin = this.root.get(...path)?.origin;
-    if (origin) this.update(removePair(this.text, origin));
+    if (origin) this.#update(removePair(this.text, origin));
   }
 
   add({ path, added }: Addition): void {
@@ -75,63 +75,63 @@ class Editor {
       this.add({ path: path.slice(0, -1), added: { [path.at(-1) ?? '']: added } });
       return;
     }
-    this.own(path);
-    const target = this.at(path);
+    this.#own(path);
+    const target = this.#at(path);
     const { node } = target;
     const inFlow = Boolean(target.origin?.map.flow);
     if ((isMap(node) || isSeq(node)) && (node.items.length > 0 || inFlow)) {
       const next = target.get(GOES_BEFORE[Object.keys(added)[0] ?? ''] ?? '')?.origin;
-      this.update(insert(this.text, node, added, next?.map === node ? next.pair : undefined));
+      this.#update(insert(this.text, node, added, next?.map === node ? next.pair : undefined));
     } else {
-      this.update(replaceValue(this.text, target, inFlow, added));
+      this.#update(replaceValue(this.text, target, inFlow, added));
     }
   }
 
-  private at(path: Path): Located {
+  #at(path: Path): Located {
     const found = this.root.get(...path);
     if (!found) throw new Uneditable();
     return found;
   }
 
-  private update(text: string): true {
+  #update(text: string): true {
     this.root = rootOf(text);
     this.text = text;
     return true;
   }
 
   /** Makes each value on the path one that is written there, and is used nowhere else. */
-  private own(path: Path): void {
+  #own(path: Path): void {
     for (let length = 1; length <= path.length; length++) {
-      const here = (): Located => this.at(path.slice(0, length));
-      const parent = (): Located => this.at(path.slice(0, length - 1));
-      while (here().origin && here().origin?.map !== parent().node && this.unmerge(parent(), path[length - 1]));
-      if (isAlias(here().written)) this.writeOut(here(), parent());
-      while (this.detach(here().written, false));
+      const here = (): Located => this.#at(path.slice(0, length));
+      const parent = (): Located => this.#at(path.slice(0, length - 1));
+      while (here().origin && here().origin?.map !== parent().node && this.#unmerge(parent(), path[length - 1]));
+      if (isAlias(here().written)) this.#writeOut(here(), parent());
+      while (this.#detach(here().written, false));
     }
   }
 
-  private writeOut(alias: Located, parent: Located): true {
+  #writeOut(alias: Located, parent: Located): true {
     if ([...alias.walk()].some((at) => at.hasLateMerge)) throw new Uneditable();
-    return this.update(replaceValue(this.text, alias, isCollection(parent.node) && !!parent.node.flow, alias.value));
+    return this.#update(replaceValue(this.text, alias, isCollection(parent.node) && !!parent.node.flow, alias.value));
   }
 
   /** Writes out the merge, if any, that offers `key` to this mapping. */
-  private unmerge(at: Located, key: unknown): boolean {
+  #unmerge(at: Located, key: unknown): boolean {
     const pairs = isMap(at.node) ? at.node.items : [];
     const merge = pairs.find((pair) => isMerge(pair) && at.mergedBy(pair).some(([name]) => name === key));
-    return merge ? this.writeOutMerge(at, merge) : false;
+    return merge ? this.#writeOutMerge(at, merge) : false;
   }
 
-  private writeOutMerge(at: Located, pair: Pair): true {
+  #writeOutMerge(at: Located, pair: Pair): true {
     if (at.hasLateMerge) throw new Uneditable();
     const map = at.node as YAMLMap;
     const own = new Set(map.items.map(nameOf));
     const entries = at.mergedBy(pair).flatMap(([name]) => (own.has(name) ? [] : [[name, at.get(name)?.value]]));
-    if (entries.length === 0) return this.update(removePair(this.text, { map, pair }));
+    if (entries.length === 0) return this.#update(removePair(this.text, { map, pair }));
 
     const inserted = insert(this.text, map, Object.fromEntries(entries) as object, pair);
     const movedTo = startOf(pair) + inserted.length - this.text.length;
-    this.update(inserted);
+    this.#update(inserted);
     let removed = inserted;
     visit(this.root.written as Node, {
       Pair: (_, moved, ancestors) => {
@@ -139,11 +139,11 @@ class Editor {
           removed = removePair(inserted, { map: ancestors.at(-1) as YAMLMap, pair: moved });
       },
     });
-    return this.update(removed);
+    return this.#update(removed);
   }
 
   /** Writes out one alias of `node`, or with `deep` of anything inside it. False if there is none left. */
-  private detach(node: unknown, deep: boolean): boolean {
+  #detach(node: unknown, deep: boolean): boolean {
     if (!isNode(node)) return false;
     const { tree } = this.root;
     const isInside = (inner: Node): boolean =>
@@ -157,9 +157,9 @@ class Editor {
       const merge = pairs.find(
         (pair) => isMerge(pair) && (isSeq(pair.value) ? pair.value.items : [pair.value]).includes(alias),
       );
-      if (merge) return this.writeOutMerge(parent, merge);
+      if (merge) return this.#writeOutMerge(parent, merge);
       const user = [...parent.entries.values(), ...parent.items].find((child) => child.written === alias);
-      if (user) return this.writeOut(user, parent);
+      if (user) return this.#writeOut(user, parent);
     }
     throw new Uneditable();
   }

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { printable } from '../spec/problem.js';
+import { printable } from '../printable.js';
 import { ManifestError } from './located.js';
 import { decodeSource, type Source } from './source.js';
 

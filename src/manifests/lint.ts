@@ -1,5 +1,5 @@
 import { isMap, isScalar } from 'yaml';
-import { printable } from '../spec/problem.js';
+import { printable } from '../printable.js';
 import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
 import { parseDocuments } from './documents.js';
 import { type Located, nameOf } from './located.js';

@@ -36,7 +36,7 @@ export function nameOf({ key }: Pair): string {
 export class Located {
   /** What `written` stands for. */
   readonly node: unknown;
-  private children?: Map<string, Located>;
+  #children?: Map<string, Located>;
 
   constructor(
     readonly tree: Tree,
@@ -77,19 +77,19 @@ export class Located {
 
   /** A mapping's own keys win over merged ones, and the last of a repeated key wins. */
   get entries(): ReadonlyMap<string, Located> {
-    if (this.children) return this.children;
+    if (this.#children) return this.#children;
     const map = this.node;
-    this.children = new Map();
-    if (!isMap(map)) return this.children;
+    this.#children = new Map();
+    if (!isMap(map)) return this.#children;
     for (const pair of map.items) {
       if (!isMerge(pair)) {
         const name = nameOf(pair);
-        this.children.set(name, new Located(this.tree, pair.value, [...this.path, name], { map, pair }));
+        this.#children.set(name, new Located(this.tree, pair.value, [...this.path, name], { map, pair }));
         continue;
       }
-      for (const [name, child] of this.mergedBy(pair)) if (!this.children.has(name)) this.children.set(name, child);
+      for (const [name, child] of this.mergedBy(pair)) if (!this.#children.has(name)) this.#children.set(name, child);
     }
-    return this.children;
+    return this.#children;
   }
 
   /** The entries that a `<<` pair of this mapping offers, earlier sources first. */

@@ -1,7 +1,7 @@
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { isMap, isSeq } from 'yaml';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../spec/plan.js';
-import { printable } from '../spec/problem.js';
+import { printable } from '../printable.js';
 import type { PlannedProbe } from '../spec/types.js';
 import type { Located } from './located.js';
 

@@ -1,7 +1,6 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import type { Condition, PodRef } from '../kube/conditions.js';
+import type { Instant } from '../clock.js';
 import { longRunningContainers } from '../spec/containers.js';
-import { PREFIX } from '../spec/types.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
 
@@ -9,7 +8,10 @@ export interface ContainerView {
   readonly name: string;
   /** Set while it runs. */
   readonly id: string | undefined;
+  /** On the wall clock, to the second. */
   readonly startedAt: number;
+  /** The same moment on the monotonic clock, worked out once, so that no step of the wall clock moves it. */
+  readonly runningSince: number;
   /** Kubelet's startup probe has passed, or there is none. */
   readonly started: boolean;
   readonly hasRun: boolean;
@@ -28,25 +30,30 @@ export interface PodView {
 }
 
 /** Given the view before, it bridges what a restarting kubelet forgets for a moment: `started` and the IPs. */
-export function viewOf(pod: V1Pod, before?: PodView): PodView {
-  const finished = pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
-  const statuses = statusesOf(pod);
+export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
+  const finished = isFinished(pod);
+  // By maps, since a pod's author chooses how many containers it has.
+  const statuses = new Map(statusesOf(pod).map((status) => [status.name, status]));
+  const earlierById = new Map(before?.containers.map((container) => [container.id, container]));
   const containers = longRunningContainers(pod.spec).map((container): ContainerView => {
-    const status = statuses.find(({ name }) => name === container.name);
+    const status = statuses.get(container.name);
     const running = finished ? undefined : status?.state?.running;
     const id = running && bareId(status?.containerID);
-    const startedBefore = before?.containers.some((earlier) => earlier.id === id && earlier.started) ?? false;
+    const earlier = id === undefined ? undefined : earlierById.get(id);
+    const startedAt = running?.startedAt ? new Date(running.startedAt).getTime() : 0;
+    const runningSince = earlier?.runningSince ?? now.monotonic - Math.max(now.wall - startedAt, 0);
     return {
       name: container.name,
       id,
-      startedAt: running?.startedAt ? new Date(running.startedAt).getTime() : 0,
-      started: id !== undefined && (!container.startupProbe || status?.started === true || startedBefore),
+      startedAt,
+      runningSince: id === undefined ? -Infinity : runningSince,
+      started: id !== undefined && (!container.startupProbe || status?.started === true || earlier?.started === true),
       hasRun: hasRun(status),
       finished: hasFinished(container, status, pod.spec?.restartPolicy),
     };
   });
-  const podIPs = pod.status?.podIPs?.map(({ ip }) => ip) ?? [];
-  const sameSandbox = containers.some(({ id }) => id && before?.containers.some((earlier) => earlier.id === id));
+  const podIPs = podIPsOf(pod);
+  const sameSandbox = containers.some(({ id }) => id !== undefined && earlierById.has(id));
   return {
     podIPs: podIPs.length === 0 && sameSandbox && before ? before.podIPs : podIPs,
     terminating: Boolean(pod.metadata?.deletionTimestamp),
@@ -54,6 +61,22 @@ export function viewOf(pod: V1Pod, before?: PodView): PodView {
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     containers,
   };
+}
+
+/** The view as it will be once kubelet has noticed that these containers have gone. */
+export function withStopped(view: PodView, ids: ReadonlySet<string>): PodView {
+  const containers = view.containers.map((container) =>
+    container.id && ids.has(container.id) ? { ...container, id: undefined, started: false } : container,
+  );
+  return { ...view, containers };
+}
+
+export function isFinished({ status }: V1Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+export function podIPsOf({ status }: V1Pod): string[] {
+  return status?.podIPs?.map(({ ip }) => ip) ?? [];
 }
 
 function hasRun(status: V1ContainerStatus | undefined): boolean {
@@ -80,32 +103,11 @@ export function containerIdsOf(pod: V1Pod): string[] {
   return statusesOf(pod).flatMap(({ containerID }) => bareId(containerID) ?? []);
 }
 
-export function runningIdsOf({ containers }: PodView): string[] {
+export function runningIdsIn({ containers }: PodView): string[] {
   return containers.flatMap(({ id }) => id ?? []);
 }
 
-export function refOf({ metadata }: V1Pod): PodRef {
-  return { namespace: metadata?.namespace ?? '', name: metadata?.name ?? '', uid: metadata?.uid ?? '' };
-}
-
-export function annotationsOf(pod: V1Pod): [string, string][] {
-  return Object.entries(pod.metadata?.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
-}
-
-export function conditionsOf(pod: V1Pod): Condition[] {
-  return (pod.status?.conditions ?? [])
-    .filter(({ type }) => type.startsWith(PREFIX))
-    .map(({ type, status, reason = '', message = '', lastProbeTime, lastTransitionTime }) => ({
-      type,
-      status: status === 'True' ? 'True' : 'False',
-      reason,
-      message,
-      lastProbeTime: lastProbeTime ? String(lastProbeTime) : null,
-      lastTransitionTime: lastTransitionTime ? String(lastTransitionTime) : null,
-    }));
-}
-
-export function concernsUs(pod: V1Pod): boolean {
-  const gated = pod.spec?.readinessGates?.some(({ conditionType }) => conditionType.startsWith(PREFIX)) ?? false;
-  return gated || annotationsOf(pod).length > 0 || conditionsOf(pod).length > 0;
+/** For a command that looks at a pod once, and so has no use for times. */
+export function runningIdsOf(pod: V1Pod): string[] {
+  return runningIdsIn(viewOf(pod, { monotonic: 0, wall: 0 }));
 }

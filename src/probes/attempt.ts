@@ -1,98 +1,129 @@
-import type { Socket } from 'node:net';
+import { AgentError } from '../agent-error.js';
 import { ConnectError, type Endpoint } from '../pod-transport.js';
-import { CLOSED_EARLY, Failure, REFUSED } from './failure.js';
+import { Deadline } from './deadline.js';
+import { closedEarly, Failure } from './failure.js';
+import { PodConnection } from './pod-connection.js';
 import type { AttemptContext, Prober, Target } from './types.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** How ::1 answers when nothing listens there, or when the pod has no IPv6. */
 const NO_FALLBACK = new Set(['ECONNREFUSED', 'EADDRNOTAVAIL', 'EAFNOSUPPORT', 'ENETUNREACH', 'EHOSTUNREACH']);
+/** A server that is kept waiting for longer may hang up on any client. */
+const SERVER_PATIENCE_MS = 1000;
+/** What opening and closing a connection costs the agent and its helper, where it cannot be measured. */
+const CONNECT_CPU_MS = 0.3;
 
-type Open<T> = (endpoint: Endpoint, timeoutMs: number) => Promise<T>;
+/** Connects, and tells how long the app took to accept. */
+type Open<T> = (endpoint: Endpoint, timeoutMs: number) => Promise<T & { connectMs: number }>;
 
-/** The connections and the one deadline of an attempt. */
+/** One attempt at one address: its deadline, and its connections, of which one is open at a time. */
 export class Attempt {
   /** Where the first connection went; redirects do not move it. */
   endpoint: Endpoint;
   /** Completes "timed out waiting for". */
   waitingFor = 'a reply';
-  private deadline: number;
-  private connected = false;
+  readonly #target: Target;
+  readonly #context: AttemptContext;
+  readonly #deadline: Deadline;
+  #connection: PodConnection | undefined;
+  #hasConnected = false;
 
-  constructor(
-    private readonly target: Target,
-    private readonly context: AttemptContext,
-  ) {
+  constructor(target: Target, context: AttemptContext) {
     this.endpoint = { address: target.address, port: target.port };
-    this.deadline = context.clock() + context.timeoutMs;
+    this.#target = target;
+    this.#context = context;
+    this.#deadline = new Deadline(context.timeoutMs, context.clock, context.stalledMs);
+    context.signal.addEventListener('abort', this.#onAbort);
   }
 
   get remainingMs(): number {
-    return Math.min(Math.ceil(this.deadline - this.context.clock()), LONGEST_TIMER_MS);
+    return this.#deadline.remainingMs;
   }
 
-  dial(port = this.target.port): Promise<Socket> {
-    return this.connect(port, (endpoint, timeoutMs) => this.context.dialer.dial(endpoint, timeoutMs));
+  /** Whether the agent's own delay may be what made the server give up. */
+  mayHaveCaused({ kind }: Failure): boolean {
+    return kind === 'hung-up' && this.#deadline.heldUpMs > SERVER_PATIENCE_MS;
   }
 
-  knock(): Promise<void> {
-    return this.connect(this.target.port, (endpoint, timeoutMs) => this.context.dialer.knock(endpoint, timeoutMs));
+  /** Closes the connection before it. A read on the new one fails at the deadline. */
+  async connect(port = this.#target.port): Promise<PodConnection> {
+    const { transport, signal } = this.#context;
+    this.#disconnect();
+    const { socket } = await this.#open(port, (endpoint, timeoutMs) => transport.dial(endpoint, timeoutMs));
+    const connection = new PodConnection(socket, this.#deadline, this.#context);
+    this.#connection = connection;
+    signal.throwIfAborted();
+    this.waitingFor = 'a reply';
+    this.#deadline.onExpiry(() =>
+      connection.interrupt(new Failure(`timed out waiting for ${this.waitingFor}`, 'timeout')),
+    );
+    return connection;
   }
 
-  /** Settles as `work` does, or fails at the deadline. The caller then destroys the socket, which ends the work. */
-  async inTime<T>(work: Promise<T>): Promise<T> {
-    let timer: NodeJS.Timeout | undefined;
+  async knock(): Promise<void> {
+    await this.#open(this.#target.port, async (endpoint, timeoutMs) => {
+      await this.#context.transport.knock(endpoint, timeoutMs);
+      return { connectMs: 0 };
+    });
+  }
+
+  end(): void {
+    this.#disconnect();
+    this.#context.signal.removeEventListener('abort', this.#onAbort);
+  }
+
+  readonly #onAbort = (): void => this.#connection?.interrupt(this.#context.signal.reason);
+
+  #disconnect(): void {
+    this.#deadline.cancel();
+    this.#connection?.close();
+  }
+
+  async #open<T>(port: number, open: Open<T>): Promise<T> {
+    const { address, fallbackAddress } = this.#target;
     try {
-      return await new Promise<T>((resolve, reject) => {
-        const check = (): void => {
-          const { remainingMs } = this;
-          if (remainingMs > 0) timer = setTimeout(check, remainingMs);
-          else reject(new Failure(`timed out waiting for ${this.waitingFor}`, 'timeout'));
-        };
-        work.then(resolve, reject);
-        check();
-      });
-    } finally {
-      clearTimeout(timer);
-    }
-  }
-
-  private async connect<T>(port: number, open: Open<T>): Promise<T> {
-    const { address, fallbackAddress } = this.target;
-    try {
-      return await this.connectTo({ address, port }, open);
+      return await this.#openAt({ address, port }, open);
     } catch (error) {
-      if (fallbackAddress === undefined || codeOf(error) !== 'ECONNREFUSED') throw this.explain(error);
+      if (fallbackAddress === undefined || codeOf(error) !== 'ECONNREFUSED') throw this.#explain(error);
       try {
-        return await this.connectTo({ address: fallbackAddress, port }, open);
+        return await this.#openAt({ address: fallbackAddress, port }, open);
       } catch (second) {
-        if (!NO_FALLBACK.has(codeOf(second))) throw this.explain(second);
-        if (!this.connected) this.endpoint = { address, port };
-        throw this.explain(error);
+        if (!NO_FALLBACK.has(codeOf(second))) throw this.#explain(second);
+        if (!this.#hasConnected) this.endpoint = { address, port };
+        throw this.#explain(error);
       }
     }
   }
 
-  /** No timer of ours runs here: only the PodTransport can tell a frozen helper from a dead app. */
-  private async connectTo<T>(endpoint: Endpoint, open: Open<T>): Promise<T> {
-    if (!this.connected) this.endpoint = endpoint;
-    const allowedMs = this.remainingMs;
+  /** No timer of ours runs here: only the transport can tell a frozen helper from a dead app. */
+  async #openAt<T>(endpoint: Endpoint, open: Open<T>): Promise<T> {
+    const { clock, meter, signal } = this.#context;
+    signal.throwIfAborted();
+    if (!this.#hasConnected) this.endpoint = endpoint;
+    this.#deadline.allowForStalls();
+    const allowedMs = Math.ceil(this.#deadline.remainingMs);
     if (allowedMs <= 0) throw new ConnectError('ETIMEDOUT');
+    meter.addCpu(CONNECT_CPU_MS);
+    const began = clock.now();
+    let appMs = 0;
     try {
-      const result = await open(endpoint, allowedMs);
-      this.connected = true;
-      return result;
+      const opened = await open(endpoint, allowedMs);
+      this.#hasConnected = true;
+      // The transport enforces the timeout, so a connect that seems to have outlasted it was held up on our side.
+      if (opened.connectMs < allowedMs) appMs = opened.connectMs;
+      return opened;
     } finally {
-      // The PodTransport enforces its timeout, so any other answer that comes after it was held up on our side.
-      if (this.remainingMs <= 0) this.deadline = this.context.clock() + allowedMs;
+      this.#deadline.allowForWait(clock.now() - began - appMs);
     }
   }
 
-  private explain(error: unknown): unknown {
+  #explain(error: unknown): unknown {
     if (!(error instanceof ConnectError)) return error;
     if (error.code === 'ETIMEDOUT') return new Failure('timed out connecting', 'timeout');
-    if (error.code === 'ECONNREFUSED') return new Failure(REFUSED, this.connected ? 'other' : 'refused');
+    if (error.code === 'ECONNREFUSED') {
+      return new Failure('connection refused', this.#hasConnected ? 'bad-answer' : 'refused');
+    }
     // An app that accepts and resets at once may do so before or after the socket reaches us.
-    if (error.code === 'ECONNRESET' || error.code === 'EPIPE') return new Failure(CLOSED_EARLY);
+    if (error.code === 'ECONNRESET' || error.code === 'EPIPE') return closedEarly();
     return new Failure(`cannot connect (${error.code})`);
   }
 }
@@ -101,7 +132,7 @@ function codeOf(error: unknown): string {
   return error instanceof ConnectError ? error.code : '';
 }
 
-/** `run` returns the detail of a pass, or throws a Failure. Anything else that it throws is the agent's trouble. */
+/** `run` returns the detail of a pass, or throws a Failure. Anything else that it throws is no verdict on the pod. */
 export function proberOf(target: Target, run: (attempt: Attempt) => Promise<string>): Prober {
   return async (context) => {
     const attempt = new Attempt(target, context);
@@ -110,7 +141,12 @@ export function proberOf(target: Target, run: (attempt: Attempt) => Promise<stri
       return { ok: true, endpoint: attempt.endpoint, detail };
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
+      if (attempt.mayHaveCaused(error)) {
+        throw new AgentError('event_loop_stall', 'the agent or its helper kept a server waiting, and it hung up');
+      }
       return { ok: false, endpoint: attempt.endpoint, kind: error.kind, detail: error.message };
+    } finally {
+      attempt.end();
     }
   };
 }

@@ -1,14 +1,15 @@
-import { tcpProber } from './tcp.js';
 import type { Handler, Prober, Target } from './types.js';
 
-/** Does once all that attempts have in common, and loads only the protocols that this probe speaks. */
-export async function prepare(handler: Handler, target: Target): Promise<Prober> {
-  switch (handler.kind) {
-    case 'tcpSocket':
-      return tcpProber(handler, target);
-    case 'httpGet':
-      return (await import('./http/prober.js')).httpProber(handler, target);
-    case 'grpc':
-      return (await import('./grpc/prober.js')).grpcProber(handler, target);
-  }
+type Prepare<H extends Handler> = (handler: H, target: Target) => Promise<Prober>;
+
+/** One row for each kind of probe. Each is loaded when it is first used. */
+const PROBERS: { [Kind in Handler['kind']]: Prepare<Extract<Handler, { kind: Kind }>> } = {
+  httpGet: async (handler, target) => (await import('./http/prober.js')).httpProber(handler, target),
+  tcpSocket: async (handler, target) => (await import('./tcp.js')).tcpProber(handler, target),
+  grpc: async (handler, target) => (await import('./grpc/prober.js')).grpcProber(handler, target),
+};
+
+/** Does once all that a probe's attempts have in common. */
+export function prepare(handler: Handler, target: Target): Promise<Prober> {
+  return (PROBERS[handler.kind] as Prepare<Handler>)(handler, target);
 }

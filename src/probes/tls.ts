@@ -1,10 +1,11 @@
 import { constants } from 'node:crypto';
-import { isIP, type Socket } from 'node:net';
+import { isIP } from 'node:net';
+import { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { connect, createSecureContext, type TLSSocket } from 'node:tls';
+import { connect, createSecureContext } from 'node:tls';
 import type { Attempt } from './attempt.js';
+import { type Connection, type Reader, StreamConnection } from './connection.js';
 import { Failure } from './failure.js';
-import { metered } from './metered.js';
 
 /** Go's versions and cipher suites. Nothing is verified, so no root is loaded and no key is too weak. */
 const secureContext = createSecureContext({
@@ -17,43 +18,71 @@ const secureContext = createSecureContext({
   secureOptions: constants.SSL_OP_LEGACY_SERVER_CONNECT | constants.SSL_OP_NO_RENEGOTIATION,
 });
 
-/** Shakes hands as kubelet does, verifying nothing, and then runs `use`. */
-export function overTls<T>(
-  socket: Socket,
+/** Shakes hands as kubelet does, verifying nothing, and then runs `use` with the protocol that the server chose. */
+export async function overTls<T>(
+  plain: Connection,
   attempt: Attempt,
-  hostname: string,
-  offered: string[],
-  use: (secure: TLSSocket) => Promise<T>,
+  { hostname, protocols }: { hostname: string; protocols: string[] },
+  use: (secure: Connection, protocol: string | undefined) => Promise<T>,
 ): Promise<T> {
-  return metered(socket, async (stream) => {
-    attempt.waitingFor = 'the TLS handshake';
-    const secure = connect({
-      socket: stream,
-      secureContext,
-      rejectUnauthorized: false,
-      ALPNProtocols: offered,
-      servername: isIP(hostname) ? undefined : hostname,
-    });
-    let alert: Failure | undefined;
-    secure.on('error', (error: NodeJS.ErrnoException) => {
-      alert ??= explain(error);
-      secure.destroy();
-    });
-    try {
-      await new Promise((resolve, reject) => {
-        secure.once('secureConnect', resolve);
-        secure.once('close', () => reject(new Failure('the connection closed during the TLS handshake')));
-      });
-      attempt.waitingFor = 'a reply';
-      const result = await use(secure);
-      // Servers log a connection that ends without close_notify.
-      secure.end();
-      await nextTurn();
-      return result;
-    } catch (error) {
-      throw alert ?? error;
-    }
+  attempt.waitingFor = 'the TLS handshake';
+  // Given the socket itself, TLS would read it in native code, where a flood of records would burn CPU unseen.
+  const records = new Duplex({
+    read: () => undefined,
+    write: (chunk: Buffer, _, done) => {
+      plain.write(chunk);
+      done();
+    },
   });
+  const socket = connect({
+    socket: records,
+    secureContext,
+    rejectUnauthorized: false,
+    ALPNProtocols: protocols,
+    servername: isIP(hostname) ? undefined : hostname,
+  });
+  const secure = new StreamConnection(socket);
+
+  const handshake = new Promise((resolve, reject) => {
+    const fail = (error: Error): void => {
+      reject(error);
+      secure.interrupt(error);
+    };
+    socket.once('secureConnect', resolve);
+    socket.once('close', () => reject(new Failure('the connection closed during the TLS handshake', 'hung-up')));
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      const failure = explain(error);
+      if (failure) fail(failure);
+      socket.destroy();
+    });
+    plain.read(feeding(records)).catch((error: unknown) => fail(error as Error));
+  });
+  try {
+    await handshake;
+    attempt.waitingFor = 'a reply';
+    const result = await use(secure, socket.alpnProtocol || undefined);
+    // Servers log a connection that ends without close_notify.
+    socket.end();
+    await nextTurn();
+    return result;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function feeding(records: Duplex): Reader {
+  records.on('error', () => undefined);
+  return {
+    onData: (chunk) => {
+      records.push(chunk);
+      return true;
+    },
+    onEnd: () => {
+      records.push(null);
+      // What has arrived is still on its way up through the layers.
+      setImmediate(() => records.destroy());
+    },
+  };
 }
 
 /** The codes are OpenSSL's own words, not the server's. */

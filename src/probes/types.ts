@@ -1,4 +1,6 @@
-import type { PodTransport, Endpoint } from '../pod-transport.js';
+import type { Clock } from '../clock.js';
+import type { Endpoint, PodTransport } from '../pod-transport.js';
+import type { FailureKind } from './failure.js';
 
 export interface Header {
   readonly name: string;
@@ -41,11 +43,25 @@ export interface Target {
   readonly port: number;
 }
 
+/** Hears what an attempt costs the agent. */
+export interface CostMeter {
+  addCpu(ms: number): void;
+  /**
+   * Bytes sent, and bytes received that did not complete a reply: an attempt's memory follows these.
+   * If it returns false, the attempt rejects with an OverBudget.
+   */
+  addBytes(count: number): boolean;
+}
+
 export interface AttemptContext {
-  readonly dialer: PodTransport;
+  readonly transport: PodTransport;
   readonly timeoutMs: number;
-  /** Milliseconds on a clock that stands still while the agent itself is held up. The timeout is measured on it. */
-  readonly clock: () => number;
+  /** Ends the attempt, which then rejects with the signal's reason. */
+  readonly signal: AbortSignal;
+  readonly clock: Clock;
+  /** The total time for which the agent has been unable to react, as when it is starved of CPU. */
+  readonly stalledMs: () => number;
+  readonly meter: CostMeter;
 }
 
 export type Verdict =
@@ -53,11 +69,10 @@ export type Verdict =
   | {
       readonly ok: false;
       readonly endpoint: Endpoint;
-      /** `refused` only when the app saw nothing of this attempt. */
-      readonly kind: 'refused' | 'timeout' | 'other';
+      readonly kind: FailureKind;
       /** The same words for the same cause, without the address, a timing, a header value or the app's own text. */
       readonly detail: string;
     };
 
-/** Runs one attempt. It rejects only for the agent's own trouble, and leaves no socket or timer behind. */
+/** Runs one attempt. It rejects if there is no verdict on the pod, and leaves no socket or timer behind. */
 export type Prober = (context: AttemptContext) => Promise<Verdict>;

@@ -1,6 +1,8 @@
-import { once } from 'node:events';
 import { connect } from 'node:net';
+import { unescape } from 'node:querystring';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
+import { printable } from '../printable.js';
+import { StreamConnection } from '../probes/connection.js';
 import { GrpcStatusError, unaryCall } from '../probes/grpc/call.js';
 
 const CALL_TIMEOUT_MS = 10_000;
@@ -14,6 +16,16 @@ const REQUEST = { containerId: 1, timeout: 2 };
 const STATUS_RESPONSE = { status: 1 };
 const CONTAINER_STATUS = { state: 3, labels: 12 };
 const MAP_ENTRY = { key: 1, value: 2 };
+
+/** The runtime refused a call. It is the node's own program, so unlike a pod's its words may be shown. */
+class RuntimeError extends Error {
+  readonly status: string;
+
+  constructor(method: string, { message, status, serverText }: GrpcStatusError) {
+    super(`${method} failed with ${message}: ${printable(unescape(serverText))}`);
+    this.status = status;
+  }
+}
 
 /** The three calls that nsprobe makes to a container runtime, each on a new connection. */
 export class Cri {
@@ -34,7 +46,7 @@ export class Cri {
     try {
       reply = await this.#call('ContainerStatus', naming(containerId).finish());
     } catch (error) {
-      if (error instanceof GrpcStatusError && error.status === 'NOT_FOUND') return undefined;
+      if (error instanceof RuntimeError && error.status === 'NOT_FOUND') return undefined;
       throw error;
     }
     const [status = new Uint8Array()] = fields(reply, STATUS_RESPONSE.status, (reader) => reader.bytes());
@@ -52,10 +64,13 @@ export class Cri {
 
   async #call(method: string, message: Uint8Array, timeoutMs = CALL_TIMEOUT_MS): Promise<Uint8Array> {
     const socket = connect(this.#path);
+    const connection = new StreamConnection(socket);
+    socket.on('error', (error) => connection.interrupt(error));
     const timer = setTimeout(() => socket.destroy(new Error(`no answer to ${method}`)), timeoutMs);
     try {
-      await once(socket, 'connect');
-      return await unaryCall(socket, { method: `/runtime.v1.RuntimeService/${method}`, message });
+      return await unaryCall(connection, { method: `/runtime.v1.RuntimeService/${method}`, message });
+    } catch (error) {
+      throw error instanceof GrpcStatusError ? new RuntimeError(method, error) : error;
     } finally {
       clearTimeout(timer);
       socket.destroy();

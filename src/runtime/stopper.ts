@@ -9,11 +9,16 @@ export interface StopRequest {
   onStopping(): void;
 }
 
+type Runtime = Pick<Cri, 'podOfRunning' | 'stop'>;
+
 /** The only code that stops containers. It stops each at most once. */
 export class Stopper {
+  readonly #cri: Runtime;
   readonly #claimed = new Set<string>();
 
-  constructor(private readonly cri: Pick<Cri, 'podOfRunning' | 'stop'>) {}
+  constructor(cri: Runtime) {
+    this.#cri = cri;
+  }
 
   /** If it rejects, a later failure of the probe may try again. */
   async stop(request: StopRequest): Promise<void> {
@@ -22,12 +27,12 @@ export class Stopper {
     this.#claimed.add(containerId);
     let asked = false;
     try {
-      const owner = await this.cri.podOfRunning(containerId);
+      const owner = await this.#cri.podOfRunning(containerId);
       if (owner === undefined || !request.stillWanted()) return;
       if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
       asked = true;
       request.onStopping();
-      await this.cri.stop(containerId, request.graceSeconds);
+      await this.#cri.stop(containerId, request.graceSeconds);
     } catch (error) {
       // A runtime that restarted during the call has dropped it, and the container would hang for ever.
       asked = false;

@@ -15,15 +15,16 @@ interface MappingOptions {
 
 /** One place in an annotation, set or not. Its readers return undefined for a null or empty value. */
 export class Field {
+  readonly path: string;
   readonly line: number;
+  readonly #node: unknown;
+  readonly #lineAt: (offset: number) => number;
 
-  constructor(
-    private readonly node: unknown,
-    readonly path: string,
-    private readonly lineAt: (offset: number) => number,
-    line?: number,
-  ) {
-    this.line = line ?? this.lineOf(node);
+  constructor(node: unknown, path: string, lineAt: (offset: number) => number, line?: number) {
+    this.path = path;
+    this.#node = node;
+    this.#lineAt = lineAt;
+    this.line = line ?? this.#lineOf(node);
     if (isAlias(node) || (isNode(node) && node.anchor)) {
       this.fail('YAML anchors and aliases are not allowed: write the value out, in quotes if it starts with * or &');
     }
@@ -33,7 +34,7 @@ export class Field {
   }
 
   get isEmpty(): boolean {
-    const { node } = this;
+    const node = this.#node;
     if (isMap(node) || isSeq(node)) return node.items.length === 0;
     if (!isScalar(node)) return true;
     return node.type === 'PLAIN' && !node.tag ? NULL.test(node.source ?? '') : node.source === '';
@@ -41,11 +42,11 @@ export class Field {
 
   /** Whether the name was written, even with no value. */
   get isWritten(): boolean {
-    return this.node !== undefined;
+    return this.#node !== undefined;
   }
 
   get isList(): boolean {
-    return isSeq(this.node);
+    return isSeq(this.#node);
   }
 
   fail(message: string, line = this.line): never {
@@ -54,8 +55,8 @@ export class Field {
 
   text(): string | undefined {
     if (this.isEmpty) return undefined;
-    if (!isScalar(this.node)) this.fail('must be a single value: put it in quotes if it starts with a bracket');
-    const text = this.node.source ?? '';
+    if (!isScalar(this.#node)) this.fail('must be a single value: put it in quotes if it starts with a bracket');
+    const text = this.#node.source ?? '';
     if (/\p{Cs}/u.test(text)) this.fail('holds half of a surrogate pair: write the whole character');
     return text;
   }
@@ -80,53 +81,53 @@ export class Field {
 
   list(example: string): Field[] {
     if (this.isEmpty) return [];
-    if (!isSeq(this.node)) this.fail(`must be a list, such as ${example}`);
-    return this.node.items.map((item, index) => new Field(item, `${this.path}[${index}]`, this.lineAt));
+    if (!isSeq(this.#node)) this.fail(`must be a list, such as ${example}`);
+    return this.#node.items.map((item, index) => new Field(item, `${this.path}[${index}]`, this.#lineAt));
   }
 
   /** One field of a mapping, whatever is wrong with the others. */
   pick(name: string): Field {
-    return new Field(isMap(this.node) ? this.node.get(name, true) : undefined, this.pathTo(name), this.lineAt);
+    return new Field(isMap(this.#node) ? this.#node.get(name, true) : undefined, this.#pathTo(name), this.#lineAt);
   }
 
   mapping<const Name extends string>(names: readonly Name[], options: MappingOptions = {}): Record<Name, Field> {
-    if (!isMap(this.node) && !this.isEmpty) {
+    if (!isMap(this.#node) && !this.isEmpty) {
       const subject = this.path ? '' : 'the annotation ';
       this.fail(
         `${subject}must be a mapping of fields, such as "${names[0] ?? ''}: ...", with a space after the colon`,
       );
     }
     const found = new Map<string, Field>();
-    for (const { key, value } of isMap(this.node) ? this.node.items : []) {
-      const line = this.lineOf(key);
+    for (const { key, value } of isMap(this.#node) ? this.#node.items : []) {
+      const line = this.#lineOf(key);
       const name = isScalar(key) ? (key.source ?? '') : '';
-      if (!names.some((known) => known === name)) this.failUnknown(name, names, options, line);
-      const field = new Field(value, this.pathTo(name), this.lineAt, line);
+      if (!names.some((known) => known === name)) this.#failUnknown(name, names, options, line);
+      const field = new Field(value, this.#pathTo(name), this.#lineAt, line);
       if (found.has(name)) field.fail('is given twice: keep one');
       found.set(name, field);
     }
     const fieldFor = (name: string): Field =>
-      found.get(name) ?? new Field(undefined, this.pathTo(name), this.lineAt, this.line);
+      found.get(name) ?? new Field(undefined, this.#pathTo(name), this.#lineAt, this.line);
     return Object.fromEntries(names.map((name) => [name, fieldFor(name)])) as Record<Name, Field>;
   }
 
-  private failUnknown(name: string, names: readonly string[], options: MappingOptions, line: number): never {
+  #failUnknown(name: string, names: readonly string[], options: MappingOptions, line: number): never {
     const unspaced = names.find((known) => name.startsWith(`${known}:`));
-    if (unspaced) throw new Invalid(`${this.pathTo(unspaced)}: put a space after the colon`, line);
+    if (unspaced) throw new Invalid(`${this.#pathTo(unspaced)}: put a space after the colon`, line);
     const canBeNamed = /^[\w.-]{1,40}$/.test(name) && (!options.secret || nearest(name, names, 2));
     if (!canBeNamed) {
       const mend = `use only ${names.join(', ')}, and put a value that holds a comma in quotes`;
       this.fail(`unknown field on line ${line} of the annotation: ${mend}`, line);
     }
     const hint = options.hints?.get(name) ?? `did you mean ${nearest(name, names) ?? ''}?`;
-    throw new Invalid(`${this.pathTo(name)}: unknown field; ${hint}`, line);
+    throw new Invalid(`${this.#pathTo(name)}: unknown field; ${hint}`, line);
   }
 
-  private pathTo(name: string): string {
+  #pathTo(name: string): string {
     return this.path ? `${this.path}.${name}` : name;
   }
 
-  private lineOf(node: unknown): number {
-    return this.lineAt(isNode(node) ? (node.range?.[0] ?? 0) : 0);
+  #lineOf(node: unknown): number {
+    return this.#lineAt(isNode(node) ? (node.range?.[0] ?? 0) : 0);
   }
 }

@@ -1,6 +1,8 @@
 /** One pod's annotations are untrusted input to an agent that serves the whole node. */
 export const LIMITS = {
   probesPerPod: 16,
+  /** Those with the prefix nsprobe.io/. Each costs a condition and Events. */
+  gatesPerPod: 64,
   attemptsPerSecond: 50,
   /** Ungated annotations past `probesPerPod` that still get a condition to say so. */
   reportedExcess: 4,
@@ -17,5 +19,4 @@ export const LIMITS = {
   /** Far below 2^31 ms, above which a timer fires at once. */
   maxSeconds: 86_400,
   threshold: 1_000_000,
-  messageLength: 512,
 } as const;

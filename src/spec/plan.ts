@@ -27,8 +27,9 @@ export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
   const others = Object.keys(annotations)
     .filter((key) => !gates.has(key) && isDefined(key))
     .sort();
-  const keys = [...[...gates].sort(), ...others.filter(isOurs)];
-  if (keys.length === 0) return [];
+  const { served, refused } = withinGateLimit([...gates].sort(), isDefined);
+  const keys = [...served, ...others.filter(isOurs)];
+  if (keys.length === 0 && !refused) return [];
 
   const defined = keys.filter(isDefined).length;
   const tooMany = problem(
@@ -38,7 +39,7 @@ export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
   const unsupported = unsupportedPod(pod, options);
   const explainGate = gateExplainer(others);
   const planProbe = probePlanner(pod, options);
-  const plan: PlannedProbe[] = [];
+  const plan: PlannedProbe[] = refused ? [{ key: refused, gated: true, problem: tooManyGates(gates.size) }] : [];
   let probes = 0;
   let excess = 0;
   for (const key of keys) {
@@ -53,6 +54,23 @@ export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
     else plan.push({ key, gated, ...planProbe(key, annotations[key] ?? '') });
   }
   return plan;
+}
+
+/**
+ * A pod past the limit can never be Ready, as it has more gates than it may have probes. Its probes still run, and
+ * one more gate is `refused` with the reason. The others get no condition.
+ */
+function withinGateLimit(gates: string[], isDefined: (key: string) => boolean): { served: string[]; refused?: string } {
+  if (gates.length <= LIMITS.gatesPerPod) return { served: gates };
+  const served = gates.filter(isDefined).slice(0, LIMITS.probesPerPod);
+  return { served, refused: gates.find((key) => !served.includes(key)) };
+}
+
+function tooManyGates(count: number): Problem {
+  return problem(
+    'InvalidProbe',
+    `the pod has ${count} ${PREFIX} readiness gates and may have ${LIMITS.gatesPerPod}: remove those that have no probe`,
+  );
 }
 
 function isOurs(key: string): boolean {

@@ -1,13 +1,5 @@
-import { LIMITS } from './limits.js';
+import { printable } from '../printable.js';
 import type { Problem } from './types.js';
-
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
-
-/** Makes a user's text safe for a condition, a log line or a terminal. */
-export function printable(text: string, maxLength: number = LIMITS.messageLength): string {
-  const short = text.length > maxLength ? `${text.slice(0, maxLength - 3)}...` : text;
-  return short.replace(UNPRINTABLE, '?');
-}
 
 export function quote(text: string): string {
   return `"${printable(text, 80)}"`;

@@ -1,5 +1,5 @@
 import { type Logger, pino } from 'pino';
-import { AgentError, type AgentErrorCause } from '../pod-transport.js';
+import { AgentError, type AgentErrorCause } from '../agent-error.js';
 import { messageOf } from '../errors.js';
 import type { Metrics } from './metrics.js';
 
@@ -7,7 +7,7 @@ export type { Logger };
 
 const THROTTLE_MS = 10_000;
 
-type Reporter<Cause> = (cause: Cause, error: unknown, pod?: { namespace: string; name: string }) => void;
+export type Reporter<Cause> = (cause: Cause, error: unknown, pod?: { namespace: string; name: string }) => void;
 
 export function createLogger(level: string, node: string): Logger {
   return pino({

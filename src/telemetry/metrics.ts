@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../pod-transport.js';
+import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../agent-error.js';
 import { VERSION } from '../version.js';
 import { registerProcessMetrics } from './process-metrics.js';
 
@@ -52,7 +52,10 @@ export class Metrics {
     registers: [this.#registry],
   });
 
-  constructor(private readonly live: LiveState) {
+  readonly #live: LiveState;
+
+  constructor(live: LiveState) {
+    this.#live = live;
     // A counter that first appears at 1 shows no increase.
     for (const cause of AGENT_ERROR_CAUSES) this.#errors.inc({ cause }, 0);
     for (const result of WRITE_RESULTS) this.#writes.inc({ result }, 0);
@@ -92,7 +95,7 @@ export class Metrics {
   render(): Promise<string> {
     for (const metric of [this.#status, this.#attempts, this.#invalid, this.#stops]) metric.reset();
     const namespaces = new Set<string>();
-    for (const { labels, condition, counts, invalid } of this.live.probes()) {
+    for (const { labels, condition, counts, invalid } of this.#live.probes()) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
       for (const [result, count] of Object.entries(counts)) this.#attempts.inc({ ...labels, result }, count);
       this.#invalid.inc({ namespace: labels.namespace }, Number(invalid));
@@ -102,8 +105,8 @@ export class Metrics {
       if (!namespaces.has(namespace)) this.#stopsByNamespace.delete(namespace);
     }
     for (const namespace of namespaces) this.#stops.inc({ namespace }, this.#stopsByNamespace.get(namespace) ?? 0);
-    this.#pending.set(this.live.pendingWrites());
-    this.#helpers.set(this.live.helpers());
+    this.#pending.set(this.#live.pendingWrites());
+    this.#helpers.set(this.#live.helpers());
     return this.#registry.metrics();
   }
 

@@ -4,33 +4,45 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { getSystemErrorName } from 'node:util';
-import { AgentError, ConnectError, type PodTransport, type Endpoint } from '../pod-transport.js';
+import { AgentError } from '../agent-error.js';
+import { ConnectError, type Dialed, type PodTransport, type Endpoint } from '../pod-transport.js';
 import { codeOf, messageOf } from '../errors.js';
 import { helperPath } from './helper-path.js';
+import { canonical, ipv6AddressesOf } from './proc-net.js';
 
 const START_TIMEOUT_MS = 5000;
-/** The helper times connects out itself, so a reply that is later still means that the helper is stuck. */
-const REPLY_GRACE_MS = 1000;
-/** A round trip up to this long is ordinary, and counts towards the probe's timeout. */
-const ORDINARY_DELAY_MS = 20;
+/** The helper times connects out itself. A reply that is this much later means that it is stuck, not just starved. */
+const REPLY_GRACE_MS = 5000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1 - REPLY_GRACE_MS;
 const START_ID = 0;
-const OUT_OF_RESOURCES = new Set(['ENOMEM', 'ENOBUFS', 'EAGAIN', 'EMFILE', 'ENFILE']);
+const OUT_OF_RESOURCES = new Set(['ENOMEM', 'ENOBUFS', 'EAGAIN', 'EMFILE', 'ENFILE', 'EADDRINUSE']);
 
 type Reply = [id: number, tookMs: number, errno: number, step?: string];
 
+interface Answer {
+  readonly socket: Socket | undefined;
+  readonly connectMs: number;
+}
+
 interface Waiter {
-  readonly sentAt: number;
   readonly timer: NodeJS.Timeout;
-  resolve(socket: Socket | undefined): void;
+  resolve(answer: Answer): void;
   reject(error: Error): void;
 }
 
 export interface HelperListener {
   /** The helper died, or was found stuck and killed. Not called after stop(). */
   onLost?(error: AgentError): void;
-  /** The helper, not the pod, kept a connect waiting for the last `ms`. */
-  onDelay?(ms: number): void;
+}
+
+export class HelperStartError extends AgentError {
+  constructor(
+    message: string,
+    /** It was given a namespace of another kind than a network's. */
+    readonly isWrongNamespace: boolean,
+  ) {
+    super('helper_spawn', message);
+  }
 }
 
 /** Each spawn blocks for about 2 ms, so each gets a turn of the event loop to itself. */
@@ -43,17 +55,18 @@ export function helperCount(): number {
 
 /** One helper process, in one network namespace for life. */
 export class Helper implements PodTransport {
+  readonly #child: ChildProcess;
   readonly #waiters = new Map<number, Waiter>();
   #lastId = START_ID;
   #ended: AgentError | undefined;
   #listener: HelperListener = {};
 
   private constructor(
-    private readonly child: ChildProcess,
+    child: ChildProcess,
     readonly pid: number,
   ) {
+    this.#child = child;
     running++;
-    muteAcknowledgements(child);
     child.on('message', (reply: Reply, socket: Socket | undefined) => this.#receive(reply, socket));
     child.on('error', (error) => this.#end(new AgentError('helper_exited', `lost the helper: ${error.message}`)));
     // Unlike 'exit', this waits for the channel's last message, which may say what went wrong.
@@ -89,8 +102,8 @@ export class Helper implements PodTransport {
     return this.#ended === undefined;
   }
 
-  dial(endpoint: Endpoint, timeoutMs: number): Promise<Socket> {
-    return this.#request('dial', endpoint, timeoutMs) as Promise<Socket>;
+  dial(endpoint: Endpoint, timeoutMs: number): Promise<Dialed> {
+    return this.#request('dial', endpoint, timeoutMs) as Promise<Dialed>;
   }
 
   async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
@@ -107,19 +120,31 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_exited', 'the helper was stopped'));
   }
 
-  #request(verb: 'dial' | 'knock', { address, port }: Endpoint, timeoutMs: number): Promise<Socket | undefined> {
-    if (this.#ended) return Promise.reject(this.#ended);
+  async #request(verb: 'dial' | 'knock', { address, port }: Endpoint, timeoutMs: number): Promise<Answer> {
+    if (this.#ended) throw this.#ended;
     const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
     const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
-    this.child.send(`${id} ${verb} ${address} ${port} ${wholeMs}`);
-    return this.#expect(id, wholeMs + REPLY_GRACE_MS);
+    this.#child.send(`${id} ${verb} ${address} ${port} ${wholeMs}`);
+    try {
+      return await this.#expect(id, wholeMs + REPLY_GRACE_MS);
+    } catch (error) {
+      if (error instanceof ConnectError && error.code === 'EADDRNOTAVAIL' && (await this.#isOutOfPorts(address))) {
+        throw new AgentError('resources', 'the pod has no free port to connect from: see its ip_local_port_range');
+      }
+      throw error;
+    }
   }
 
-  #expect(id: number, withinMs: number): Promise<Socket | undefined> {
+  /** Linux gives EADDRNOTAVAIL both for that and for an IPv6 address that the pod lacks, which is the pod's failure. */
+  async #isOutOfPorts(address: string): Promise<boolean> {
+    return !address.includes(':') || (await ipv6AddressesOf(this.pid)).includes(canonical(address));
+  }
+
+  #expect(id: number, withinMs: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       // After a stall, timers run before the channel is read: the reply may be waiting there.
       const timer = setTimeout(() => setImmediate(() => this.#giveUp(id)), withinMs);
-      this.#waiters.set(id, { sentAt: performance.now(), timer, resolve, reject });
+      this.#waiters.set(id, { timer, resolve, reject });
     });
   }
 
@@ -138,9 +163,7 @@ export class Helper implements PodTransport {
     }
     this.#waiters.delete(id);
     clearTimeout(waiter.timer);
-    const delayMs = performance.now() - waiter.sentAt - tookMs;
-    if (delayMs > ORDINARY_DELAY_MS) this.#listener.onDelay?.(delayMs);
-    if (errno === 0) waiter.resolve(socket);
+    if (errno === 0) waiter.resolve({ socket, connectMs: tookMs });
     else waiter.reject(replyError(id, step, getSystemErrorName(-errno)));
   }
 
@@ -148,7 +171,7 @@ export class Helper implements PodTransport {
     if (this.#ended) return;
     this.#ended = error;
     // SIGKILL ends a stopped process too. Node.js sends nothing to a child that it has already reaped.
-    this.child.kill('SIGKILL');
+    this.#child.kill('SIGKILL');
     for (const waiter of this.#waiters.values()) {
       clearTimeout(waiter.timer);
       waiter.reject(error);
@@ -158,16 +181,9 @@ export class Helper implements PodTransport {
   }
 }
 
-/** Node.js acknowledges each socket, which would wake the helper only to be ignored. Nothing depends on this working. */
-function muteAcknowledgements(child: ChildProcess & { _send?: (...args: unknown[]) => boolean }): void {
-  const send = child._send?.bind(child);
-  if (!send) return;
-  child._send = (message, ...rest) => (message as { cmd?: string }).cmd === 'NODE_HANDLE_ACK' || send(message, ...rest);
-}
-
 function replyError(id: number, step: string | undefined, code: string): Error {
   const message = `the helper's ${step ?? 'request'} step failed with ${code}`;
-  if (id === START_ID) return new AgentError('helper_spawn', message);
+  if (id === START_ID) return new HelperStartError(message, step === 'setns' && code === 'EINVAL');
   const podsDoing = step === 'connect' ? !OUT_OF_RESOURCES.has(code) : code === 'EAFNOSUPPORT';
   return podsDoing ? new ConnectError(code) : new AgentError('resources', message);
 }

@@ -1,5 +1,5 @@
 import { fstatSync } from 'node:fs';
-import { AgentError } from '../pod-transport.js';
+import { AgentError } from '../agent-error.js';
 import { containerOf } from './cgroup.js';
 import { addressesOf, canonical } from './proc-net.js';
 import { closeFd, namespaceOf, openFd, readStart, startTimeOf, unlessGone } from './proc.js';
@@ -41,7 +41,7 @@ export async function locate(scanner: Scanner, { containerIds, podIPs }: Sandbox
       const outcome = await openThrough(anchor, podIPs, scanner.knownContainers());
       if (outcome === undefined) continue;
       if (typeof outcome !== 'string') return outcome;
-      // Younger processes get no say: the agent's own container has one in every probed pod's namespace.
+      // Only the oldest process counts. Helpers live in the agent's cgroup, each in some other pod's namespace.
       refusal ??= new AgentError('namespace', outcome);
       break;
     }

@@ -1,8 +1,10 @@
 import { backoffMs } from '../backoff.js';
-import { AgentError } from '../pod-transport.js';
+import { AgentError } from '../agent-error.js';
 import { codeOf, messageOf } from '../errors.js';
+import type { Endpoint } from '../pod-transport.js';
 import { Helper, type HelperListener } from './helper.js';
 import { type Anchor, locate, NoProcessError, type Sandbox } from './locate.js';
+import { listenersOf } from './proc-net.js';
 import { closeFd, startTimeOf } from './proc.js';
 import type { Scanner } from './scanner.js';
 
@@ -16,6 +18,8 @@ export interface NetworkListener extends HelperListener {
 
 /** Keeps one helper in the network namespace that a pod's containers are in now. */
 export class PodNetwork {
+  readonly #scanner: Scanner;
+  readonly #listener: NetworkListener;
   #sandbox: Sandbox | undefined;
   #entered: { helper: Helper; inode: number } | undefined;
   /** While this process lives, the namespace is still the pod's. */
@@ -25,10 +29,10 @@ export class PodNetwork {
   #failure: { error: AgentError; count: number; retryAt: number } | undefined;
   #checkedAt = -Infinity;
 
-  constructor(
-    private readonly scanner: Scanner,
-    private readonly listener: NetworkListener,
-  ) {}
+  constructor(scanner: Scanner, listener: NetworkListener) {
+    this.#scanner = scanner;
+    this.#listener = listener;
+  }
 
   /** The helper, if it can be used as it is. */
   get helper(): Helper | undefined {
@@ -44,6 +48,12 @@ export class PodNetwork {
     if (!sandbox?.containerIds.some((id) => id === this.#anchor?.containerId)) this.#anchor = undefined;
     if (!this.#anchor || sandbox?.podIPs.join() !== previous?.podIPs.join()) this.#verified = false;
     if (!sandbox) this.#leave();
+  }
+
+  /** What listens in the pod. Undefined if that cannot be read now. */
+  async listeners(): Promise<Endpoint[] | undefined> {
+    const { helper } = this;
+    return helper && (await listenersOf(helper.pid).catch(() => undefined));
   }
 
   /** Finds the namespace and starts the helper as needed. Rejects with an AgentError. */
@@ -76,7 +86,7 @@ export class PodNetwork {
         const vanished = error instanceof NoProcessError && (await hasEnded(this.#anchor));
         if (sandbox !== this.#sandbox) continue;
         const failure = this.#recordFailure(error);
-        if (vanished) this.listener.onVanished();
+        if (vanished) this.#listener.onVanished();
         throw failure;
       }
     }
@@ -85,12 +95,12 @@ export class PodNetwork {
 
   /** Gives undefined if the sandbox changed meanwhile. */
   async #tryEnter(sandbox: Sandbox): Promise<Helper | undefined> {
-    const { fd, inode, anchor } = await locate(this.scanner, sandbox);
+    const { fd, inode, anchor } = await locate(this.#scanner, sandbox);
     try {
       if (sandbox !== this.#sandbox) return undefined;
       if (this.#entered?.inode !== inode || !this.#entered.helper.alive) {
         this.#leave();
-        this.#entered = { helper: await Helper.start(fd, this.listener), inode };
+        this.#entered = { helper: await Helper.start(fd, this.#listener), inode };
       }
       if (sandbox !== this.#sandbox) {
         this.#leave();

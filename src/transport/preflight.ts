@@ -60,7 +60,7 @@ async function selfTest(): Promise<string> {
   const server = createServer((peer) => peer.on('error', () => peer.destroy()).end('!'));
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    const socket = await helper.dial(server.address() as AddressInfo, SELF_TEST_MS);
+    const { socket } = await helper.dial(server.address() as AddressInfo, SELF_TEST_MS);
     await once(socket, 'data', { signal: AbortSignal.timeout(SELF_TEST_MS) }).finally(() => socket.destroy());
     return `it enters a namespace, confines itself and hands a socket to Node.js ${process.versions.node}`;
   } finally {

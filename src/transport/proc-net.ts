@@ -14,10 +14,13 @@ export function canonical(address: string): string {
 /** The addresses that the network namespace of a process holds, IPv4 first. */
 export async function addressesOf(pid: number): Promise<string[]> {
   const routes = (await unlessGone(readStart(`/proc/${pid}/net/fib_trie`, MAX_ROUTES_BYTES))) ?? '';
-  const inet6 = (await unlessGone(readStart(`/proc/${pid}/net/if_inet6`, MAX_SOCKETS_BYTES))) ?? '';
   const v4 = [...routes.matchAll(/-- ([\d.]+)\n(?: +\/.*\n)*? +\/32 host LOCAL/g)].map(([, address = '']) => address);
-  const v6 = [...inet6.matchAll(/^[0-9a-f]{32}/gm)].map(([hex]) => formatAddress(Buffer.from(hex, 'hex')));
-  return [...new Set([...v4, ...v6])];
+  return [...new Set([...v4, ...(await ipv6AddressesOf(pid))])];
+}
+
+export async function ipv6AddressesOf(pid: number): Promise<string[]> {
+  const table = (await unlessGone(readStart(`/proc/${pid}/net/if_inet6`, MAX_SOCKETS_BYTES))) ?? '';
+  return [...table.matchAll(/^[0-9a-f]{32}/gm)].map(([hex]) => formatAddress(Buffer.from(hex, 'hex')));
 }
 
 /** The TCP sockets that listen in the network namespace of a process. Undefined if the process has gone. */

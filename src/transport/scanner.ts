@@ -11,9 +11,15 @@ export type ProcessesByContainer = ReadonlyMap<string, readonly number[]>;
 
 /** Sorts the node's processes by container. One scan serves everyone who asked before it began. */
 export class Scanner {
-  readonly scan = paced(() => scanOnce(this.knownContainers()), 1);
+  readonly knownContainers: () => ReadonlySet<string>;
+  readonly scan: () => Promise<ProcessesByContainer>;
 
-  constructor(readonly knownContainers: () => ReadonlySet<string>) {}
+  /** No scan begins before `allKnown` resolves. */
+  constructor(knownContainers: () => ReadonlySet<string>, allKnown: Promise<void> = Promise.resolve()) {
+    const scan = paced(() => scanOnce(knownContainers()), 1);
+    this.knownContainers = knownContainers;
+    this.scan = () => allKnown.then(scan);
+  }
 }
 
 async function scanOnce(known: ReadonlySet<string>): Promise<ProcessesByContainer> {
@@ -23,7 +29,10 @@ async function scanOnce(known: ReadonlySet<string>): Promise<ProcessesByContaine
     for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
       const cgroups = await unlessGone(readStart(`/proc/${pid}/cgroup`, MAX_CGROUP_BYTES));
       const id = containerOf(cgroups ?? '', known);
-      if (id !== undefined && !found.get(id)?.push(pid)) found.set(id, [pid]);
+      if (id === undefined) continue;
+      const siblings = found.get(id) ?? [];
+      siblings.push(pid);
+      found.set(id, siblings);
     }
   };
   await Promise.all(Array.from({ length: READERS }, reader));

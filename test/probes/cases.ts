@@ -3,7 +3,7 @@ import net from 'node:net';
 import type { TlsOptions } from 'node:tls';
 import recorded from '../fixtures/kubelet-http-verdicts.json' with { type: 'json' };
 import * as servers from './servers.js';
-import { FRAME, frame, grpcMessage, grpcReply, H2_HEAD, h2Server, OK, respond, SERVING } from './servers.js';
+import { FRAME, frame, grpcMessage, grpcReply, H2_HEAD, h2Server, literal, OK, respond, SERVING } from './servers.js';
 
 /** `discarded`: kubelet ignores the attempt, and nsprobe fails it. */
 type KubeletVerdict = 'pass' | 'fail' | 'discarded';
@@ -220,13 +220,6 @@ const h2 = (name: string, kubelet: KubeletVerdict, answer: servers.H2Answer, htt
   https(`h2: ${name}`, kubelet, (keys) => h2Server(answer, keys), httpGet);
 const rawH2 = (name: string, kubelet: KubeletVerdict, ...frames: Buffer[]) =>
   https(`h2: ${name}`, kubelet, (keys) => servers.rawH2Server((socket) => socket.end(Buffer.concat(frames)), keys));
-const literal = (name: string, value: string) => [
-  0,
-  name.length,
-  ...Buffer.from(name),
-  value.length,
-  ...Buffer.from(value),
-];
 const H2_END = frame(FRAME.data, 1, 1, [1]);
 
 const SECURE: Case[] = [
@@ -293,15 +286,70 @@ const SECURE: Case[] = [
     frame(FRAME.headers, 4, 1, [0x88, ...literal('content-length', '9')]),
     H2_END,
   ),
-  {
-    ...rawH2(
-      'Connection header',
-      'pass',
-      frame(FRAME.headers, 4, 1, [0x88, ...literal('connection', 'close')]),
-      H2_END,
-    ),
-    nsprobe: 'fail',
-  },
+];
+
+const STATUS_200 = 0x88;
+const h2Head = (...fields: number[][]) => frame(FRAME.headers, 4, 1, fields.flat());
+const h2Fields = (name: string, kubelet: KubeletVerdict, ...fields: [string, string][]) =>
+  rawH2(name, kubelet, h2Head([STATUS_200], ...fields.map((field) => literal(...field))), H2_END);
+const h2Status = (status: string, kubelet: KubeletVerdict) =>
+  rawH2(`status ${status}`, kubelet, h2Head(literal(':status', status)), H2_END);
+const h2Before = (name: string, kubelet: KubeletVerdict, ...frames: Buffer[]) =>
+  rawH2(`${name} ahead of the reply`, kubelet, ...frames, H2_HEAD, H2_END);
+
+/** What no HTTP/2 library will send. Go lets some of it pass. */
+const ODD_HTTP2: Case[] = [
+  h2Fields('Connection header', 'pass', ['server', 'x'], ['connection', 'close']),
+  h2Fields('Keep-Alive header', 'pass', ['keep-alive', '5']),
+  h2Fields('Transfer-Encoding header', 'pass', ['transfer-encoding', 'chunked']),
+  h2Fields('upper-case name', 'fail', ['Server', 'x']),
+  h2Fields('space in a name', 'fail', ['a b', 'x']),
+  h2Fields('empty name', 'fail', ['', 'x']),
+  h2Fields('NUL in a value', 'fail', ['a', 'b\0']),
+  h2Fields('padded value', 'pass', ['a', ' b\t']),
+  h2Fields('two lengths', 'pass', ['content-length', '5'], ['content-length', '6']),
+  h2Fields('malformed length', 'pass', ['content-length', '+5']),
+  h2Fields('body longer than declared', 'discarded', ['content-length', '0']),
+  h2Fields('second status', 'fail', [':status', '200']),
+  h2Fields("a request's pseudo-header", 'fail', [':path', '/']),
+  h2Status('+200', 'pass'),
+  h2Status('0200', 'pass'),
+  h2Status('2e2', 'fail'),
+  rawH2('no status', 'fail', h2Head(literal('server', 'x')), H2_END),
+  rawH2('status after a header', 'fail', h2Head(literal('server', 'x'), [STATUS_200]), H2_END),
+  rawH2('204 with a length', 'discarded', frame(FRAME.headers, 5, 1, [0x89, ...literal('content-length', '5')])),
+  rawH2('204 with a body', 'pass', h2Head([0x89]), H2_END),
+  rawH2('table index out of range', 'fail', h2Head([STATUS_200, 0xbe]), H2_END),
+  rawH2('table emptied first', 'pass', h2Head([0x20, STATUS_200]), H2_END),
+  rawH2(
+    'padded and continued head',
+    'pass',
+    frame(FRAME.headers, 0x28, 1, [2, 0, 0, 0, 0, 1, STATUS_200, 0, 0]),
+    frame(FRAME.continuation, 4, 1, literal('a', 'b')),
+    H2_END,
+  ),
+  rawH2('more padding than payload', 'fail', frame(FRAME.headers, 0x0c, 1, [9, STATUS_200]), H2_END),
+  rawH2(
+    'ping inside a head',
+    'fail',
+    frame(FRAME.headers, 0, 1, [STATUS_200]),
+    frame(FRAME.ping, 0, 0, Buffer.alloc(8)),
+    frame(FRAME.continuation, 4, 1),
+    H2_END,
+  ),
+  rawH2('20 kB frame', 'pass', H2_HEAD, frame(FRAME.data, 1, 1, Buffer.alloc(20_000))),
+  rawH2('trailers', 'pass', H2_HEAD, frame(FRAME.headers, 5, 1, literal('a', 'b'))),
+  rawH2('trailers that end nothing', 'discarded', H2_HEAD, h2Head(literal('a', 'b')), H2_END),
+  h2Before('101', 'pass', h2Head(literal(':status', '101'))),
+  h2Before('an unknown frame', 'pass', frame(FRAME.unknown, 0, 1, [1])),
+  h2Before("another stream's head", 'pass', frame(FRAME.headers, 5, 3, [STATUS_200])),
+  h2Before("another stream's data", 'fail', frame(FRAME.data, 0, 3, [1])),
+  h2Before('data', 'fail', frame(FRAME.data, 0, 1, [1])),
+  h2Before('a push', 'fail', frame(FRAME.pushPromise, 4, 1, [0, 0, 0, 2, 0x82])),
+  h2Before('a short ping', 'fail', frame(FRAME.ping, 0, 0, [1])),
+  h2Before('an empty window update', 'fail', frame(FRAME.windowUpdate, 0, 0, [0, 0, 0, 0])),
+  h2Before('a window overflow', 'fail', frame(FRAME.windowUpdate, 0, 0, [0x7f, 0xff, 0xff, 0xff])),
+  h2('100 kB of headers', 'pass', respond(200, 'ok', { a: Array<string>(2).fill('b'.repeat(50_000)) })),
 ];
 
 const tcp = (name: string, kubelet: KubeletVerdict, onConnection?: (socket: net.Socket) => void): Case => ({
@@ -333,6 +381,14 @@ const OTHERS: Case[] = [
   grpc('no message', 'fail', grpcReply(Buffer.alloc(0))),
   grpc('two messages', 'fail', grpcReply(Buffer.concat([SERVING, SERVING]))),
   grpc('compressed message', 'fail', grpcReply(Buffer.from([1, ...SERVING.subarray(1)]))),
+  grpc('gzip message', 'pass', servers.grpcGzipReply(SERVING.subarray(5))),
+  grpc(
+    'gzip message of another encoding',
+    'fail',
+    servers.grpcGzipReply(SERVING.subarray(5), { 'grpc-encoding': 'identity' }),
+  ),
+  grpc('gzip declared, and not used', 'pass', grpcReply(SERVING, undefined, { 'grpc-encoding': 'gzip' })),
+  grpc('SERVING under HTTP status 500', 'fail', grpcReply(SERVING, undefined, { ':status': 500 })),
   grpc('SERVING, then an error', 'fail', grpcReply(SERVING, { 'grpc-status': '13' })),
   grpc('SERVING with no status', 'fail', grpcReply(SERVING, { a: 'b' })),
   grpc('UNIMPLEMENTED', 'fail', servers.grpcError(12)),
@@ -346,4 +402,4 @@ const OTHERS: Case[] = [
   { name: 'gRPC: nothing listens', kubelet: 'fail', probe: { grpc: {} } },
 ];
 
-export const CASES: Case[] = [...RECORDED, ...REPLIES, ...REDIRECTS, ...REQUESTS, ...SECURE, ...OTHERS];
+export const CASES: Case[] = [...RECORDED, ...REPLIES, ...REDIRECTS, ...REQUESTS, ...SECURE, ...ODD_HTTP2, ...OTHERS];

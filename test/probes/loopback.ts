@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import net from 'node:net';
+import { systemClock } from '../../src/clock.js';
 import { ConnectError, type PodTransport } from '../../src/pod-transport.js';
+import { contextOfItsOwn } from '../../src/probes/context.js';
 import { prepare } from '../../src/probes/index.js';
 import type { AttemptContext, Handler, HttpHandler, Target } from '../../src/probes/types.js';
+import { FakeClock } from '../support/fake-clock.js';
 import type { Case } from './cases.js';
 
 /** Long enough never to pass by accident on a busy machine. */
@@ -10,14 +13,14 @@ export const PATIENT_MS = 20_000;
 /** Below the ephemeral range, so no test's server is ever given it. */
 export const CLOSED_PORT = 9;
 
-export const dialer: PodTransport = {
+export const transport: PodTransport = {
   dial: ({ address, port }) =>
     new Promise((resolve, reject) => {
       if (address !== '127.0.0.1' && address !== '::1') throw new Error(`a test dialled ${address}`);
-      const socket = net.connect(port, address, () => resolve(socket));
+      const socket = net.connect(port, address, () => resolve({ socket, connectMs: 0 }));
       socket.on('error', (error: NodeJS.ErrnoException) => reject(new ConnectError(error.code!)));
     }),
-  knock: async (endpoint, timeoutMs) => void (await dialer.dial(endpoint, timeoutMs)).destroy(),
+  knock: async (endpoint, timeoutMs) => void (await transport.dial(endpoint, timeoutMs)).socket.destroy(),
 };
 
 export async function withServer<T>(server: net.Server, use: (port: number) => Promise<T>, address = '127.0.0.1') {
@@ -47,21 +50,20 @@ export type Options = Partial<AttemptContext> & { target?: Partial<Target> };
 
 export async function probePort(handler: Handler, port: number, { target, ...context }: Options = {}) {
   const prober = await prepare(handler, { hostname: '127.0.0.1', address: '127.0.0.1', port, ...target });
-  return prober({ dialer, timeoutMs: PATIENT_MS, clock: () => performance.now(), ...context });
+  return prober({ ...contextOfItsOwn(transport, PATIENT_MS, systemClock), ...context });
 }
 
 export function probe(handler: Handler, server: net.Server, options?: Options) {
   return withServer(server, (port) => probePort(handler, port, options));
 }
 
-/** A short timeout whose clock starts at the first byte received, so that load cannot change where it strikes. */
+/** The time runs out once the first bytes have been read, so that load cannot change where it strikes. */
 export function impatient(): Options {
-  let firstByteAt: number | undefined;
+  const clock = new FakeClock();
   const dial: PodTransport['dial'] = async (...args) => {
-    const socket = await dialer.dial(...args);
-    socket.once('data', () => (firstByteAt ??= performance.now()));
-    return socket;
+    const dialed = await transport.dial(...args);
+    dialed.socket.once('data', () => void clock.advance(PATIENT_MS));
+    return dialed;
   };
-  const clock = () => (firstByteAt === undefined ? 0 : performance.now() - firstByteAt);
-  return { timeoutMs: 200, dialer: { ...dialer, dial }, clock };
+  return { transport: { ...transport, dial }, clock };
 }

@@ -2,6 +2,7 @@
 import http2 from 'node:http2';
 import net from 'node:net';
 import tls from 'node:tls';
+import { gzipSync } from 'node:zlib';
 
 export const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
 
@@ -79,12 +80,22 @@ export const grpcMessage = (...bytes: number[]) => Buffer.from([0, 0, 0, 0, byte
 export const SERVING = grpcMessage(8, 1);
 
 export const grpcReply =
-  (body: Buffer, trailers: http2.OutgoingHttpHeaders = { 'grpc-status': '0' }): H2Answer =>
+  (
+    body: Buffer,
+    trailers: http2.OutgoingHttpHeaders = { 'grpc-status': '0' },
+    head: http2.OutgoingHttpHeaders = {},
+  ): H2Answer =>
   (stream) => {
-    stream.resume().respond({ ':status': 200, 'content-type': 'application/grpc' }, { waitForTrailers: true });
+    stream.resume().respond({ ':status': 200, 'content-type': 'application/grpc', ...head }, { waitForTrailers: true });
     stream.on('wantTrailers', () => stream.sendTrailers(trailers));
     stream.end(body);
   };
+
+export function grpcGzipReply(message: Buffer, head = { 'grpc-encoding': 'gzip' }): H2Answer {
+  const packed = gzipSync(message);
+  const prefix = Buffer.of(1, 0, 0, packed.length >> 8, packed.length & 0xff);
+  return grpcReply(Buffer.concat([prefix, packed]), undefined, head);
+}
 
 export const grpcError = (code: number): H2Answer =>
   function (stream) {
@@ -103,7 +114,19 @@ export const grpcHealth =
     });
   };
 
-export const FRAME = { data: 0, headers: 1, reset: 3, settings: 4, ping: 6, goAway: 7, continuation: 9, unknown: 99 };
+export const FRAME = {
+  data: 0,
+  headers: 1,
+  priority: 2,
+  reset: 3,
+  settings: 4,
+  pushPromise: 5,
+  ping: 6,
+  goAway: 7,
+  windowUpdate: 8,
+  continuation: 9,
+  unknown: 99,
+};
 
 export function frame(type: number, flags: number, stream: number, payload: Iterable<number> = []): Buffer {
   const bytes = Buffer.from([...Array<number>(9).fill(0), ...payload]);
@@ -112,6 +135,12 @@ export function frame(type: number, flags: number, stream: number, payload: Iter
   bytes.writeUInt32BE(stream, 5);
   return bytes;
 }
+
+/** One header field, written out in full. Its name and value must each be under 127 bytes. */
+export const literal = (name: string, value: string) => [
+  0,
+  ...[name, value].flatMap((text) => [text.length, ...Buffer.from(text, 'latin1')]),
+];
 
 /** The head of a 200 reply on the first stream, with a body to come. */
 export const H2_HEAD = frame(FRAME.headers, 4, 1, [0x88]);

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { systemClock } from '../../clock.js';
 import { messageOf } from '../../errors.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
 import type { ListenAddress } from '../../telemetry/server.js';
@@ -80,7 +81,8 @@ async function run(flags: Flags): Promise<void> {
     .removeAllListeners('warning')
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
-  const agent = new Agent({ nodeName, client, stopper, unsupportedRuntimeClasses, log });
+  const planOptions = { unsupportedRuntimeClasses, canStopContainers: stopper !== undefined };
+  const agent = new Agent({ nodeName, client, stopper, planOptions, clock: systemClock, log });
   const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
     await agent.stop();
     throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);

@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { refOf, runningIdsOf, viewOf } from '../../pod/view.js';
+import { refOf } from '../../pod/metadata.js';
+import { podIPsOf, runningIdsOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
 import { Cri } from '../../runtime/cri.js';
 import { NoProcessError } from '../../transport/locate.js';
@@ -17,7 +18,7 @@ export const POD_NAMESPACE = 'pod namespace';
 
 export async function examineNamespace(pods: readonly V1Pod[]): Promise<Finding> {
   const own = await addressesOf(process.pid);
-  const isOwn = (pod: V1Pod): boolean => viewOf(pod).podIPs.some((ip) => own.includes(canonical(ip)));
+  const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
   const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, PLAN) && !isOwn(pod));
   if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
 
@@ -48,7 +49,7 @@ export async function examineCri(socket: string | undefined, pods: readonly V1Po
     const running = pods.filter((pod) => isRunning(pod) && !pod.metadata?.annotations?.['kubernetes.io/config.mirror']);
     if (running.length === 0) return `${runtime} answers`;
     for (const pod of running.slice(0, PODS_TRIED)) {
-      const [id = ''] = runningIdsOf(viewOf(pod));
+      const [id = ''] = runningIdsOf(pod);
       if ((await cri.podOfRunning(id)) === refOf(pod).uid) return `${runtime} answers, and runs this node's pods`;
     }
     throw new Error(`${runtime} answers, but does not run this node's pods`);

@@ -1,6 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { codeOf, messageOf } from '../../errors.js';
-import { Helper } from '../../transport/helper.js';
+import { Helper, HelperStartError } from '../../transport/helper.js';
 import { addressesOf } from '../../transport/proc-net.js';
 import { closeFd, openFd } from '../../transport/proc.js';
 import { quote } from '../../spec/problem.js';
@@ -39,7 +39,7 @@ async function startHelper(path: string): Promise<Helper> {
 
 async function explain(error: unknown, path: string, pid: number | undefined): Promise<CliError> {
   if (error instanceof CliError) return error;
-  if (messageOf(error).endsWith('setns step failed with EINVAL')) return notANamespace(path);
+  if (error instanceof HelperStartError && error.isWrongNamespace) return notANamespace(path);
   if (['ENOENT', 'ENOTDIR', 'ESRCH'].includes(codeOf(error) ?? '')) {
     const missing =
       pid === undefined ? `${quote(path)} does not exist: see ip netns list` : `there is no process ${pid}`;

@@ -1,5 +1,5 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { viewOf } from '../../pod/view.js';
+import { podIPsOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
 import type { ApiClient } from '../../kube/client.js';
 import { NoProcessError } from '../../transport/locate.js';
@@ -30,7 +30,7 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
     const mend = `run this on ${node}, or in the agent's pod there`;
     if (flags.nodeName && flags.nodeName !== node) throw unreachable(`is not on node ${flags.nodeName}: ${mend}`);
 
-    const addresses = viewOf(pod).podIPs;
+    const addresses = podIPsOf(pod);
     const probes = text === undefined ? ownProbes(pod, addresses, flags.name) : givenProbe(pod, addresses, text);
     await requirePrivileges();
     const helper = await startHelperIn(pod, await podsOnNode(client, node)).catch((error: unknown) => {

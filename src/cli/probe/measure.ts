@@ -1,6 +1,8 @@
-import { proberFor, wasRefused } from '../../agent/attempt.js';
+import { proberFor } from '../../agent/prober-for.js';
+import { systemClock } from '../../clock.js';
 import { diagnose } from '../../agent/diagnose.js';
 import { type PodTransport, formatEndpoint } from '../../pod-transport.js';
+import { contextOfItsOwn } from '../../probes/context.js';
 import { listenersOf } from '../../transport/proc-net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Subject } from './subject.js';
@@ -44,13 +46,13 @@ async function measure(key: string, probe: Probe, { helper, addresses }: Subject
     connectMs ??= elapsedMs();
     return connected;
   };
-  const dialer: PodTransport = {
+  const transport: PodTransport = {
     dial: (endpoint, timeoutMs) => timed(helper.dial(endpoint, timeoutMs)),
     knock: (endpoint, timeoutMs) => timed(helper.knock(endpoint, timeoutMs)),
   };
-  const verdict = await prober({ dialer, timeoutMs: probe.timeoutSeconds * 1000, clock: () => performance.now() });
+  const verdict = await prober(contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock));
   const totalMs = elapsedMs();
-  const listeners = wasRefused(verdict) ? await listenersOf(helper.pid) : undefined;
+  const listeners = !verdict.ok && verdict.kind === 'refused' ? await listenersOf(helper.pid) : undefined;
   return {
     probe: key,
     handler: probe.handler.kind,

@@ -3,7 +3,8 @@ import { messageOf } from '../../errors.js';
 import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
 import type { Condition } from '../../kube/conditions.js';
 import type { ClusterOptions } from '../../kube/credentials.js';
-import { printable, quote } from '../../spec/problem.js';
+import { printable } from '../../printable.js';
+import { quote } from '../../spec/problem.js';
 import { PREFIX } from '../../spec/types.js';
 import { CliError, EXIT } from './exit.js';
 

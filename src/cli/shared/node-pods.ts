@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { containerIdsOf, runningIdsOf, viewOf } from '../../pod/view.js';
+import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';
 import type { ApiClient } from '../../kube/client.js';
 import { Helper } from '../../transport/helper.js';
 import { locate } from '../../transport/locate.js';
@@ -16,14 +16,12 @@ export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod
 /** Starts a helper in a pod as the agent would. Knowing the node's other pods keeps them from passing for this one. */
 export async function startHelperIn(pod: V1Pod, neighbours: readonly V1Pod[]): Promise<Helper> {
   const known = new Set([pod, ...neighbours].flatMap(containerIdsOf));
-  const view = viewOf(pod);
-  const { fd } = await locate(new Scanner(() => known), { containerIds: runningIdsOf(view), podIPs: view.podIPs });
+  const { fd } = await locate(new Scanner(() => known), { containerIds: runningIdsOf(pod), podIPs: podIPsOf(pod) });
   return Helper.start(fd).finally(() => closeFd(fd));
 }
 
 export function isRunning(pod: V1Pod): boolean {
-  const view = viewOf(pod);
-  return view.podIPs.length > 0 && runningIdsOf(view).length > 0;
+  return podIPsOf(pod).length > 0 && runningIdsOf(pod).length > 0;
 }
 
 export function nameOf({ metadata }: V1Pod): string {

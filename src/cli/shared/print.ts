@@ -1,4 +1,4 @@
-import { printable } from '../../spec/problem.js';
+import { printable } from '../../printable.js';
 
 export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | null];
 

@@ -1,5 +1,5 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import { printable } from '../../spec/problem.js';
+import { printable } from '../../printable.js';
 import { leave } from './translation.js';
 
 export interface Flags {

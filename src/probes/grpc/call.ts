@@ -1,11 +1,16 @@
-import type { IncomingHttpHeaders } from 'node:http2';
-import type { Duplex } from 'node:stream';
+import { gunzipSync } from 'node:zlib';
+import { codeOf } from '../../errors.js';
+import { ByteQueue } from '../byte-queue.js';
+import type { Connection } from '../connection.js';
 import { Failure } from '../failure.js';
-import { h2Exchange } from '../http2/exchange.js';
+import { exchange, type StreamListener } from '../http2/exchange.js';
+import { STANDARD_FRAME_BYTES } from '../http2/frames.js';
+import type { Field, Headers } from '../http2/header-block.js';
 import { USER_AGENT } from '../user-agent.js';
 
 /** A flag for compression, and the message's length. */
 const PREFIX_LENGTH = 5;
+const WANTED = ['content-type', 'grpc-encoding', 'grpc-status', 'grpc-message'];
 const STATUS_NAMES = `OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED
   RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS
   UNAUTHENTICATED`.split(/\s+/);
@@ -16,8 +21,7 @@ export interface UnaryCall {
   readonly message: Uint8Array;
   readonly authority?: string;
   readonly tls?: boolean;
-  /** Only told to the server. To give up on a call, destroy its socket. */
-  readonly timeoutMs?: number;
+  /** Both as it is sent and once it is unpacked. */
   readonly maxReplyBytes?: number;
 }
 
@@ -33,56 +37,84 @@ export class GrpcStatusError extends Failure {
   }
 }
 
-/** Makes one call over a socket that the caller then destroys. Resolves with the reply, or rejects with a Failure. */
-export async function unaryCall(socket: Duplex, call: UnaryCall): Promise<Uint8Array> {
-  const { maxReplyBytes = 4 * 1024 * 1024 } = call;
-  const chunks: Buffer[] = [];
-  let length = 0;
-  let head: IncomingHttpHeaders = {};
-  const trailers = await h2Exchange(socket, headersOf(call), frame(call.message), {
-    onHead: (headers) => isGrpc((head = headers)),
-    onData: (chunk) => {
-      chunks.push(chunk);
-      length += chunk.length;
-      return length <= maxReplyBytes;
-    },
-  });
-  if (!isGrpc(head)) throw new Failure(`the reply is not gRPC (HTTP status ${Number(head[':status'])})`);
-  if (length > maxReplyBytes) throw new Failure('the gRPC reply is too long');
+const tooLong = (): Failure => new Failure('the gRPC reply is too long');
 
-  // A call that ends with no message may put its status in the head.
-  const { 'grpc-status': code, 'grpc-message': text = '' } = trailers ?? (length === 0 ? head : {});
-  if (typeof code !== 'string' || !/^\d+$/.test(code)) throw new Failure('the gRPC reply has no status');
-  if (Number(code) !== 0) throw new GrpcStatusError(STATUS_NAMES[Number(code)] ?? 'UNKNOWN', text.toString());
+/**
+ * Makes one call, and resolves with the reply's message or rejects with a Failure. No grpc-timeout is sent: the server
+ * would enforce it on its own clock, which runs on while the agent is held up.
+ */
+export async function unaryCall(connection: Connection, call: UnaryCall): Promise<Uint8Array> {
+  const reply = new UnaryReply(call.maxReplyBytes ?? 4 * 1024 * 1024);
+  const request = { fields: fieldsOf(call), body: withPrefix(call.message), wanted: WANTED };
+  await exchange(connection, { ...request, maxFrameBytes: STANDARD_FRAME_BYTES }, reply);
+  return reply.message;
+}
 
-  const body = Buffer.concat(chunks);
-  if (length < PREFIX_LENGTH || body[0] !== 0 || body.readUInt32BE(1) !== length - PREFIX_LENGTH) {
-    throw new Failure('the gRPC reply is not one uncompressed message');
+class UnaryReply implements StreamListener {
+  message: Uint8Array = new Uint8Array();
+  readonly #maxBytes: number;
+  readonly #body = new ByteQueue();
+  #head: Headers | undefined;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
   }
-  return body.subarray(PREFIX_LENGTH);
+
+  onHead(status: number, head: Headers): boolean {
+    this.#head = head;
+    if (status === 200 && /^application\/grpc(?:$|[+;])/.test(head.first('content-type') ?? '')) return true;
+    throw new Failure(`the reply is not gRPC (HTTP status ${status})`);
+  }
+
+  onData(chunk: Buffer): boolean {
+    if (this.#body.length + chunk.length > this.#maxBytes) throw tooLong();
+    this.#body.append(chunk);
+    return true;
+  }
+
+  onEnd(trailers: Headers | undefined): void {
+    // A call that ends with no message may put its status in the head.
+    const last = trailers ?? (this.#body.length === 0 ? this.#head : undefined);
+    const code = last?.only('grpc-status') ?? '';
+    if (!/^\d+$/.test(code)) throw new Failure('the gRPC reply has no status');
+    if (Number(code) !== 0) {
+      throw new GrpcStatusError(STATUS_NAMES[Number(code)] ?? 'UNKNOWN', last?.first('grpc-message') ?? '');
+    }
+    this.message = this.#unpack(this.#body.take());
+  }
+
+  #unpack(body: Buffer): Uint8Array {
+    if (body.length < PREFIX_LENGTH || body.readUInt32BE(1) !== body.length - PREFIX_LENGTH) {
+      throw new Failure('the gRPC reply is not one message');
+    }
+    const message = body.subarray(PREFIX_LENGTH);
+    if (body[0] === 0) return message;
+    if (body[0] !== 1 || this.#head?.first('grpc-encoding') !== 'gzip') {
+      throw new Failure('the gRPC reply is compressed, and not with gzip');
+    }
+    try {
+      return gunzipSync(message, { maxOutputLength: this.#maxBytes });
+    } catch (error) {
+      throw codeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? tooLong() : new Failure("the gRPC reply's gzip data is damaged");
+    }
+  }
 }
 
-function isGrpc(head: IncomingHttpHeaders): boolean {
-  return /^application\/grpc(?:$|[+;])/.test(head['content-type'] ?? '');
+function fieldsOf({ method, authority = 'localhost', tls }: UnaryCall): Field[] {
+  return [
+    [':method', 'POST'],
+    [':scheme', tls ? 'https' : 'http'],
+    [':path', method],
+    [':authority', authority],
+    ['content-type', 'application/grpc'],
+    ['user-agent', USER_AGENT],
+    ['te', 'trailers'],
+  ];
 }
 
-function headersOf({ method, authority = 'localhost', tls, timeoutMs }: UnaryCall): Record<string, string> {
-  return {
-    ':method': 'POST',
-    ':scheme': tls ? 'https' : 'http',
-    ':path': method,
-    ':authority': authority,
-    'content-type': 'application/grpc',
-    'user-agent': USER_AGENT,
-    te: 'trailers',
-    // The protocol allows eight digits.
-    ...(timeoutMs !== undefined && { 'grpc-timeout': `${Math.min(Math.max(Math.ceil(timeoutMs), 1), 99_999_999)}m` }),
-  };
-}
-
-function frame(message: Uint8Array): Buffer {
-  const framed = Buffer.alloc(PREFIX_LENGTH + message.length);
-  framed.writeUInt32BE(message.length, 1);
-  framed.set(message, PREFIX_LENGTH);
-  return framed;
+function withPrefix(message: Uint8Array): Buffer {
+  const prefixed = Buffer.alloc(PREFIX_LENGTH + message.length);
+  prefixed.writeUInt32BE(message.length, 1);
+  prefixed.set(message, PREFIX_LENGTH);
+  return prefixed;
 }

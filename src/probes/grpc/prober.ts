@@ -1,11 +1,10 @@
-import type { Duplex } from 'node:stream';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { formatEndpoint } from '../../pod-transport.js';
 import { proberOf } from '../attempt.js';
 import { BODY_LIMIT } from '../body-scan.js';
+import type { Connection } from '../connection.js';
 import { Failure } from '../failure.js';
 import { GrpcStatusError, unaryCall } from './call.js';
-import { metered } from '../metered.js';
 import type { GrpcHandler, Prober, Target } from '../types.js';
 
 const SERVING_STATUSES = ['UNKNOWN', 'SERVING', 'NOT_SERVING', 'SERVICE_UNKNOWN'];
@@ -16,7 +15,6 @@ const ADVICE: Partial<Record<string, string>> = {
 
 export async function grpcProber({ service, tls }: GrpcHandler, target: Target): Promise<Prober> {
   const overTls = tls ? (await import('../tls.js')).overTls : undefined;
-  // No grpc-timeout is sent. The server would enforce it on its own clock, which runs on while the agent is held up.
   const call = {
     method: '/grpc.health.v1.Health/Check',
     message: service ? new BinaryWriter().tag(1, WireType.LengthDelimited).string(service).finish() : new Uint8Array(),
@@ -24,20 +22,19 @@ export async function grpcProber({ service, tls }: GrpcHandler, target: Target):
     tls,
     maxReplyBytes: BODY_LIMIT,
   };
-  const check = (stream: Duplex): Promise<Uint8Array> => unaryCall(stream, call);
+  const check = (connection: Connection): Promise<Uint8Array> => unaryCall(connection, call);
+  const handshake = { hostname: target.hostname, protocols: ['h2'] };
 
   return proberOf(target, async (attempt) => {
-    const socket = await attempt.dial();
+    const connection = await attempt.connect();
     try {
-      const reply = overTls ? overTls(socket, attempt, target.hostname, ['h2'], check) : metered(socket, check);
-      const status = servingStatus(await attempt.inTime(reply));
+      const reply = overTls ? overTls(connection, attempt, handshake, check) : check(connection);
+      const status = servingStatus(await reply);
       if (status !== 'SERVING') throw new Failure(`gRPC health is ${status}`);
       return 'gRPC health is SERVING';
     } catch (error) {
       const advice = error instanceof GrpcStatusError && ADVICE[error.status];
       throw advice ? new Failure(`${error.message}: ${advice}`) : error;
-    } finally {
-      socket.destroy();
     }
   });
 }

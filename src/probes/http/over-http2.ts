@@ -1,33 +1,44 @@
-import type { Duplex } from 'node:stream';
-import { Failure } from '../failure.js';
-import { h2Exchange } from '../http2/exchange.js';
-import type { HttpReply } from './reply.js';
+import type { Connection } from '../connection.js';
+import { bodyCutShort, Failure } from '../failure.js';
+import { exchange, type StreamListener } from '../http2/exchange.js';
+import type { Field } from '../http2/header-block.js';
+import type { ReplyListener } from './reply.js';
 import type { HttpRequest } from './request.js';
 
 const HTTP1_ONLY = new Set(['connection', 'proxy-connection', 'keep-alive', 'upgrade', 'http2-settings']);
+const WANTED = ['location', 'content-length'];
 
-/** Sends the request and feeds `reply` until it has enough. Rejects with a Failure. */
-export async function getOverHttp2(socket: Duplex, request: HttpRequest, reply: HttpReply): Promise<void> {
+/** Sends the request, and feeds `reply` until it has enough. */
+export async function getOverHttp2(connection: Connection, request: HttpRequest, reply: ReplyListener): Promise<void> {
   if (!request.host) throw new Failure('the Host in httpHeaders is not valid, and HTTP/2 needs one');
-  await h2Exchange(socket, headersOf(request), undefined, {
-    onHead: (head) => reply.onHead(Number(head[':status']), head.location, Number(head['content-length'])),
-    onData: (chunk) => reply.onData(chunk),
-  });
+  await exchange(connection, { fields: fieldsOf(request), wanted: WANTED }, listenerFor(reply));
 }
 
-function headersOf({ url, host, path, headers }: HttpRequest): Record<string, string> {
-  const fields = new Map([
-    [':authority', host],
-    [':method', 'GET'],
-    [':path', path],
-    [':scheme', url.scheme],
-  ]);
-  for (const [written, value] of headers) {
-    const name = written.toLowerCase();
-    if (HTTP1_ONLY.has(name) || (name === 'te' && value !== 'trailers')) continue;
-    // Node.js refuses to repeat many names, and a list means the same.
-    const earlier = name === 'te' ? undefined : fields.get(name);
-    fields.set(name, earlier === undefined ? value : `${earlier}${name === 'cookie' ? ';' : ','} ${value}`);
-  }
-  return Object.fromEntries(fields);
+function fieldsOf({ url, host, path, headers }: HttpRequest): Field[] {
+  const own = headers
+    .map(([name, value]): Field => [name.toLowerCase(), value])
+    .filter(([name, value]) => !HTTP1_ONLY.has(name) && (name !== 'te' || value === 'trailers'));
+  return [[':authority', host], [':method', 'GET'], [':path', path], [':scheme', url.scheme], ...own];
+}
+
+/** Holds the body to its declared length. As in Go, a length that is malformed or given twice counts as none. */
+function listenerFor(reply: ReplyListener): StreamListener {
+  let remaining: number | undefined;
+  return {
+    onHead: (status, head) => {
+      const length = head.only('content-length') ?? '';
+      if (/^\d+$/.test(length) && Number(length) < 2 ** 63) remaining = Number(length);
+      return reply.onHead({ status, location: head.first('location'), length: remaining });
+    },
+    onData: (chunk) => {
+      if (!reply.onData(chunk.subarray(0, remaining))) return false;
+      if (remaining === undefined) return true;
+      remaining -= chunk.length;
+      if (remaining < 0) throw new Failure("the reply's body is longer than its Content-Length");
+      return true;
+    },
+    onEnd: () => {
+      if (remaining) throw bodyCutShort('bad-answer');
+    },
+  };
 }

@@ -1,7 +1,7 @@
 // What kubelet would send, byte for byte. Every string here holds one byte a character.
 import { domainToASCII } from 'node:url';
 import { formatEndpoint } from '../../pod-transport.js';
-import { Failure } from '../failure.js';
+import { Failure, Misconfigured } from '../failure.js';
 import type { HttpHandler, Target } from '../types.js';
 import { escapePath, parseReference, resolveReference, type Url } from './url.js';
 import { USER_AGENT } from '../user-agent.js';
@@ -13,6 +13,8 @@ type Fields = ReadonlyMap<string, readonly string[]>;
 const SET_BY_CLIENT = new Set(['Host', 'User-Agent', 'Content-Length', 'Transfer-Encoding', 'Trailer']);
 /** Resolving a URL cannot be interrupted, so its length bounds how long one pod holds up the others. */
 const LOCATION_LIMIT = 32 * 1024;
+/** The longest Location with every byte escaped. Relative redirects could otherwise add up to nine times that. */
+const PATH_LIMIT = 3 * LOCATION_LIMIT + 1024;
 const VALID_HOST = /^[\w.~!$%&'()*+,;=:[\]-]*$/;
 
 export class HttpRequest {
@@ -23,13 +25,17 @@ export class HttpRequest {
   /** A WebSocket handshake exists only in HTTP/1.1. */
   readonly needsHttp1: boolean;
   readonly http1Bytes: Buffer;
+  readonly #userFields: Fields;
+  readonly #userHost: string | undefined;
 
   private constructor(
     readonly url: Url,
-    private readonly userFields: Fields,
-    private readonly userHost: string | undefined,
+    userFields: Fields,
+    userHost: string | undefined,
     referer?: string,
   ) {
+    this.#userFields = userFields;
+    this.#userHost = userHost;
     const fields = new Map(userFields);
     const first = (name: string): string => fields.get(name)?.[0] ?? '';
     const { credentials, host } = url.authority;
@@ -61,7 +67,7 @@ export class HttpRequest {
     const fields = new Map<string, string[]>();
     for (const header of handler.headers) {
       const problem = headerProblem(header);
-      if (problem) throw new TypeError(problem);
+      if (problem) throw new Misconfigured(problem);
       const name = header.name.toLowerCase().replace(/(?:^|-)[a-z]/g, (start) => start.toUpperCase());
       fields.set(name, [...(fields.get(name) ?? []), toBytes(header.value).replace(/^[\t ]+|(?<![\t ])[\t ]+$/g, '')]);
     }
@@ -97,11 +103,12 @@ export class HttpRequest {
     const url = resolveReference(this.url, reference);
     if (url?.authority.hostname !== authority.hostname) return undefined;
     if (url.scheme !== 'http' && url.scheme !== 'https') throw new Failure('redirected to an unsupported scheme');
+    if (url.path.length > PATH_LIMIT) throw new Failure('redirected to a path over 97 KiB');
 
-    const keepsHost = !reference.scheme && this.userHost !== authority.host;
+    const keepsHost = !reference.scheme && this.#userHost !== authority.host;
     const referer =
       scheme === 'https' && url.scheme === 'http' ? undefined : `${scheme}://${authority.host}${path}${query}`;
-    const next = new HttpRequest(url, this.userFields, keepsHost ? this.userHost : undefined, referer);
+    const next = new HttpRequest(url, this.#userFields, keepsHost ? this.#userHost : undefined, referer);
     if (next.port < 1 || next.port > 65535) throw new Failure('redirected to an invalid port');
     return next;
   }

@@ -31,9 +31,24 @@ const SENDABLE_PATH = /^[\w.~!$&'()*+,;=:@[\]%/-]*$/;
 const USER_INFO = /^[\w.~!$&'()*+,;=:@%-]*$/;
 const HOST_NAME = /^(?:[\w.~!$&'()*+,;=:\]<>"\x80-\xff-]|%25|%[89a-f][0-9a-f])*$/i;
 
+const PERCENT = 0x25;
+const HEX_DIGITS = Buffer.from('0123456789ABCDEF');
+const IS_UNRESERVED = Array.from({ length: 256 }, (_, byte) => /[\w.~$&+,/:;=@-]/.test(String.fromCharCode(byte)));
+
+/** Byte by byte, since a pod chooses the text, and `replace` with a function is far slower. */
 export function escapePath(path: string): string {
-  const escapeByte = (byte: string): string => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
-  return path.replace(/[^\w.~$&+,/:;=@-]/g, escapeByte);
+  const escaped = Buffer.allocUnsafe(3 * path.length);
+  let length = 0;
+  for (const byte of Buffer.from(path, 'latin1')) {
+    if (IS_UNRESERVED[byte]) {
+      escaped[length++] = byte;
+    } else {
+      escaped[length++] = PERCENT;
+      escaped[length++] = HEX_DIGITS[byte >> 4] ?? 0;
+      escaped[length++] = HEX_DIGITS[byte & 0xf] ?? 0;
+    }
+  }
+  return escaped.toString('latin1', 0, length);
 }
 
 function unescape(text: string): string {

@@ -4,7 +4,8 @@ import { closeSync, openSync, readdirSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { AgentError, ConnectError } from '../../../src/pod-transport.js';
+import { AgentError } from '../../../src/agent-error.js';
+import { ConnectError } from '../../../src/pod-transport.js';
 import { helperPath } from '../../../src/transport/helper-path.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
 import { helperFor, idle, inodeOf, isGone, POD_IPV4, POD_IPV6, Sandbox, SILENT_IP, statusOf } from './sandbox.js';
@@ -57,7 +58,7 @@ describe('confinement', () => {
 
 describe('connections', () => {
   it.for([at(80), at(80, POD_IPV4), at(81, '::1'), at(81, POD_IPV6)])('dials $address', async (endpoint) => {
-    expect(await text(await helper.dial(endpoint, PATIENT_MS))).toBe(`${endpoint.address} ${endpoint.port}`);
+    expect(await text((await helper.dial(endpoint, PATIENT_MS)).socket)).toBe(`${endpoint.address} ${endpoint.port}`);
   });
 
   it('ends a knock with FIN, even if a greeting lies unread', async () => {
@@ -99,6 +100,41 @@ describe('connections', () => {
     expect((await narrow.run([process.execPath, '-e', connect, address])).stdout).toBe('40000\n');
   });
 
+  it.for(['127.0.0.1', '::1', POD_IPV6])(
+    "takes a pod with no free port for the agent's trouble, at %s",
+    async (address) => {
+      const full = await Sandbox.create();
+      await full.run(['sh', '-c', 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range']);
+      const everywhere = address.includes(':') ? '::' : '0.0.0.0';
+      await Promise.all([full.listen(everywhere, 80), full.listen(everywhere, 40000)]);
+      const own = await full.helper();
+      expect(await failureOf(own.knock(at(80, address), PATIENT_MS))).toBe('agent: resources');
+      expect(await failureOf(own.dial(at(80, address), PATIENT_MS))).toBe('agent: resources');
+      own.stop();
+    },
+  );
+
+  it('blames a pod that has no ::1, although Linux gives the same error', async () => {
+    const ipv4Only = await Sandbox.create();
+    await ipv4Only.run(['ip', 'address', 'del', '::1', 'dev', 'lo']);
+    await ipv4Only.run(['sh', '-c', 'echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6']);
+    const own = await ipv4Only.helper();
+    expect(await failureOf(own.knock(at(80, '::1'), PATIENT_MS))).toBe('pod: EADDRNOTAVAIL');
+    own.stop();
+  });
+
+  it("keeps a socket's buffer small, whatever the pod's default", async () => {
+    const greedy = await Sandbox.create();
+    await greedy.run(['sh', '-c', 'echo 4096 50000000 50000000 >/proc/sys/net/ipv4/tcp_rmem']);
+    await greedy.listen('0.0.0.0', 80, (peer) => peer.end(Buffer.alloc(2 ** 20)));
+    const own = await greedy.helper();
+    const { socket } = await own.dial(at(80), PATIENT_MS);
+    const { stdout } = await greedy.run(['ss', '--tcp', '--memory', 'dport', '=', ':80']);
+    expect(stdout).toMatch(/,rb32768,/);
+    expect(await text(socket)).toHaveLength(2 ** 20);
+    own.stop();
+  });
+
   it('matches thousands of mixed replies to their requests, and keeps no descriptor', async () => {
     const before = descriptorsOf(process.pid).length;
     const request = async (n: number) => {
@@ -106,7 +142,7 @@ describe('connections', () => {
       if (n % 50 === 0) return [await failureOf(helper.dial(at(80, SILENT_IP), 5)), 'pod: ETIMEDOUT'];
       if (n % 3 === 0) return [await failureOf(helper.dial(at(1, address), PATIENT_MS)), 'pod: ECONNREFUSED'];
       if (n % 3 === 1) return [await failureOf(helper.knock(at(81, '::1'), PATIENT_MS)), 'no failure'];
-      return [await text(await helper.dial(at(80, address), PATIENT_MS)), `${address} 80`];
+      return [await text((await helper.dial(at(80, address), PATIENT_MS)).socket), `${address} 80`];
     };
     const outcomes: unknown[][] = [];
     let next = 0;

@@ -105,7 +105,7 @@ describe('/proc', () => {
     const bound = ['0.0.0.0', '127.0.0.2', '::', '::1', POD_IPV6, '::ffff:127.0.0.3'];
     await Promise.all(bound.map((host, index) => pod.listen(host, 65_530 + index, () => undefined)));
     const helper = await pod.helper();
-    const socket = await helper.dial({ address: '127.0.0.1', port: 65_530 }, 30_000);
+    const { socket } = await helper.dial({ address: '127.0.0.1', port: 65_530 }, 30_000);
     expect((await listenersOf(helper.pid))!.sort((a, b) => a.port - b.port)).toEqual(
       bound.map((host, index) => ({ address: host.replace('::ffff:', ''), port: 65_530 + index })),
     );

@@ -14,13 +14,25 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(folder, { recursive: true }));
 
-it.for(['tcp4', 'tcp6', 'close'])('the filter allows %s', (call) => {
+it.for(['tcp4', 'tcp6', 'close', 'rcvbuf'])('the filter allows %s', (call) => {
   expect(spawnSync(program, [call]).status).toBe(0);
 });
 
-it.for(['udp', 'raw', 'unix', 'sctp', 'blocking', 'openat', 'execve', 'setns', 'bind', 'write', 'mmap', 'prctl'])(
-  'the filter kills for %s',
-  (call) => {
-    expect(spawnSync(program, [call]).signal).toBe('SIGSYS');
-  },
-);
+it.for([
+  'udp',
+  'raw',
+  'unix',
+  'sctp',
+  'blocking',
+  'openat',
+  'execve',
+  'setns',
+  'bind',
+  'write',
+  'mmap',
+  'prctl',
+  'filter',
+  'ipoption',
+])('the filter kills for %s', (call) => {
+  expect(spawnSync(program, [call]).signal).toBe('SIGSYS');
+});

@@ -1,9 +1,10 @@
 import type { ContainerView, PodView } from '../../../src/pod/view.js';
 import { type Condition, timestamp } from '../../../src/kube/conditions.js';
 import type { Probe, Problem } from '../../../src/spec/types.js';
+import { T0 } from '../../support/fake-clock.js';
 
+export { T0 };
 export const KEY = 'nsprobe.io/ready';
-export const T0 = Date.parse('2026-01-01T00:00:00Z');
 export const TYPO: Problem = { reason: 'InvalidProbe', message: 'perod: unknown field' };
 
 export const probeWith = (fields: Partial<Probe> = {}): Probe => ({
@@ -23,6 +24,7 @@ export const containerWith = (fields: Partial<ContainerView> = {}): ContainerVie
   name: 'app',
   id: 'first',
   startedAt: T0,
+  runningSince: 0,
   started: true,
   hasRun: true,
   finished: false,
@@ -45,3 +47,6 @@ export const conditionWith = (reason: string, at = T0, message = 'as it was'): C
   lastProbeTime: timestamp(at),
   lastTransitionTime: timestamp(at),
 });
+
+/** The moment at which a FakeClock that was never stepped shows `monotonic`. */
+export const instant = (monotonic: number) => ({ monotonic, wall: T0 + monotonic });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { AGENT_ERROR_CAUSES } from '../../../src/pod-transport.js';
+import { AGENT_ERROR_CAUSES } from '../../../src/agent-error.js';
 import { readRepoFile, RULES } from '../../deploy/chart.js';
 import { toolIfAny } from '../../deploy/tool-if-any.js';
 import { REPO, run } from '../../support/run.js';

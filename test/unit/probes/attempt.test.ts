@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { AgentError, ConnectError, type PodTransport, type Endpoint } from '../../../src/pod-transport.js';
+import { AgentError } from '../../../src/agent-error.js';
+import { ConnectError, type PodTransport, type Endpoint } from '../../../src/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
-import { CLOSED_PORT, dialer, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
-import { OK, onRequest, play } from '../../probes/servers.js';
+import { CLOSED_PORT, transport, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
+import { OK, play } from '../../probes/servers.js';
+import { FakeClock } from '../../support/fake-clock.js';
 
 const HANDLERS: [string, Handler][] = [
   ['HTTP', httpGet()],
@@ -17,7 +19,7 @@ const HANDLERS: [string, Handler][] = [
 const TCP: Handler = { kind: 'tcpSocket' };
 const LOCALHOST = { hostname: 'localhost', fallbackAddress: '::1' };
 
-const dialerOf = (dial: PodTransport['dial']): PodTransport => ({
+const transportOf = (dial: PodTransport['dial']): PodTransport => ({
   dial,
   knock: (...args) => dial(...args).then(() => undefined),
 });
@@ -26,7 +28,7 @@ const redirecting = () => net.createServer(play({ send: OK, routes: { '/': 'HTTP
 /** Really connects once, and then rejects. */
 function failingSecond(error: Error): PodTransport {
   let dials = 0;
-  return dialerOf((...args) => (dials++ ? Promise.reject(error) : dialer.dial(...args)));
+  return transportOf((...args) => (dials++ ? Promise.reject(error) : transport.dial(...args)));
 }
 
 describe.each([...HANDLERS, ['TCP', TCP] as const])('%s', (_, handler) => {
@@ -39,11 +41,11 @@ describe.each([...HANDLERS, ['TCP', TCP] as const])('%s', (_, handler) => {
     });
   });
 
-  test("waits past its deadline for the PodTransport, and rejects with the PodTransport's AgentError", async () => {
+  test("waits past its deadline for the transport, and rejects with the transport's AgentError", async () => {
     const error = new AgentError('helper_unresponsive', 'frozen');
-    const frozen = dialerOf(() => new Promise((_, reject) => setTimeout(reject, 30, error)));
-    let now = 0;
-    await expect(probePort(handler, 80, { dialer: frozen, timeoutMs: 5, clock: () => (now += 2) })).rejects.toBe(error);
+    const clock = new FakeClock();
+    const frozen = transportOf(() => clock.advance(30).then(() => Promise.reject(error)));
+    await expect(probePort(handler, 80, { transport: frozen, timeoutMs: 5, clock })).rejects.toBe(error);
   });
 });
 
@@ -58,12 +60,25 @@ describe.each(HANDLERS)('%s', (_, handler) => {
   });
 
   test('fails at once on a socket that is already dead', async () => {
-    const dead = dialerOf(async (...args) => {
-      const socket = await dialer.dial(...args);
-      await once(socket.destroy(), 'close');
-      return socket;
+    const dead = transportOf(async (...args) => {
+      const dialed = await transport.dial(...args);
+      await once(dialed.socket.destroy(), 'close');
+      return dialed;
     });
-    expect(await probe(handler, net.createServer(), { dialer: dead })).toMatchObject({ ok: false, kind: 'other' });
+    expect(await probe(handler, net.createServer(), { transport: dead })).toMatchObject({ ok: false, kind: 'hung-up' });
+  });
+
+  test('ends at once when it is called off, and closes its socket', async () => {
+    const attempts = new AbortController();
+    const server = net.createServer((socket) => socket.resume());
+    const closed = once(server, 'connection').then(([socket]) => {
+      attempts.abort(new Error('called off'));
+      return once(socket as net.Socket, 'close');
+    });
+    await withServer(server, async (port) => {
+      await expect(probePort(handler, port, { signal: attempts.signal })).rejects.toThrow('called off');
+      await closed;
+    });
   });
 
   test('words a reset as it does a close', async () => {
@@ -77,47 +92,17 @@ describe.each(HANDLERS)('%s', (_, handler) => {
   });
 });
 
-describe('the deadline', () => {
-  const slow = () => net.createServer(onRequest((socket) => setTimeout(() => socket.end(OK), 60)));
-
-  test('does not pass while the clock stands still', async () => {
-    expect(await probe(httpGet(), slow(), { timeoutMs: 5, clock: () => 0 })).toMatchObject({ ok: true });
-  });
-
-  test('may be longer than the longest timer', async () => {
-    let readings = 0;
-    const clock = () => (readings++, 0);
-    expect(await probe(httpGet(), slow(), { timeoutMs: 2 ** 32, clock })).toMatchObject({ ok: true });
-    expect(readings).toBeLessThan(10);
-  });
-
-  test('does not charge the pod for a socket that the helper handed over late', async () => {
-    let now = 0;
-    const late = dialerOf((...args) => ((now += 5000), dialer.dial(...args)));
-    const verdict = await probe(httpGet(), slow(), { dialer: late, timeoutMs: 1000, clock: () => now });
-    expect(verdict).toMatchObject({ ok: true });
-  });
-
-  test('is shared by redirects', async () => {
-    let now = 0;
-    const allowed: number[] = [];
-    const recording = dialerOf((endpoint, ms) => (allowed.push(ms), dialer.dial(endpoint, ms)));
-    const loop = net.createServer(play({ send: 'HTTP/1.1 302 X\nLocation: /\n\n' }, () => (now += 400)));
-    const verdict = await probe(httpGet(), loop, { dialer: recording, timeoutMs: 1000, clock: () => now });
-    expect(verdict).toMatchObject({ ok: false, kind: 'timeout' });
-    expect(allowed).toEqual([1000, 600, 200]);
-  });
-});
-
 describe('after a redirect', () => {
   test('an AgentError rejects unchanged', async () => {
     const error = new AgentError('helper_exited', 'gone');
-    await expect(probe(httpGet(), redirecting(), { dialer: failingSecond(error) })).rejects.toBe(error);
+    await expect(probe(httpGet(), redirecting(), { transport: failingSecond(error) })).rejects.toBe(error);
   });
 
   test('a refusal is not `refused`, since the app saw a request', async () => {
-    const verdict = await probe(httpGet(), redirecting(), { dialer: failingSecond(new ConnectError('ECONNREFUSED')) });
-    expect(verdict).toMatchObject({ kind: 'other', detail: 'connection refused, after a redirect' });
+    const verdict = await probe(httpGet(), redirecting(), {
+      transport: failingSecond(new ConnectError('ECONNREFUSED')),
+    });
+    expect(verdict).toMatchObject({ kind: 'bad-answer', detail: 'connection refused, after a redirect' });
   });
 });
 
@@ -125,10 +110,12 @@ describe('localhost', () => {
   test('reaches a server on ::1 alone, under the name localhost', async () => {
     let request = '';
     const server = net.createServer(play({ send: OK }, (text) => (request = text)));
-    const onlyIPv6 = dialerOf((to, ms) => dialer.dial(to.address === '::1' ? to : { ...to, port: CLOSED_PORT }, ms));
+    const onlyIPv6 = transportOf((to, ms) =>
+      transport.dial(to.address === '::1' ? to : { ...to, port: CLOSED_PORT }, ms),
+    );
     const verdict = await withServer(
       server,
-      (port) => probePort(httpGet(), port, { target: LOCALHOST, dialer: onlyIPv6 }),
+      (port) => probePort(httpGet(), port, { target: LOCALHOST, transport: onlyIPv6 }),
       '::1',
     );
     expect(verdict).toMatchObject({ ok: true, endpoint: { address: '::1' } });
@@ -137,22 +124,24 @@ describe('localhost', () => {
 
   test.each([
     [['ETIMEDOUT'], '127.0.0.1', 'timeout', 'timed out connecting'],
-    [['ECONNRESET'], '127.0.0.1', 'other', 'the connection closed before a complete reply'],
-    [['ENETUNREACH'], '127.0.0.1', 'other', 'cannot connect (ENETUNREACH)'],
+    [['ECONNRESET'], '127.0.0.1', 'hung-up', 'the connection closed before a complete reply'],
+    [['ENETUNREACH'], '127.0.0.1', 'bad-answer', 'cannot connect (ENETUNREACH)'],
     [['ECONNREFUSED', 'ECONNREFUSED'], '127.0.0.1', 'refused', 'connection refused'],
     [['ECONNREFUSED', 'EADDRNOTAVAIL'], '127.0.0.1', 'refused', 'connection refused'],
     [['ECONNREFUSED', 'EAFNOSUPPORT'], '127.0.0.1', 'refused', 'connection refused'],
     [['ECONNREFUSED', 'ETIMEDOUT'], '::1', 'timeout', 'timed out connecting'],
   ])('%j is reported at %s', async (codes, address, kind, detail) => {
     const tried: Endpoint[] = [];
-    const failing = dialerOf((endpoint) => Promise.reject(new ConnectError(codes[tried.push(endpoint) - 1]!)));
-    const verdict = await probePort(TCP, 80, { target: LOCALHOST, dialer: failing });
+    const failing = transportOf((endpoint) => Promise.reject(new ConnectError(codes[tried.push(endpoint) - 1]!)));
+    const verdict = await probePort(TCP, 80, { target: LOCALHOST, transport: failing });
     expect(verdict).toEqual({ ok: false, kind, detail, endpoint: { address, port: 80 } });
     expect(tried).toHaveLength(codes.length);
   });
 
   test('an AgentError from ::1 is not hidden by the refusal', async () => {
     const error = new AgentError('resources', 'no descriptors');
-    await expect(probePort(TCP, CLOSED_PORT, { target: LOCALHOST, dialer: failingSecond(error) })).rejects.toBe(error);
+    await expect(probePort(TCP, CLOSED_PORT, { target: LOCALHOST, transport: failingSecond(error) })).rejects.toBe(
+      error,
+    );
   });
 });

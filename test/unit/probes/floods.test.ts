@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import type { PodTransport } from '../../../src/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
 import { makeKeys } from '../../probes/keys.js';
-import { dialer, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
+import { transport, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
 import { flood, FRAME, frame, H2_HEAD, h2Server, onRequest, rawH2Server, respond } from '../../probes/servers.js';
 
 const keys = await makeKeys();
@@ -15,8 +15,15 @@ const CHUNKED = 'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n';
 /** The attempt must end by itself, long before its deadline, having read a bounded number of bytes. */
 async function expectCutOff(handler: Handler, server: net.Server) {
   let socket!: net.Socket;
-  const dial: PodTransport['dial'] = async (...args) => (socket = await dialer.dial(...args));
-  expect(await probe(handler, server, { dialer: { ...dialer, dial } })).toMatchObject({ ok: false, kind: 'other' });
+  const dial: PodTransport['dial'] = async (...args) => {
+    const dialed = await transport.dial(...args);
+    ({ socket } = dialed);
+    return dialed;
+  };
+  expect(await probe(handler, server, { transport: { ...transport, dial } })).toMatchObject({
+    ok: false,
+    kind: 'bad-answer',
+  });
   expect(socket.destroyed).toBe(true);
   expect(socket.bytesRead).toBeLessThan(640 * 1024);
 }

@@ -4,17 +4,20 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { StreamConnection } from '../../../src/probes/connection.js';
 import { unaryCall } from '../../../src/probes/grpc/call.js';
 import { makeKeys } from '../../probes/keys.js';
 import { probe } from '../../probes/loopback.js';
 import {
   grpcError,
+  grpcGzipReply,
   grpcHealth,
   grpcMessage,
   grpcReply,
   type H2Answer,
   h2Server,
   respond,
+  SERVING,
 } from '../../probes/servers.js';
 
 const keys = await makeKeys();
@@ -33,6 +36,8 @@ describe.each([false, true])('the health check, with TLS %s', (tls) => {
     ['the gRPC reply has no status', grpcReply(grpcMessage(8, 1), { 'grpc-status': 'SECRET' })],
     ['the gRPC reply is not a HealthCheckResponse', grpcReply(grpcMessage(...Array<number>(200).fill(11)))],
     ['the gRPC reply is too long', grpcReply(Buffer.alloc(20_000))],
+    ['gRPC health is SERVING', grpcGzipReply(SERVING.subarray(5))],
+    ['the gRPC reply is too long', grpcGzipReply(Buffer.alloc(5_000_000))],
     ['the reply is not gRPC (HTTP status 404)', respond(404, 'SECRET')],
   ])('%s', async (detail, answer) => {
     const verdict = await probe(handler, h2Server(answer, tls ? keys : undefined));
@@ -41,12 +46,12 @@ describe.each([false, true])('the health check, with TLS %s', (tls) => {
 
   test('fails against a server in the other mode', async () => {
     const verdict = await probe(handler, h2Server(grpcHealth('shop'), tls ? undefined : keys));
-    expect(verdict).toMatchObject({ ok: false, kind: 'other' });
+    expect(verdict).toMatchObject({ ok: false, kind: expect.stringMatching(/^(bad-answer|hung-up)$/) as string });
   });
 });
 
 describe('a call over a unix socket', () => {
-  const call = { method: '/a.B/C', message: Uint8Array.of(1, 2, 3), timeoutMs: 1500 };
+  const call = { method: '/a.B/C', message: Uint8Array.of(1, 2, 3) };
 
   async function connectTo(answer: H2Answer) {
     const folder = mkdtempSync(join(tmpdir(), 'nsprobe-grpc-'));
@@ -58,26 +63,26 @@ describe('a call over a unix socket', () => {
       server.close();
       rmSync(folder, { recursive: true, force: true });
     });
-    return socket;
+    return { socket, connection: new StreamConnection(socket) };
   }
 
   test('sends the message and returns the reply', async () => {
     let sent: object | undefined;
-    const socket = await connectTo((stream, headers) => {
+    const { connection } = await connectTo((stream, headers) => {
       sent = headers;
       stream.once('data', (request: Buffer) => grpcReply(request)(stream, headers));
     });
-    expect([...(await unaryCall(socket, call))]).toEqual([1, 2, 3]);
-    expect(sent).toMatchObject({ ':path': '/a.B/C', 'grpc-timeout': '1500m', te: 'trailers' });
+    expect([...(await unaryCall(connection, call))]).toEqual([1, 2, 3]);
+    expect(sent).toMatchObject({ ':path': '/a.B/C', te: 'trailers' });
   });
 
   test("keeps the server's words out of the error's message", async () => {
     const expected = { message: 'gRPC status NOT_FOUND', status: 'NOT_FOUND', serverText: 'SECRET' };
-    await expect(unaryCall(await connectTo(grpcError(5)), call)).rejects.toMatchObject(expected);
+    await expect(unaryCall((await connectTo(grpcError(5))).connection, call)).rejects.toMatchObject(expected);
   });
 
   test('rejects when its socket is destroyed', async () => {
-    const socket: net.Socket = await connectTo(() => socket.destroy());
-    await expect(unaryCall(socket, call)).rejects.toThrow('no valid HTTP/2 reply');
+    const { socket, connection } = await connectTo((): void => void socket.destroy());
+    await expect(unaryCall(connection, call)).rejects.toThrow('no valid HTTP/2 reply');
   });
 });

@@ -72,23 +72,25 @@ describe('expect.contains', () => {
 
 describe('the detail', () => {
   test.each([
-    ['', 'the connection closed before a complete reply'],
+    ['', 'the connection closed before a complete reply', 'hung-up'],
     ['SECRET\n', 'the reply is not HTTP/1'],
     [reply(200, 'SECRET\r\n'), 'the reply has a malformed header'],
     [reply(200, 'Content-Length: SECRET\r\n'), "the reply's Content-Length is invalid"],
     [reply(200, 'Transfer-Encoding: SECRET\r\n'), "the reply's Transfer-Encoding is not supported"],
     [reply(200, 'Transfer-Encoding: chunked\r\n', 'SECRET\r\n'), "the reply's chunked encoding is malformed"],
-    [reply(200, 'Content-Length: 9\r\n', 'SECRET'), "the reply's body was cut short"],
+    [reply(200, 'Content-Length: 9\r\n', 'SECRET'), "the reply's body was cut short", 'hung-up'],
+    [reply(408), 'HTTP status 408', 'hung-up'],
     [reply(503, 'Content-Length: 9\r\n', 'SECRET'), 'HTTP status 503'],
     [reply(302, 'Location: /SECRET%\r\n'), 'redirected to a malformed Location'],
+    [reply(302, 'Location: {a*30000}/\r\n'), 'redirected to a path over 97 KiB, after a redirect'],
     [reply(302, 'Location: /SECRET\r\n'), 'more than 9 redirects'],
-  ])('of %j', async (send, detail) => {
-    expect(await probe(httpGet(), serving({ send }))).toMatchObject({ ok: false, kind: 'other', detail });
+  ])('of %j', async (send, detail, kind = 'bad-answer') => {
+    expect(await probe(httpGet(), serving({ send }))).toMatchObject({ ok: false, kind, detail });
   });
 
   test.each([
     [200, 'timeout', "timed out waiting for the end of the reply's body"],
-    [503, 'other', 'HTTP status 503'],
+    [503, 'bad-answer', 'HTTP status 503'],
   ])('of a %i whose body stalls', async (code, kind, detail) => {
     const server = serving({ send: reply(code), then: 'hold' });
     expect(await probe(httpGet(), server, impatient())).toMatchObject({ ok: false, kind, detail });

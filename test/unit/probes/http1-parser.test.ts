@@ -1,10 +1,12 @@
-import { EventEmitter } from 'node:events';
+import { Duplex, PassThrough, Readable } from 'node:stream';
 import type { Socket } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Failure } from '../../../src/probes/failure.js';
-import { HEAD_LIMIT, Tolerance } from '../../../src/probes/http/http1-parser.js';
-import { dialer, httpGet, probePort } from '../../probes/loopback.js';
+import { HEAD_LIMIT } from '../../../src/probes/head-limit.js';
+import { Http1Parser } from '../../../src/probes/http/http1-parser.js';
+import type { Head } from '../../../src/probes/http/reply.js';
+import { httpGet, probePort, transport } from '../../probes/loopback.js';
 
 const RUNS = { seed: 20_190, numRuns: 1000 };
 
@@ -17,32 +19,27 @@ function split(text: string, sizes: number[]): Buffer[] {
   return pieces;
 }
 
-function rewrite(text: string, sizes: number[] = []) {
-  let strict = '';
-  const tolerance = new Tolerance((bytes) => (strict += bytes.toString('latin1')));
+function parse(text: string, sizes: number[] = []) {
+  const heard: { head?: Head; body: string; refusal?: string } = { body: '' };
+  const parser = new Http1Parser({
+    onHead: (head) => Boolean((heard.head = head)),
+    onData: (bytes) => Boolean((heard.body += bytes.toString('latin1'))),
+  });
   try {
-    for (const piece of split(text, sizes)) tolerance.push(piece);
-    return { strict };
+    if (split(text, sizes).every((piece) => parser.onData(piece))) parser.onEnd();
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    return { strict, refusal: error.message };
+    heard.refusal = error.message;
   }
+  return heard;
 }
 
 /** A real socket would merge the pieces as it pleased. */
 function verdictOn(text: string, sizes: number[], contains?: string) {
-  const socket = Object.assign(new EventEmitter(), {
-    destroy: () => undefined,
-    pause: () => undefined,
-    resume: () => undefined,
-    write: () =>
-      queueMicrotask(() => {
-        for (const piece of split(text, sizes)) socket.emit('data', piece);
-        socket.emit('close');
-      }),
-  });
-  const dial = () => Promise.resolve(socket as unknown as Socket);
-  return probePort(httpGet({ contains }), 80, { dialer: { ...dialer, dial } });
+  const socket = Duplex.from({ readable: Readable.from(split(text, sizes)), writable: new PassThrough() }) as Socket;
+  socket.on('error', () => undefined);
+  const dial = () => Promise.resolve({ socket, connectMs: 0 });
+  return probePort(httpGet({ contains }), 80, { transport: { ...transport, dial } });
 }
 
 const sizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1, maxLength: 5 });
@@ -115,7 +112,7 @@ const damagedReply = fc.tuple(goodReply, fc.array(edit, { maxLength: 3 })).map((
   }, framed),
 );
 
-test('undici reads the status and body of every reply that Go accepts, wherever it is split', async () => {
+test('it reads the status and body of every reply that Go accepts, wherever it is split', async () => {
   const property = fc.asyncProperty(goodReply, fc.string(), sizes, async ({ status, body, ...reply }, junk, cuts) => {
     for (const text of [reply.framed + junk, reply.untilClose]) {
       expect(await verdictOn(text, cuts, body)).toMatchObject({ ok: status < 400, detail: `HTTP status ${status}` });
@@ -131,39 +128,22 @@ test('a reply that declares its length never passes when it is cut short', async
   await fc.assert(property, RUNS);
 });
 
-test('a damaged reply has the same rewrite and verdict wherever it is split', async () => {
+test('a damaged reply has the same reading and verdict wherever it is split', async () => {
   const property = fc.asyncProperty(damagedReply, sizes, async (text, cuts) => {
-    expect(rewrite(text, cuts)).toEqual(rewrite(text));
+    expect(parse(text, cuts)).toEqual(parse(text));
     expect(await verdictOn(text, cuts)).toEqual(await verdictOn(text, []));
   });
   await fc.assert(property, RUNS);
 });
 
-test('a rewrite is already strict', () => {
-  const property = fc.property(damagedReply, (text) => {
-    const { strict } = rewrite(text);
-    expect(rewrite(strict)).toEqual({ strict });
-  });
-  fc.assert(property, RUNS);
-});
-
 test.each([[[]], [[1]]])('the head limit is exact, in pieces of %j', (cuts) => {
   const headOf = (length: number) => `${'HTTP/1.1 200 OK\r\nA: '.padEnd(length - 4, 'a')}\r\n\r\n`;
-  expect(rewrite(headOf(HEAD_LIMIT), cuts).refusal).toBeUndefined();
-  expect(rewrite(headOf(HEAD_LIMIT + 1), cuts).refusal).toBe("the reply's head is over 256 KiB");
+  expect(parse(headOf(HEAD_LIMIT), cuts).refusal).toBeUndefined();
+  expect(parse(headOf(HEAD_LIMIT + 1), cuts).refusal).toBe("the reply's head is over 256 KiB");
 });
 
-test('a reply of many lines leaves the event loop free, and is read to its end after a close', async () => {
-  let turns = 0;
-  const count = () => {
-    turns++;
-    next = setImmediate(count);
-  };
-  let next = setImmediate(count);
-  const verdict = await verdictOn(`HTTP/1.1 200 OK\n${'a:\n'.repeat(80_000)}\nok`, [65_536], 'ok');
-  clearImmediate(next);
-  expect(verdict.ok).toBe(true);
-  expect(turns).toBeGreaterThan(100);
+test('a reply of many lines is read to its end after a close', async () => {
+  expect((await verdictOn(`HTTP/1.1 200 OK\n${'a:\n'.repeat(80_000)}\nok`, [65_536], 'ok')).ok).toBe(true);
 });
 
 // A quadratic scan of any of these takes minutes, and so trips the test's timeout.
@@ -171,11 +151,12 @@ test.each([
   ['blanks in a value', `Location: a${' '.repeat(250_000)}b`],
   ['blanks in a name', `a${' '.repeat(250_000)}b: c`],
   ['blanks in Trailer', `Transfer-Encoding: chunked\nTrailer: ${' '.repeat(250_000)}a${'\n ,'.repeat(3000)}`],
+  ['blanks in a length', `Content-Length: 0${'\n '.repeat(120_000)}`],
   ['zeros in a length', `Content-Length: ${'0'.repeat(250_000)}`],
   ['folded lines', `Location: a${'\n a'.repeat(80_000)}`],
   ['repeated lengths', `${'Content-Length:0\n'.repeat(15_000)}A:`],
 ])('a head full of %s is read in linear time', (_, fields) => {
   for (let round = 0; round < 5; round++) {
-    expect(rewrite(`HTTP/1.1 200 OK\n${fields}\n\n`, [7]).strict).toMatch(/^HTTP\/1.1 200 /);
+    expect(parse(`HTTP/1.1 200 OK\n${fields}\n\n`, [7]).head?.status).toBe(200);
   }
 });

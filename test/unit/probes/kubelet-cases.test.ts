@@ -9,7 +9,8 @@ const keys = await makeKeys();
 async function check(sample: Case, port: number, requests: string[]) {
   const verdict = await probePort(handlerOf(sample), port, { timeoutMs: timesOut(sample) ? 500 : PATIENT_MS });
   expect(verdict).toMatchObject({ ok: passes(sample) });
-  if (!verdict.ok) expect(verdict.kind).toBe(timesOut(sample) ? 'timeout' : sample.server ? 'other' : 'refused');
+  const kinds = timesOut(sample) ? ['timeout'] : sample.server ? ['bad-answer', 'hung-up'] : ['refused'];
+  if (!verdict.ok) expect(kinds).toContain(verdict.kind);
   if (sample.request) {
     expect(withoutVersion(requests.at(-1)!)).toBe(withoutVersion(expand(sample.request, '127.0.0.1', port)));
   }

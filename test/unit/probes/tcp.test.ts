@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
-import { dialer, impatient, probe, probePort, withServer } from '../../probes/loopback.js';
+import { transport, impatient, probe, probePort, withServer } from '../../probes/loopback.js';
 import { flood } from '../../probes/servers.js';
 
 const PING = { kind: 'tcpSocket', send: 'PING\r\n', contains: '+PONG' } as const;
@@ -11,7 +11,7 @@ const answering = (answer: (socket: net.Socket) => unknown) =>
 
 test('only knocks when there is nothing to send or expect', async () => {
   const dial = vi.fn();
-  const verdict = await probe({ kind: 'tcpSocket' }, net.createServer(), { dialer: { ...dialer, dial } });
+  const verdict = await probe({ kind: 'tcpSocket' }, net.createServer(), { transport: { ...transport, dial } });
   expect(verdict.ok).toBe(true);
   expect(dial).not.toHaveBeenCalled();
 });
@@ -39,7 +39,7 @@ test.each<[string, boolean, (socket: net.Socket) => unknown]>([
   ['another text, then a close', false, (socket) => socket.end('-LOADING')],
   ['no end of other bytes', false, (socket) => flood(socket, 'a')],
 ])('%s passes: %s', async (_, ok, answer) => {
-  const failure = { ok, kind: 'other', detail: 'the reply lacks the text of expect.contains' };
+  const failure = { ok, detail: 'the reply lacks the text of expect.contains' };
   expect(await probe(PING, answering(answer))).toMatchObject(ok ? { ok } : failure);
 });
 
@@ -58,8 +58,8 @@ test('closes with FIN although a reply is waiting unread', async () => {
   await withServer(server, async (port) => {
     const socket = net.connect(port, '127.0.0.1').pause();
     await Promise.all([once(socket, 'connect'), once(server, 'connection')]);
-    const dial = () => Promise.resolve(socket.resume());
-    await probePort({ kind: 'tcpSocket', send: 'a' }, port, { dialer: { ...dialer, dial } });
+    const dial = () => Promise.resolve({ socket: socket.resume(), connectMs: 0 });
+    await probePort({ kind: 'tcpSocket', send: 'a' }, port, { transport: { ...transport, dial } });
     expect(socket.destroyed).toBe(true);
     expect(await closed).toEqual([false]);
     expect(socket.bytesRead).toBe('a greeting'.length);

@@ -10,7 +10,9 @@ it.each(['agent', 'lint', 'convert', 'probe', 'status', 'doctor', 'release'])(
   'docs/cli.md gives the flags and variables of %s',
   async (name) => {
     const program = new Command();
-    const { register } = (await import(`../../../src/cli/${name}.ts`)) as { register: (program: Command) => void };
+    const { register } = (await import(`../../../src/cli/${name}/command.ts`)) as {
+      register: (program: Command) => void;
+    };
     register(program);
     const { options } = program.commands[0]!;
 

@@ -132,12 +132,18 @@ describe('limits', () => {
     expect(entries[2]?.problem?.message).toContain('60 attempts a second');
   });
 
-  it('parses 16 of thousands of annotations, and answers every gate but few other keys', () => {
+  it('parses 16 of thousands of annotations, and answers few of the other keys', () => {
     vi.mocked(parseProbe).mockClear();
     expect(plan(podWith(many(5000, 'typo')))).toHaveLength(20);
     expect(parseProbe).toHaveBeenCalledTimes(16);
-    expect(plan(podWith(many(2500, TCP), names(5000)))).toHaveLength(5000);
-    expect(parseProbe).toHaveBeenCalledTimes(32);
+  });
+
+  it('answers each of 64 gates, and past that only those of its 16 probes and one that says why', () => {
+    expect(plan(podWith({}, names(64)))).toHaveLength(64);
+    expect(plan(podWith({}, names(65)))).toMatchObject([{ problem: { reason: 'InvalidProbe' } }]);
+    const [refused, ...served] = plan(podWith(many(2500, TCP), names(5000)));
+    expect(refused!.problem!.message).toContain('has 5000 nsprobe.io/ readiness gates and may have 64');
+    expect(served.filter(({ gated }) => gated).map(({ problem }) => problem)).toEqual(Array(16).fill(undefined));
   });
 });
 

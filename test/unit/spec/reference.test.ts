@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { AGENT_ERROR_CAUSES } from '../../../src/pod-transport.js';
+import { AGENT_ERROR_CAUSES } from '../../../src/agent-error.js';
+import { SHARES } from '../../../src/agent/shares/limits.js';
 import { lintManifest } from '../../../src/manifests/lint.js';
 import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
 import { LIMITS } from '../../../src/spec/limits.js';
@@ -74,9 +75,29 @@ it.each(fields.filter(({ values }) => /^[\d.]+ to/.test(values)))('gives the ran
 });
 
 it('gives the limits', () => {
-  const { probesPerPod, attemptsPerSecond, annotationBytes, yamlTokens, backslashes, containsBytes } = LIMITS;
-  const limits = [probesPerPod, attemptsPerSecond, annotationBytes, yamlTokens, backslashes, containsBytes];
+  const { probesPerPod, gatesPerPod, attemptsPerSecond, annotationBytes, yamlTokens, backslashes, containsBytes } =
+    LIMITS;
+  const limits = [
+    probesPerPod,
+    gatesPerPod,
+    attemptsPerSecond,
+    annotationBytes,
+    yamlTokens,
+    backslashes,
+    containsBytes,
+  ];
   expect(rowsUnder('limit').map(([, value]) => Number(value))).toEqual(limits);
+});
+
+it("gives each pod's share and the node's spare", () => {
+  const stated = rowsUnder('resource').map((cells) => cells.slice(1, 3).map((cell) => parseInt(cell)));
+  expect(stated).toEqual([
+    [SHARES.connectionsPerPod, SHARES.spareConnections],
+    [SHARES.cpuMsPerSecond, SHARES.spareCpuMsPerSecond],
+    [1, NaN],
+  ]);
+  expect(page).toContain(`${SHARES.smallAttemptBytes / 1024} KiB`);
+  expect(page).toContain(`${SHARES.cpuBurstMs} ms`);
 });
 
 it("names every cause of the agent's errors", () => {

@@ -1,24 +1,24 @@
 import { describe, expect, it } from 'vitest';
-import { Judge, type Situation } from '../../../src/agent/judge.js';
-import type { ContainerView } from '../../../src/pod/view.js';
-import { runOf } from '../../../src/pod/followed-containers.js';
-import type { Condition } from '../../../src/kube/conditions.js';
-import type { Probe } from '../../../src/spec/types.js';
-import { conditionWith, containerWith, KEY, probeWith, T0, TYPO, viewWith } from './fixtures.js';
+import { Judge, type Situation } from '../../../../src/agent/state/judge.js';
+import type { ContainerView } from '../../../../src/pod/view.js';
+import { followedContainers } from '../../../../src/pod/followed-containers.js';
+import type { Condition } from '../../../../src/kube/conditions.js';
+import type { Probe } from '../../../../src/spec/types.js';
+import { conditionWith, containerWith, instant, KEY, probeWith, T0, TYPO, viewWith } from '../fixtures.js';
 
-const runWith = (fields: Partial<ContainerView> = {}) => runOf(viewWith(containerWith(fields)), ['app']);
+const following = (fields: Partial<ContainerView> = {}) => followedContainers(viewWith(containerWith(fields)), ['app']);
 
 function judging(fields: Partial<Probe> = {}, found?: Condition, changes: Partial<Situation> = {}) {
-  let now = T0 + 1000;
+  let now = instant(1000);
   const judge = new Judge(KEY, now);
   const update = (more: Partial<Situation> = {}) =>
-    judge.update({ probe: probeWith(fields), run: runWith(), ...changes, ...more }, now);
-  const hear = (ok: boolean, times = 1, message = ok ? 'fine' : 'refused', scheduled = true) => {
-    for (let i = 0; i < times; i++) judge.record({ ok, message, beganAt: now, scheduled }, now);
+    judge.update({ probe: probeWith(fields), followed: following(), ...changes, ...more }, now);
+  const hear = (ok: boolean, times = 1, message = ok ? 'fine' : 'refused', isScheduled = true) => {
+    for (let i = 0; i < times; i++) judge.record({ ok, message, began: now, isScheduled }, now);
     return judge.condition?.reason;
   };
-  const wait = (ms: number) => judge.review((now += ms));
-  judge.adopt(found);
+  const wait = (ms: number) => judge.releaseMessage((now = instant(now.monotonic + ms)));
+  if (found) judge.adopt(found);
   update();
   return { judge, update, hear, wait };
 }
@@ -88,38 +88,40 @@ describe('a condition found on the pod', () => {
   it('rides out an annotation that this agent cannot read, until the container stops', () => {
     const { judge, update } = judging({}, conditionWith('ProbeSucceeded'), { probe: undefined, problem: TYPO });
     expect(judge.condition!.status).toBe('True');
-    update({ run: runWith({ id: undefined }) });
+    update({ followed: following({ id: undefined }) });
     expect(judge.condition).toMatchObject({ status: 'False', reason: 'InvalidProbe' });
   });
 });
 
 describe('containers', () => {
   it('cost no write before they first run', () => {
-    expect(judging({}, undefined, { run: runWith({ id: undefined, hasRun: false }) }).judge.condition).toBeUndefined();
+    expect(
+      judging({}, undefined, { followed: following({ id: undefined, hasRun: false }) }).judge.condition,
+    ).toBeUndefined();
   });
 
   it.each([
-    ['stopped', runWith({ id: undefined })],
-    ['was replaced within the same second', runWith({ id: 'second' })],
-    ['has a new IP', { ...runWith(), podIP: '10.0.0.3' }],
-  ])('clear the True at once when one %s', (_, run) => {
+    ['stopped', following({ id: undefined })],
+    ['was replaced within the same second', following({ id: 'second' })],
+    ['has a new IP', { ...following(), podIP: '10.0.0.3' }],
+  ])('clear the True at once when one %s', (_, followed) => {
     const { judge, hear, update } = judging();
     hear(true);
-    expect(update({ run })).toBe(true);
+    expect(update({ followed })).toBe(true);
     expect(judge.condition).toMatchObject({ status: 'False', reason: 'ContainerNotRunning' });
   });
 
   it('that finish for good leave the others their True', () => {
     const both = (job: Partial<ContainerView>) =>
-      runOf(viewWith(containerWith(), containerWith({ name: 'job', id: 'j', ...job })), ['app', 'job']);
-    const { judge, hear, update } = judging({}, undefined, { run: both({}) });
+      followedContainers(viewWith(containerWith(), containerWith({ name: 'job', id: 'j', ...job })), ['app', 'job']);
+    const { judge, hear, update } = judging({}, undefined, { followed: both({}) });
     hear(true);
-    expect(update({ run: both({ id: undefined, finished: true }) })).toBe(false);
+    expect(update({ followed: both({ id: undefined, finished: true }) })).toBe(false);
     expect(judge.isCurrentTrue).toBe(true);
   });
 
   it('that seem to start in the future, after a clock step, can still be current', () => {
-    const { judge, hear } = judging({}, undefined, { run: runWith({ startedAt: T0 + 3_600_000 }) });
+    const { judge, hear } = judging({}, undefined, { followed: following({ startedAt: T0 + 3_600_000 }) });
     hear(true);
     expect(judge.isCurrentTrue).toBe(true);
   });
@@ -160,6 +162,25 @@ describe('liveness', () => {
     hear(true);
     hear(false, 3);
     expect(judge.callsForStop).toBe(true);
+  });
+
+  it.each([
+    ['ProbeSucceeded', T0, true],
+    ['ProbeSucceeded', T0 - 1000, false],
+    ['Released', T0, false],
+    ['ProbeFailed', T0, false],
+  ])("ends that allowance for the last agent's %s only if this container passed (%i)", (reason, at, counts) => {
+    const { judge, hear } = judging(liveness, conditionWith(reason, at));
+    hear(false, 4);
+    expect(judge.callsForStop).toBe(counts);
+  });
+
+  it('gives that allowance again after an edit, even over an adopted True', () => {
+    const { judge, hear, update } = judging(liveness, conditionWith('ProbeSucceeded'));
+    update({ probe: probeWith({ ...liveness, port: 9090 }) });
+    update({ probe: probeWith({ ...liveness, port: 9090 }) });
+    hear(false, 10);
+    expect(judge.callsForStop).toBe(false);
   });
 
   it("does not count the last agent's failures", () => {

@@ -1,0 +1,135 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { V1Pod } from '@kubernetes/client-node';
+import { type Clock, instantOn } from '../clock.js';
+import type { ConditionWriter } from '../kube/condition-writer.js';
+import type { Condition, PodRef } from '../kube/conditions.js';
+import { conditionsOf } from '../pod/metadata.js';
+import { type PodView, runningIdsIn, viewOf, withStopped } from '../pod/view.js';
+import { type PlannedProbe, PREFIX } from '../spec/types.js';
+import type { ProbeSample } from '../telemetry/metrics.js';
+import type { PodNetwork } from '../transport/pod-network.js';
+import type { PodPlanner } from './pod-planner.js';
+import { type PodActions, ProbeRunner } from './probe-runner.js';
+import type { Scheduler } from './scheduler.js';
+import { DEFAULT_PERIOD_MS } from './state/probe-state.js';
+
+/** Leftover conditions beyond this many go with a later write. */
+const MAX_REMOVALS = 64;
+
+/** What a controller drives. All but the clock and the scheduler are its own pod's. */
+export interface PodParts {
+  readonly clock: Clock;
+  readonly scheduler: Scheduler;
+  readonly planner: PodPlanner;
+  readonly network: Pick<PodNetwork, 'update'> & { enter(): Promise<unknown> };
+  readonly writer: Pick<ConditionWriter, 'observe' | 'forgetVersion' | 'want' | 'sync' | 'isSettled'>;
+  readonly actions: PodActions;
+  /** A probe has been removed. */
+  onProbeRemoved(key: string): void;
+  /** Frees all that the parts hold. */
+  close(): void;
+}
+
+/** Turns each version of one pod into one runner for each of its probes, and tells them what changed. */
+export class PodController {
+  readonly #ref: PodRef;
+  readonly #parts: PodParts;
+  readonly #runners = new Map<string, ProbeRunner>();
+  #seen: { view: PodView; plan: readonly PlannedProbe[]; conditions: readonly Condition[] } | undefined;
+  /** The newest version of the pod, while its edit waits to be read. */
+  #unread: V1Pod | undefined;
+  /** Containers that have left /proc ahead of their status. */
+  #vanished: ReadonlySet<string> = new Set();
+
+  constructor(ref: PodRef, parts: PodParts) {
+    this.#ref = ref;
+    this.#parts = parts;
+  }
+
+  /** The pod has finished, and its last conditions are stored. */
+  get isDone(): boolean {
+    return this.#seen?.view.finished === true && this.#parts.writer.isSettled;
+  }
+
+  update(pod: V1Pod, isFromList = false): void {
+    const { clock, scheduler, planner, writer } = this.#parts;
+    const before = this.#seen;
+    const view = viewOf(pod, instantOn(clock), before?.view);
+    const plan = planner.planFor(pod, view.podIPs);
+    this.#unread = planner.catchUpAt === undefined ? undefined : pod;
+    scheduler.schedule(this.#readEdit, planner.catchUpAt ?? Infinity);
+
+    if (isFromList) writer.forgetVersion();
+    const onPod = manageable(conditionsOf(pod), plan);
+    const isNewest = writer.observe(onPod, pod.metadata?.resourceVersion);
+    const conditions = isNewest ? onPod : (before?.conditions ?? []);
+
+    this.#seen = { view, plan, conditions };
+    if (plan !== before?.plan || !isDeepStrictEqual([view, conditions], [before.view, before.conditions])) {
+      this.#reconcile();
+    }
+    writer.sync();
+  }
+
+  /** Every container has gone from /proc, although the pod's status does not say so yet. */
+  containersVanished(): void {
+    if (!this.#seen) return;
+    this.#vanished = new Set(runningIdsIn(this.#seen.view));
+    this.#reconcile();
+  }
+
+  samples(): ProbeSample[] {
+    if (this.#seen?.view.finished) return [];
+    const { namespace, name: pod } = this.#ref;
+    return [...this.#runners].map(([key, runner]) => ({
+      labels: { namespace, pod, probe: key.slice(PREFIX.length) },
+      ...runner.sample(),
+    }));
+  }
+
+  /** Writes nothing. */
+  close(): void {
+    for (const runner of this.#runners.values()) runner.stop();
+    this.#parts.scheduler.cancel(this.#readEdit);
+    this.#parts.network.update(undefined);
+    this.#parts.close();
+  }
+
+  readonly #readEdit = (): void => {
+    if (this.#unread) this.update(this.#unread);
+  };
+
+  #reconcile(): void {
+    if (!this.#seen) return;
+    const { clock, scheduler, network, writer, actions } = this.#parts;
+    const { plan, conditions } = this.#seen;
+    const view = withStopped(this.#seen.view, this.#vanished);
+    const containerIds = runningIdsIn(view);
+    const needsHelper = containerIds.length > 0 && view.podIPs.length > 0 && plan.some(({ probe }) => probe);
+    network.update(needsHelper ? { containerIds, podIPs: view.podIPs } : undefined);
+    // Entering now spares the first attempt the wait. If it fails, that attempt reports it.
+    if (needsHelper) network.enter().catch(() => undefined);
+
+    const observed = new Map(conditions.map((condition) => [condition.type, condition]));
+    const unplanned = new Set([...this.#runners.keys(), ...observed.keys()]);
+    for (const planned of plan) {
+      const runner = this.#runners.get(planned.key) ?? new ProbeRunner(planned.key, clock, scheduler, actions);
+      this.#runners.set(planned.key, runner);
+      runner.update({ plan: planned, view, observed: observed.get(planned.key) });
+      unplanned.delete(planned.key);
+    }
+    for (const key of unplanned) {
+      this.#runners.get(key)?.stop();
+      this.#runners.delete(key);
+      this.#parts.onProbeRemoved(key);
+      writer.want(key, undefined, DEFAULT_PERIOD_MS);
+    }
+  }
+}
+
+/** The conditions of the planned probes, and a bounded number of the others, which are to be removed. */
+function manageable(conditions: readonly Condition[], plan: readonly PlannedProbe[]): Condition[] {
+  const keys = new Set(plan.map(({ key }) => key));
+  const leftovers = conditions.filter(({ type }) => !keys.has(type));
+  return [...conditions.filter(({ type }) => keys.has(type)), ...leftovers.slice(0, MAX_REMOVALS)];
+}

@@ -1,0 +1,116 @@
+import { AgentError } from '../agent-error.js';
+import type { Clock } from '../clock.js';
+import { messageOf } from '../errors.js';
+import { formatEndpoint, type PodTransport } from '../pod-transport.js';
+import { Misconfigured, OverBudget } from '../probes/failure.js';
+import type { AttemptContext } from '../probes/types.js';
+import type { Probe } from '../spec/types.js';
+import type { AttemptResult } from '../telemetry/metrics.js';
+import type { PodNetwork } from '../transport/pod-network.js';
+import { diagnose } from './diagnose.js';
+import { type ProbeVerdict, proberFor } from './prober-for.js';
+import type { Permit, PodShare } from './shares/pod-share.js';
+import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
+
+/** What listing a pod's sockets costs in the kernel, where it cannot be measured. */
+const DIAGNOSIS_CPU_MS = 2;
+
+export interface PodProberOptions {
+  readonly network: Pick<PodNetwork, 'recheck' | 'listeners'> & { enter(): Promise<PodTransport> };
+  readonly share: PodShare;
+  readonly clock: Clock;
+  readonly stalledMs: () => number;
+  readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
+}
+
+interface Prepared {
+  readonly run: (context: AttemptContext) => Promise<ProbeVerdict>;
+  /** Its last attempt was large, so the next waits for its turn before it begins. */
+  isLarge: boolean;
+}
+
+/** Makes one pod's attempts: inside its namespace, and within its share of the agent. */
+export class PodProber {
+  readonly #options: PodProberOptions;
+  readonly #prepared = new WeakMap<ProbeTarget, Prepared>();
+
+  constructor(options: PodProberOptions) {
+    this.#options = options;
+  }
+
+  /** Gives undefined if the attempt was declined or called off before it began. Never rejects. */
+  async attempt(request: AttemptRequest, signal: AbortSignal): Promise<Outcome | undefined> {
+    try {
+      const verdict = await this.#runWithinShare(request, signal);
+      return verdict && (await this.#outcomeOf(verdict, request));
+    } catch (error) {
+      if (error instanceof Misconfigured) return { result: 'misconfigured', message: error.message };
+      if (error instanceof AgentError) return { result: 'agent-error', error };
+      const { stack } = error as Error;
+      return { result: 'agent-error', error: Object.assign(new AgentError('internal', messageOf(error)), { stack }) };
+    }
+  }
+
+  async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<ProbeVerdict | undefined> {
+    const { share } = this.#options;
+    const prepared = this.#prepared.get(target) ?? {
+      run: await proberFor(target.probe, target.podIPs),
+      isLarge: false,
+    };
+    this.#prepared.set(target, prepared);
+    // An attempt that turns out to be large while another is, is cut off and goes round once more.
+    for (;;) {
+      const demand = { connections: socketsFor(target.probe), isLarge: prepared.isLarge };
+      const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
+      if (!permit) return undefined;
+      // A connect that hangs cannot be called off, but holds nothing of the agent's.
+      const release = (): void => permit.release();
+      signal.addEventListener('abort', release);
+      try {
+        return await this.#run(prepared, target.probe, permit, signal);
+      } catch (error) {
+        if (!(error instanceof OverBudget)) throw error;
+      } finally {
+        prepared.isLarge = permit.isLarge;
+        signal.removeEventListener('abort', release);
+        release();
+      }
+    }
+  }
+
+  async #run({ run }: Prepared, probe: Probe, meter: Permit, signal: AbortSignal): Promise<ProbeVerdict> {
+    const { network, clock, stalledMs, onVerdict } = this.#options;
+    const transport = await network.enter();
+    const began = clock.now();
+    const verdict = await run({ transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter });
+    onVerdict(probe.handler.kind, verdict.ok ? 'successful' : 'failed', (clock.now() - began) / 1000);
+    return verdict;
+  }
+
+  async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis }: AttemptRequest): Promise<Outcome> {
+    const { network, share } = this.#options;
+    const message = describe(target.probe, verdict);
+    if (verdict.ok) return { result: 'passed', message };
+    void network.recheck();
+    if (verdict.kind !== 'refused') return { result: 'failed', message };
+
+    if (wantsDiagnosis) share.addCpu(DIAGNOSIS_CPU_MS);
+    const listeners = wantsDiagnosis ? await network.listeners() : undefined;
+    const diagnosis = listeners && diagnose(verdict.endpoint, listeners);
+    const refusal = { address: verdict.endpoint.address, wasUnseen: !verdict.reachedApp, diagnosis };
+    return { result: 'failed', message, refusal };
+  }
+}
+
+function socketsFor({ handler, ipFamily }: Probe): number {
+  // The socket of a bare TCP probe never leaves the helper.
+  if (handler.kind === 'tcpSocket' && !handler.send && !handler.contains) return 0;
+  return ipFamily === 'Both' ? 2 : 1;
+}
+
+/** The address tried and the cause. */
+function describe({ handler, ipFamily }: Probe, { endpoint, detail, ok }: ProbeVerdict): string {
+  const text = `${handler.kind} ${formatEndpoint(endpoint)}: ${detail}`;
+  if (ipFamily !== 'Both') return text;
+  return ok ? `IPv4 and IPv6 passed: ${text}` : `${endpoint.address.includes(':') ? 'IPv6' : 'IPv4'} failed: ${text}`;
+}

@@ -1,0 +1,113 @@
+import { type Clock, instantOn } from '../clock.js';
+import type { Condition } from '../kube/conditions.js';
+import type { PodEvent } from '../kube/events.js';
+import type { StopRequest } from '../runtime/stopper.js';
+import type { ProbeSample } from '../telemetry/metrics.js';
+import type { Scheduler } from './scheduler.js';
+import { ProbeState } from './state/probe-state.js';
+import type { AttemptRequest, Effect, Input, Outcome, PodChange } from './state/types.js';
+
+const RESULT_LABELS = {
+  passed: 'successful',
+  failed: 'failed',
+  misconfigured: 'error',
+  'agent-error': 'error',
+} as const;
+
+/** All that a probe can do to the world, for one pod. */
+export interface PodActions {
+  /** Gives undefined if an extra attempt is declined. Never rejects. */
+  attempt(request: AttemptRequest, signal: AbortSignal): Promise<Outcome | undefined>;
+  writeCondition(condition: Condition, periodMs: number): void;
+  raiseEvent(key: string, event: PodEvent): void;
+  stopContainer(request: Omit<StopRequest, 'podUid'>): void;
+  reportError(error: unknown): void;
+  reportLateness(ms: number): void;
+  reportStop(): void;
+}
+
+/** Feeds one ProbeState its inputs and carries out its effects. It has no rule of its own. */
+export class ProbeRunner {
+  readonly #key: string;
+  readonly #clock: Clock;
+  readonly #scheduler: Scheduler;
+  readonly #actions: PodActions;
+  readonly #state: ProbeState;
+  readonly #counts = { successful: 0, failed: 0, error: 0 };
+  #attempts = new AbortController();
+  #isStopped = false;
+
+  constructor(key: string, clock: Clock, scheduler: Scheduler, actions: PodActions) {
+    this.#key = key;
+    this.#clock = clock;
+    this.#scheduler = scheduler;
+    this.#actions = actions;
+    this.#state = new ProbeState(key, instantOn(clock), Math.random());
+  }
+
+  update(change: PodChange): void {
+    this.#send({ kind: 'pod-changed', ...change });
+  }
+
+  /** For good, and with no last write. */
+  stop(): void {
+    this.#isStopped = true;
+    this.#scheduler.cancel(this.#onTimer);
+    this.#attempts.abort();
+  }
+
+  sample(): Omit<ProbeSample, 'labels'> {
+    return { condition: this.#state.condition, counts: this.#counts, invalid: this.#state.isInvalid };
+  }
+
+  readonly #onTimer = (): void => this.#send({ kind: 'time-passed' });
+
+  #send(input: Input): void {
+    if (this.#isStopped) return;
+    const effects = this.#state.handle(input, instantOn(this.#clock));
+    this.#scheduler.schedule(this.#onTimer, this.#state.wakeAt);
+    for (const effect of effects) this.#carryOut(effect);
+  }
+
+  #carryOut(effect: Effect): void {
+    switch (effect.kind) {
+      case 'attempt':
+        void this.#attempt(effect);
+        break;
+      case 'cancel-attempt':
+        this.#attempts.abort();
+        this.#attempts = new AbortController();
+        break;
+      case 'write-condition':
+        this.#actions.writeCondition(effect.condition, effect.periodMs);
+        break;
+      case 'raise-event':
+        this.#actions.raiseEvent(this.#key, effect.event);
+        break;
+      case 'stop-container':
+        this.#actions.stopContainer({
+          containerId: effect.container.id,
+          graceSeconds: effect.graceSeconds,
+          stillWanted: () => !this.#isStopped && this.#state.containerToStop?.id === effect.container.id,
+          onStopping: () => this.#send({ kind: 'stop-began', container: effect.container }),
+        });
+        break;
+      case 'report-error':
+        this.#actions.reportError(effect.error);
+        break;
+      case 'report-lateness':
+        this.#actions.reportLateness(effect.ms);
+        break;
+      case 'report-stop':
+        this.#actions.reportStop();
+    }
+  }
+
+  async #attempt(request: AttemptRequest): Promise<void> {
+    const { signal } = this.#attempts;
+    const outcome = await this.#actions.attempt(request, signal);
+    if (signal.aborted) return;
+    if (outcome) this.#counts[RESULT_LABELS[outcome.result]]++;
+    this.#send(outcome ? { kind: 'attempt-ended', outcome } : { kind: 'attempt-declined' });
+  }
+}

@@ -1,0 +1,24 @@
+import { TokenBucket } from '../../token-bucket.js';
+import { CpuBorrowers } from './cpu-account.js';
+import { SHARES } from './limits.js';
+
+export interface Borrower {
+  readonly openConnections: number;
+  /** Begins those of its waiting attempts that there is now room for. */
+  admitWaiting(): void;
+}
+
+/** What the node has beyond its pods' own shares. */
+export class NodeSpare {
+  readonly cpuBorrowers = new CpuBorrowers();
+  readonly extraAttempts = new TokenBucket(SHARES.extraAttemptsPerSecond / 2, SHARES.extraAttemptsPerSecond);
+  /** The pods that have an attempt waiting, for any reason. */
+  readonly waiting = new Set<Borrower>();
+  connections: number = SHARES.spareConnections;
+
+  /** The pod that has the fewest connections open gets the first offer. */
+  offerToWaiting(): void {
+    if (this.waiting.size === 0) return;
+    for (const pod of [...this.waiting].sort((a, b) => a.openConnections - b.openConnections)) pod.admitWaiting();
+  }
+}

@@ -1,0 +1,211 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Instant } from '../../clock.js';
+import { type Condition, timestamp } from '../../kube/conditions.js';
+import { type FollowedContainers, replacedIn } from '../../pod/followed-containers.js';
+import type { Probe, Problem } from '../../spec/types.js';
+
+const MESSAGE_INTERVAL_MS = 30_000;
+
+export type Reason =
+  'ProbeSucceeded' | 'ProbeFailed' | 'Starting' | 'ContainerNotRunning' | 'NamespaceUnavailable' | Problem['reason'];
+
+export interface Situation {
+  readonly probe?: Probe | undefined;
+  readonly problem?: Problem | undefined;
+  readonly followed: FollowedContainers;
+}
+
+export interface Result {
+  readonly ok: boolean;
+  readonly message: string;
+  readonly began: Instant;
+  /** False for an extra attempt, whose failure does not count. */
+  readonly isScheduled: boolean;
+}
+
+/**
+ * Decides one probe's condition. A True is "current" if the containers that run now earned it, and "stale" if they
+ * started after it. Two rules hold throughout:
+ * - Only ProbeFailed and ContainerNotRunning replace a current True.
+ * - A stale True is renewed or cleared by the next attempt, whatever the thresholds.
+ */
+export class Judge {
+  readonly #type: string;
+  #condition: Condition | undefined;
+  #situation: Situation | undefined;
+  #passes = 0;
+  #failures = 0;
+  #hasPassed = false;
+  #hasDecided = false;
+  #wasEdited = false;
+  #writtenAt: number;
+  /** A new cause for the same reason, which waits its turn. */
+  #deferred: { message: string; probedAt: number } | undefined;
+
+  constructor(type: string, now: Instant) {
+    this.#type = type;
+    this.#writtenAt = now.monotonic;
+  }
+
+  get condition(): Condition | undefined {
+    return this.#condition;
+  }
+
+  /** Whether the probe, as it is written now, has passed since the container started. */
+  get hasPassed(): boolean {
+    return this.#hasPassed;
+  }
+
+  get isCurrentTrue(): boolean {
+    if (this.#condition?.status !== 'True') return false;
+    const probedAt = Date.parse(this.#condition.lastProbeTime ?? this.#condition.lastTransitionTime ?? '');
+    return probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
+  }
+
+  get isStaleTrue(): boolean {
+    return this.#condition?.status === 'True' && !this.isCurrentTrue;
+  }
+
+  get hasVerdict(): boolean {
+    return this.isCurrentTrue || this.#condition?.reason === 'ProbeFailed';
+  }
+
+  /** Whether one more counted failure changes the condition's reason. */
+  get isOneFailureFromFalse(): boolean {
+    return this.isStaleTrue || this.#failures + 1 === this.#situation?.probe?.failureThreshold;
+  }
+
+  /** Whether this agent has itself counted a full threshold of failures, under a valid annotation. */
+  get callsForStop(): boolean {
+    const { probe, problem } = this.#situation ?? {};
+    return probe?.type === 'liveness' && !problem && this.#failures >= probe.failureThreshold;
+  }
+
+  /** When `releaseMessage` next has something to do. */
+  get messageDueAt(): number {
+    return this.#deferred ? this.#writtenAt + MESSAGE_INTERVAL_MS : Infinity;
+  }
+
+  /** Takes over what is on the pod, until this agent knows better: the last agent's final write may land late. */
+  adopt(condition: Condition): boolean {
+    if (this.#hasDecided || isDeepStrictEqual(condition, this.#condition)) return false;
+    this.#condition = condition;
+    return true;
+  }
+
+  /** Returns true if the counts were reset, in which case results in flight must be dropped. */
+  update(situation: Situation, now: Instant): boolean {
+    const before = this.#situation;
+    this.#situation = situation;
+    const { probe, problem, followed } = situation;
+    const gone = followed.stopped ?? (before && replacedIn(before.followed, followed));
+    const edited = before !== undefined && isEdit(before, situation);
+    const reset = !before || edited || gone !== undefined || before.followed.started !== followed.started;
+    if (reset) this.#passes = this.#failures = 0;
+    this.#wasEdited ||= edited;
+
+    // A liveness probe that now asks for something else has its start-up allowance again.
+    if (gone !== undefined || edited) this.#hasPassed = false;
+    else if (this.#isAdoptedPass) this.#hasPassed = true;
+
+    if (!probe && problem) {
+      if (gone !== undefined || !this.isCurrentTrue) this.#decide(problem.reason, problem.message, now.wall, now);
+    } else if (gone !== undefined) {
+      this.#containerGone(gone, followed, now);
+    }
+    return reset;
+  }
+
+  record({ ok, message, began, isScheduled }: Result, now: Instant): void {
+    const probe = this.#situation?.probe;
+    if (!probe) return;
+    if (ok) {
+      this.#hasPassed = true;
+      this.#failures = 0;
+      this.#passes++;
+      if (this.#passes >= probe.successThreshold || this.isStaleTrue) this.#succeed(message, began.wall, now);
+    } else if (this.isStaleTrue) {
+      const replaced = `the container was replaced, and the new one has not passed: ${message}`;
+      this.#decide('ContainerNotRunning', replaced, began.wall, now);
+    } else {
+      this.#passes = 0;
+      if (isScheduled && !this.#isStartingUp(probe, began)) this.#failures++;
+      if (this.#failures >= probe.failureThreshold) this.#decide('ProbeFailed', message, began.wall, now);
+      else if (this.#condition?.reason === 'Starting') this.#decide('Starting', message, began.wall, now);
+    }
+  }
+
+  /** Says why there is no verdict. It never replaces one. */
+  explainWait(reason: 'Starting' | 'NamespaceUnavailable' | 'InvalidProbe', message: string, now: Instant): void {
+    const wouldHideFailure = reason === 'NamespaceUnavailable' && this.#condition?.reason === 'Starting';
+    if (!this.hasVerdict && !wouldHideFailure) this.#decide(reason, message, now.wall, now);
+  }
+
+  /** Lets a deferred message through once its time has come. */
+  releaseMessage(now: Instant): void {
+    if (!this.#condition || !this.#deferred || now.monotonic < this.messageDueAt) return;
+    const { message, probedAt } = this.#deferred;
+    this.#set({ ...this.#condition, message, lastProbeTime: this.#probeTime(probedAt) }, now);
+  }
+
+  /** An earlier agent saw this container pass. `Released` shows no such thing. */
+  get #isAdoptedPass(): boolean {
+    return !this.#hasDecided && !this.#wasEdited && this.#isProven;
+  }
+
+  get #isProven(): boolean {
+    return this.isCurrentTrue && this.#condition?.reason === 'ProbeSucceeded';
+  }
+
+  #isStartingUp({ startupSeconds }: Probe, at: Instant): boolean {
+    if (!startupSeconds || this.#hasPassed || !this.#situation) return false;
+    // The start time is rounded down to the second, which must not shorten the allowance.
+    return at.monotonic < this.#situation.followed.runningSince + (startupSeconds + 1) * 1000;
+  }
+
+  #containerGone(name: string, { containers }: FollowedContainers, now: Instant): void {
+    // A pod on its way up needs no write to say so.
+    const neverRan = !this.#condition && containers.every(({ id, hasRun }) => id !== undefined || !hasRun);
+    if (neverRan || this.#condition?.reason === 'ContainerNotRunning') return;
+    const message = `container ${name} is not running, or has not passed the probe since it restarted`;
+    this.#decide('ContainerNotRunning', message, now.wall, now);
+  }
+
+  #succeed(message: string, probedAt: number, now: Instant): void {
+    // One passing status is as good as another, so only an edit is a new cause.
+    if (!this.#isProven || this.#wasEdited) this.#decide('ProbeSucceeded', message, probedAt, now);
+    this.#hasDecided = true;
+    this.#wasEdited = false;
+  }
+
+  /** `probedAt` is on the wall clock. */
+  #decide(reason: Reason, message: string, probedAt: number, now: Instant): void {
+    this.#hasDecided = true;
+    const held = this.#condition;
+    const status = reason === 'ProbeSucceeded' ? 'True' : 'False';
+    if (held?.reason === reason && held.status === status && !this.isStaleTrue) {
+      this.#deferred = held.message === message ? undefined : { message, probedAt };
+      this.releaseMessage(now);
+      return;
+    }
+    const lastTransitionTime = (held?.status === status ? held.lastTransitionTime : null) ?? timestamp(now.wall);
+    const lastProbeTime = this.#probeTime(probedAt);
+    this.#set({ type: this.#type, status, reason, message, lastProbeTime, lastTransitionTime }, now);
+  }
+
+  #set(condition: Condition, now: Instant): void {
+    this.#condition = condition;
+    this.#writtenAt = now.monotonic;
+    this.#deferred = undefined;
+  }
+
+  /** A clock that was set back must not make a fresh verdict look stale. */
+  #probeTime(probedAt: number): string {
+    return timestamp(Math.max(probedAt, this.#situation?.followed.startedAt ?? 0));
+  }
+}
+
+function isEdit(before: Situation, after: Situation): boolean {
+  const validityChanged = (before.problem === undefined) !== (after.problem === undefined);
+  return validityChanged || !isDeepStrictEqual(before.probe, after.probe);
+}

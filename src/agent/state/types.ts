@@ -1,0 +1,66 @@
+import type { AgentError } from '../../agent-error.js';
+import type { Condition } from '../../kube/conditions.js';
+import type { PodEvent } from '../../kube/events.js';
+import type { PodView } from '../../pod/view.js';
+import type { PlannedProbe, Probe } from '../../spec/types.js';
+
+export interface Refusal {
+  readonly address: string;
+  /** The app saw nothing of the attempt, so repeating it often does no harm. */
+  readonly wasUnseen: boolean;
+  /** What listens in the pod instead, if that was asked for. */
+  readonly diagnosis?: string | undefined;
+}
+
+/** How an attempt ended. Only the first two say anything about the pod. */
+export type Outcome =
+  | { readonly result: 'passed'; readonly message: string }
+  | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal }
+  | { readonly result: 'misconfigured'; readonly message: string }
+  | { readonly result: 'agent-error'; readonly error: AgentError };
+
+export interface PodChange {
+  readonly plan: PlannedProbe;
+  readonly view: PodView;
+  /** The probe's condition as it stands on the pod. */
+  readonly observed: Condition | undefined;
+}
+
+export type Input =
+  | ({ readonly kind: 'pod-changed' } & PodChange)
+  | { readonly kind: 'time-passed' }
+  | { readonly kind: 'attempt-ended'; readonly outcome: Outcome }
+  /** There was no room for an extra attempt. */
+  | { readonly kind: 'attempt-declined' }
+  /** The runtime is being told to stop the container. */
+  | { readonly kind: 'stop-began'; readonly container: ContainerRef };
+
+export interface ContainerRef {
+  readonly id: string;
+  readonly name: string;
+}
+
+/** What to probe. It stays the same object until either part changes. */
+export interface ProbeTarget {
+  readonly probe: Probe;
+  readonly podIPs: readonly string[];
+}
+
+export interface AttemptRequest {
+  readonly target: ProbeTarget;
+  /** An attempt of fast start, which may be declined. */
+  readonly isExtra: boolean;
+  /** If the connection is refused, find out what listens. */
+  readonly wantsDiagnosis: boolean;
+}
+
+export type Effect =
+  | ({ readonly kind: 'attempt' } & AttemptRequest)
+  /** Call off the attempt in flight, and never report its end. */
+  | { readonly kind: 'cancel-attempt' }
+  | { readonly kind: 'write-condition'; readonly condition: Condition; readonly periodMs: number }
+  | { readonly kind: 'raise-event'; readonly event: PodEvent }
+  | { readonly kind: 'stop-container'; readonly container: ContainerRef; readonly graceSeconds: number }
+  | { readonly kind: 'report-error'; readonly error: AgentError }
+  | { readonly kind: 'report-lateness'; readonly ms: number }
+  | { readonly kind: 'report-stop' };

@@ -1,0 +1,30 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Condition, PodRef } from '../kube/conditions.js';
+import { PREFIX } from '../spec/types.js';
+
+export function refOf({ metadata }: V1Pod): PodRef {
+  return { namespace: metadata?.namespace ?? '', name: metadata?.name ?? '', uid: metadata?.uid ?? '' };
+}
+
+export function annotationsOf(pod: V1Pod): [string, string][] {
+  return Object.entries(pod.metadata?.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
+}
+
+export function conditionsOf(pod: V1Pod): Condition[] {
+  return (pod.status?.conditions ?? [])
+    .filter(({ type }) => type.startsWith(PREFIX))
+    .map(({ type, status, reason = '', message = '', lastProbeTime, lastTransitionTime }) => ({
+      type,
+      status: status === 'True' ? 'True' : 'False',
+      reason,
+      message,
+      lastProbeTime: lastProbeTime ? String(lastProbeTime) : null,
+      lastTransitionTime: lastTransitionTime ? String(lastTransitionTime) : null,
+    }));
+}
+
+/** Whether the pod has an nsprobe.io/ gate, annotation or condition. */
+export function usesNsprobe(pod: V1Pod): boolean {
+  const gated = pod.spec?.readinessGates?.some(({ conditionType }) => conditionType.startsWith(PREFIX)) ?? false;
+  return gated || annotationsOf(pod).length > 0 || conditionsOf(pod).length > 0;
+}

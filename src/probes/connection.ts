@@ -1,0 +1,65 @@
+import type { Duplex } from 'node:stream';
+
+/** Reads one protocol's reply. It does no I/O and never waits, so all that a reply can cost is spent in these calls. */
+export interface Reader {
+  /** Returns whether to read on. Throws a Failure at the first thing that is wrong. */
+  onData(chunk: Buffer): boolean;
+  /** The server has closed the connection. Throws a Failure unless that completes the reply. */
+  onEnd(): void;
+}
+
+/** All that a protocol sees of a socket, with or without TLS. Whoever opened it closes it. */
+export interface Connection {
+  write(bytes: Uint8Array): void;
+  /** Feeds `reader` until it has enough. Once a connection, in the turn of the event loop in which it was opened. */
+  read(reader: Reader): Promise<void>;
+}
+
+/** A Connection over a stream. Bytes that come after the reader has finished are dropped. */
+export class StreamConnection implements Connection {
+  readonly #stream: Duplex;
+  #reading: { reader: Reader; resolve: () => void; reject: (error: unknown) => void } | undefined;
+  #interruption: { error: unknown } | undefined;
+
+  constructor(stream: Duplex) {
+    this.#stream = stream;
+  }
+
+  write(bytes: Uint8Array): void {
+    if (this.#stream.writable) this.#stream.write(bytes);
+  }
+
+  read(reader: Reader): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#reading = { reader, resolve, reject };
+      if (this.#interruption) this.interrupt(this.#interruption.error);
+      else if (this.#stream.destroyed) this.#feed(undefined);
+      else {
+        const onEnd = (): void => this.#feed(undefined);
+        this.#stream.on('data', (chunk: Buffer) => this.#feed(chunk));
+        this.#stream.on('end', onEnd).on('close', onEnd);
+      }
+    });
+  }
+
+  /** Makes the read reject with `error`, now or when it begins. */
+  interrupt(error: unknown): void {
+    this.#interruption ??= { error };
+    this.#reading?.reject(error);
+    this.#reading = undefined;
+  }
+
+  /** No chunk means the end of the stream. */
+  #feed(chunk: Buffer | undefined): void {
+    const reading = this.#reading;
+    if (!reading) return;
+    try {
+      if (!chunk) reading.reader.onEnd();
+      else if (reading.reader.onData(chunk)) return;
+      this.#reading = undefined;
+      reading.resolve();
+    } catch (error) {
+      this.interrupt(error);
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import type { Clock } from '../clock.js';
+import type { PodTransport } from '../pod-transport.js';
+import type { AttemptContext } from './types.js';
+
+/** For an attempt that shares its process with no other pod's: nothing holds it up, meters it or calls it off. */
+export function contextOfItsOwn(transport: PodTransport, timeoutMs: number, clock: Clock): AttemptContext {
+  return {
+    transport,
+    timeoutMs,
+    clock,
+    signal: new AbortController().signal,
+    stalledMs: () => 0,
+    meter: { addCpu: () => undefined, addBytes: () => true },
+  };
+}

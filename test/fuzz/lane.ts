@@ -1,0 +1,118 @@
+import { once } from 'node:events';
+import net from 'node:net';
+import { Duplex } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import tls from 'node:tls';
+import { contextOfItsOwn } from '../../src/probes/context.js';
+import { prepare } from '../../src/probes/index.js';
+import type { Handler, Verdict } from '../../src/probes/types.js';
+import { httpGet, transport } from '../probes/loopback.js';
+import { FakeClock } from '../support/fake-clock.js';
+import type { Random } from './random.js';
+import { grpcReply, http1Reply, http2Reply, mangle } from './replies.js';
+
+const TIMEOUT_MS = 1000;
+/** More than a prober needs to read and answer what it has been sent. */
+const QUIET_TURNS = 8;
+
+export interface Protocol {
+  readonly name: string;
+  /** Handshakes are slow, so TLS gets fewer of the replies. */
+  readonly weight: number;
+  readonly handler: Handler;
+  readonly reply: (random: Random) => Buffer;
+  readonly tls?: { readonly alpn: string; readonly manglesRecords?: boolean };
+}
+
+const https = httpGet({ scheme: 'HTTPS' });
+const grpc = { kind: 'grpc', service: '', tls: false } as const;
+
+export const PROTOCOLS: Protocol[] = [
+  { name: 'HTTP/1', weight: 12, handler: httpGet({ contains: 'ok' }), reply: http1Reply },
+  { name: 'h2c', weight: 12, handler: httpGet({ protocol: 'HTTP2' }), reply: http2Reply },
+  { name: 'gRPC', weight: 10, handler: grpc, reply: grpcReply },
+  { name: 'HTTP/1 in TLS', weight: 1, handler: https, reply: http1Reply, tls: { alpn: 'http/1.1' } },
+  { name: 'h2 in TLS', weight: 1, handler: https, reply: http2Reply, tls: { alpn: 'h2' } },
+  { name: 'gRPC in TLS', weight: 1, handler: { ...grpc, tls: true }, reply: grpcReply, tls: { alpn: 'h2' } },
+  { name: 'TLS records', weight: 3, handler: https, reply: http2Reply, tls: { alpn: 'h2', manglesRecords: true } },
+];
+
+/** A server on loopback and the real probers, for one attempt at a time. */
+export class Lane {
+  readonly #server = net.createServer({ noDelay: true });
+  readonly #contexts: tls.SecureContext[];
+
+  constructor(keys: { key: string; cert: string }) {
+    const versions = ['TLSv1.2', 'TLSv1.3'] as const;
+    this.#contexts = versions.map((maxVersion) => tls.createSecureContext({ ...keys, maxVersion }));
+  }
+
+  async listen(): Promise<this> {
+    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    return this;
+  }
+
+  close(): void {
+    this.#server.close();
+  }
+
+  /** Rejects if the prober does, which it may do only for the agent's own trouble. */
+  async attempt(protocol: Protocol, random: Random): Promise<Verdict> {
+    const { port } = this.#server.address() as net.AddressInfo;
+    const prober = await prepare(protocol.handler, { hostname: '127.0.0.1', address: '127.0.0.1', port });
+    const sockets: net.Socket[] = [];
+    const onConnection = (socket: net.Socket) => {
+      sockets.push(socket.on('error', () => undefined));
+      this.#serve(socket, protocol, random);
+    };
+    this.#server.on('connection', onConnection);
+
+    // The attempt times out once nothing more is moving, so a reply that is left open costs no real wait.
+    const clock = new FakeClock();
+    const attempt = { isOver: false };
+    const verdict = prober(contextOfItsOwn(transport, TIMEOUT_MS, clock)).finally(() => (attempt.isOver = true));
+    verdict.catch(() => undefined);
+    const moved = () => sockets.reduce((sum, socket) => sum + 1 + socket.bytesRead + socket.bytesWritten, 0);
+    for (let quietTurns = 0; !attempt.isOver;) {
+      const before = moved();
+      await nextTurn();
+      quietTurns = before > 0 && before === moved() ? quietTurns + 1 : 0;
+      if (quietTurns >= QUIET_TURNS) await clock.advance(TIMEOUT_MS);
+    }
+    this.#server.off('connection', onConnection);
+    for (const socket of sockets) socket.destroy();
+    if (clock.pendingTimers > 0) throw new Error('the attempt left a timer behind');
+    return verdict;
+  }
+
+  #serve(socket: net.Socket, protocol: Protocol, random: Random): void {
+    const stream = protocol.tls ? this.#secure(socket, protocol.tls, random) : socket;
+    const reply = protocol.reply(random);
+    const cut = random.oneIn(3) ? random.below(reply.length) : reply.length;
+    const finish = random.pick([
+      () => undefined,
+      () => stream.end(),
+      () => stream.end(),
+      () => socket.resetAndDestroy(),
+    ]);
+    stream.once('data', () => {
+      stream.write(reply.subarray(0, cut));
+      setImmediate(() => stream.write(reply.subarray(cut), () => socket.writable && finish()));
+    });
+  }
+
+  #secure(socket: net.Socket, { alpn, manglesRecords }: NonNullable<Protocol['tls']>, random: Random): Duplex {
+    const records = new Duplex({
+      read: () => undefined,
+      write: (chunk: Buffer, _, done) => {
+        socket.write(manglesRecords && random.oneIn(2) ? mangle(random, chunk) : chunk);
+        done();
+      },
+      final: (done) => socket.end(done),
+    });
+    const options = { isServer: true, secureContext: random.pick(this.#contexts), ALPNProtocols: [alpn] };
+    const secure = new tls.TLSSocket(records, options).on('error', () => undefined);
+    socket.on('data', (chunk) => records.push(chunk)).on('close', () => secure.destroy());
+    return secure;
+  }
+}
