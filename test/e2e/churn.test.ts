@@ -15,7 +15,6 @@ describeCluster('pods that come and go', () => {
       expect(growth({ ...before, heapMiB: Infinity }, await footprint(cluster, 500))).toEqual([]);
       return true;
     });
-    // A pod may end just as the agent looks for it, but most do not.
-    expect((await cluster.agent.metrics()).errors('namespace') - errorsBefore).toBeLessThan(PODS / 2);
+    expect((await cluster.agent.metrics()).errors('namespace')).toBe(errorsBefore);
   });
 });

@@ -165,7 +165,8 @@ describeCluster('pods in trouble', () => {
     });
   });
 
-  it("a pod at every limit, whose servers hang, drip and stream, costs its neighbour's probes nothing", async () => {
+  // test/unit/agent/neighbours.test.ts shows, on a fake clock, that the neighbour's attempts are on time too.
+  it('a pod at every limit, whose servers hang, drip and stream, fails alone and holds little', async () => {
     const modes = ['hang', 'drip', 'stream'] as const;
     const containers = modes.map((mode, index) =>
       appContainer({ name: mode, mode, listen: [`127.0.0.1:${8080 + index}`] }),
@@ -188,13 +189,8 @@ describeCluster('pods in trouble', () => {
       names.every((name) => condition(pod, `nsprobe.io/${name}`)?.reason === 'ProbeFailed'),
     );
 
-    const since = Date.now();
     const servers = await Promise.all(modes.map((mode) => ns.app(pod, mode)));
     await Promise.all([neighbour.waitForConnections(25), observe.probingGoesOn(servers, 20)]);
-    const arrivals = (await neighbour.arrivals()).filter((time) => time >= since);
-    const gaps = arrivals.slice(1).map((time, index) => time - arrivals[index]!);
-    // A busy machine delays a few. Waiting behind the other pod would add its timeout to most.
-    expect(gaps.filter((gap) => gap > 2 * 200).length).toBeLessThan(gaps.length / 4);
     expect(reasons('neighbour')).toEqual(['ProbeSucceeded']);
 
     const after = await cluster.agent.metrics();

@@ -48,11 +48,10 @@ export class Rig {
     return this.#agent!.pid;
   }
 
-  async startAgent(): Promise<void> {
+  async startAgent({ nodeArgs = [], args = [] }: { nodeArgs?: string[]; args?: string[] } = {}): Promise<void> {
     const flags = ['--node-name', cluster.node.name, '--kubeconfig', this.#kubeconfig, '--metrics-address=127.0.0.1:0'];
-    this.#agent = await cluster.node.spawn([process.execPath, 'bin/nsprobe.js', 'agent', ...flags], {
-      env: { NSPROBE_HELPER: this.helperFile },
-    });
+    const command = [process.execPath, ...nodeArgs, 'bin/nsprobe.js', 'agent', ...flags, ...args];
+    this.#agent = await cluster.node.spawn(command, { env: { NSPROBE_HELPER: this.helperFile } });
     const port = await waitFor('the agent to start', () => /"port":(\d+)/.exec(this.log())?.[1]);
     this.#url = `http://127.0.0.1:${port}`;
     await waitFor('the agent to watch', () => this.proxy.openWatches > 0);

@@ -1,0 +1,53 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Cluster } from '../test/cluster/cluster.js';
+import type { Namespace } from '../test/cluster/namespace.js';
+import { condition, containerStatus, isReady } from '../test/cluster/pods.js';
+
+export type Prober = 'nsprobe' | 'kubelet';
+
+interface State extends Record<Prober, boolean> {
+  ready: boolean;
+  /** When it was seen, as from Date.now(). */
+  time: number;
+}
+
+/** Every state that a namespace's pods go through, from one watch, so that its delay is the same for both probers. */
+export class Observer {
+  readonly #states = new Map<string, State[]>();
+
+  /** The watch ends with the cluster. */
+  static async start({ api }: Cluster, ns: Namespace): Promise<Observer> {
+    const observer = new Observer();
+    await api.watch(`${ns.path}/pods`, (pod: V1Pod, type) => {
+      if (type === 'ADDED' || type === 'MODIFIED') observer.#record(pod);
+    });
+    return observer;
+  }
+
+  isHealthy(pod: string): boolean {
+    const state = this.#states.get(pod)?.at(-1);
+    return state !== undefined && state.nsprobe && state.kubelet && state.ready;
+  }
+
+  /** When a prober was first seen to fail the pod, from `since` on. */
+  failedAt(pod: string, prober: Prober, since: number): number | undefined {
+    return this.#states.get(pod)?.find((state) => state.time >= since && !state[prober])?.time;
+  }
+
+  /** Those of the pods that were at any time seen to be other than healthy. */
+  everUnhealthy(pods: readonly string[]): string[] {
+    return pods.filter((pod) => this.#states.get(pod)!.some((state) => !state.nsprobe || !state.ready));
+  }
+
+  #record(pod: V1Pod): void {
+    const states = this.#states.get(pod.metadata!.name!) ?? [];
+    states.push({
+      nsprobe: condition(pod, 'nsprobe.io/ready')?.status === 'True',
+      kubelet: containerStatus(pod)?.ready ?? false,
+      ready: isReady(pod),
+      time: Date.now(),
+    });
+    // A pod's history begins when it is first Ready.
+    if (states[0]!.ready) this.#states.set(pod.metadata!.name!, states);
+  }
+}

@@ -1,0 +1,144 @@
+// Costly pods beside ordinary ones: `npm run stress -- --help`. It ends with status 1 if the ordinary ones suffer.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Pod } from '@kubernetes/client-node';
+import { Command, Option } from 'commander';
+import type { Cluster } from '../test/cluster/cluster.js';
+import type { Namespace } from '../test/cluster/namespace.js';
+import { containerStatus } from '../test/cluster/pods.js';
+import { withCluster } from '../test/cluster/start.js';
+import { agentDeath } from '../test/costly/agent-life.js';
+import { costlyImage, SERVERS_CONTAINER, wasProbed } from '../test/costly/container.js';
+import { COSTLY_PODS, type CostlyKind, slowAnnotations } from '../test/costly/pods.js';
+import { step } from '../test/support/progress.js';
+import { waitFor } from '../test/support/wait-for.js';
+import { installChart } from './chart.js';
+import { checkClaims } from './claims.js';
+import { Observer } from './observer.js';
+import { positive } from './options.js';
+import { createPods, createSteadyPods, HTTP_PROBE, ordinaryPod } from './ordinary.js';
+import { failsByMode, type Outage, type OutagePlan, summarize, timeOutages } from './outages.js';
+import { agentMemory, cpuSeconds, podCgroup } from './usage.js';
+
+const KINDS = Object.keys(COSTLY_PODS) as CostlyKind[];
+const MAX_SLOWDOWN = 1.5;
+const USUAL_REPEATS = 3;
+const EDIT_EVERY_MS = 500;
+
+const options = new Command('npm run stress --')
+  .description('Runs pods that are as costly as the limits allow beside ordinary ones, under the chart. Needs root.')
+  .option('--minutes <count>', 'how long the costly pods run', positive, 10)
+  .option('--ordinary <count>', 'healthy pods, each probed every second', positive, 30)
+  .option('--hanging <count>', 'further ordinary pods, which hang again and again', positive, 5)
+  .option('--copies <count>', 'pods of each costly kind', positive, 1)
+  .addOption(new Option('--kinds <names...>', 'the costly kinds').choices(KINDS).default(KINDS, 'all'))
+  .parse()
+  .opts<{ minutes: number; ordinary: number; hanging: number; copies: number; kinds: CostlyKind[] }>();
+
+interface CostlyPod {
+  name: string;
+  kind: CostlyKind;
+}
+
+/** The pod with too many gates has no probe, and no server. */
+const hasProbes = ({ kind }: CostlyPod) => kind !== 'many-gates';
+
+async function startCostlyPods(ns: Namespace, image: string): Promise<CostlyPod[]> {
+  const pods: CostlyPod[] = [];
+  for (const kind of options.kinds) {
+    const names = await createPods(ns, kind, options.copies, () => COSTLY_PODS[kind](image));
+    pods.push(...names.map((name) => ({ name, kind })));
+  }
+  for (const { name } of pods.filter(hasProbes)) {
+    const started = (pod: V1Pod) => containerStatus(pod, SERVERS_CONTAINER)?.started;
+    await ns.waitForPod(name, 'to start', started, { timeoutMs: 180_000, intervalMs: 500 });
+  }
+  return pods;
+}
+
+async function editAnnotations(ns: Namespace, pods: CostlyPod[], until: number): Promise<void> {
+  const edited = pods.filter(({ kind }) => kind === 'edited-annotations');
+  for (let edit = 1; Date.now() < until; edit++) {
+    await Promise.all([sleep(EDIT_EVERY_MS), ...edited.map(({ name }) => ns.setProbes(name, slowAnnotations(edit)))]);
+  }
+}
+
+async function hangUntil(plan: OutagePlan, until: number): Promise<Outage[]> {
+  const outages: Outage[] = [];
+  do outages.push(...(await timeOutages(plan, 1)));
+  while (Date.now() < until);
+  return outages;
+}
+
+async function describeCostlyPod(ns: Namespace, pod: CostlyPod) {
+  const conditions = (await ns.pod(pod.name)).status!.conditions ?? [];
+  const reasons = conditions.filter(({ type }) => type.startsWith('nsprobe.io/')).map(({ reason }) => reason);
+  return {
+    probed: hasProbes(pod) && (await wasProbed(ns, pod.name)),
+    delayed: (await ns.events(pod.name)).some(({ reason }) => reason === 'ProbeDelayed'),
+    reasons: [...new Set(reasons)].sort().join(' '),
+  };
+}
+
+/** Prints what became of each, and returns those that did not put their load on the agent. */
+async function reportCostlyPods(ns: Namespace, pods: CostlyPod[]): Promise<string[]> {
+  const rows = await Promise.all(pods.map((pod) => describeCostlyPod(ns, pod)));
+  console.table(Object.fromEntries(pods.map(({ name }, index) => [name, rows[index]])));
+  const isIdle = (pod: CostlyPod, index: number) =>
+    hasProbes(pod) && (!rows[index]!.probed || rows[index]!.reasons.includes('InvalidProbe'));
+  return pods.filter(isIdle).map(({ name }) => name);
+}
+
+async function stress(cluster: Cluster): Promise<void> {
+  const [image] = await Promise.all([costlyImage(cluster), installChart(cluster)]);
+  const agentCgroup = podCgroup(await cluster.agent.pod());
+  // Apart, so that the observer does not have to read the costly pods' large objects.
+  const [ordinary, costly] = await Promise.all([
+    cluster.createNamespace('ordinary'),
+    cluster.createNamespace('costly'),
+  ]);
+
+  step(`Starting ${options.ordinary + options.hanging} ordinary pods`);
+  const observer = await Observer.start(cluster, ordinary);
+  const steady = await createSteadyPods(ordinary, options.ordinary);
+  const hanging = await createPods(ordinary, 'hanging', options.hanging, () => ordinaryPod(HTTP_PROBE));
+  await ordinary.waitForReadyPods(steady.length + hanging.length);
+  const victims = await Promise.all(hanging.map((pod) => failsByMode(ordinary, pod, 'hang')));
+  const plan: OutagePlan = { observer, victims, probers: ['nsprobe'], giveUpSeconds: 30 };
+
+  step('Timing hangs with no costly pod');
+  const usual = summarize(await timeOutages(plan, USUAL_REPEATS), 'nsprobe', plan);
+
+  step(`Starting ${options.kinds.length * options.copies} costly pods`);
+  const pods = await startCostlyPods(costly, image);
+  step(`Timing hangs for ${options.minutes} min`);
+  const [began, cpuBefore] = [Date.now(), cpuSeconds(cluster, agentCgroup)];
+  const until = began + options.minutes * 60_000;
+  const [outages] = await Promise.all([hangUntil(plan, until), editAnnotations(costly, pods, until)]);
+  const cores = (cpuSeconds(cluster, agentCgroup) - cpuBefore) / ((Date.now() - began) / 1000);
+  const stressed = summarize(outages, 'nsprobe', plan);
+
+  const idle = await reportCostlyPods(costly, pods);
+  console.table({ 'seconds to False, usually': usual, 'beside the costly pods': stressed });
+  // Reading fails while the agent, or one of its helpers, is ending.
+  const { cgroupPeakMiB } = await waitFor("the agent's memory", () => agentMemory(cluster));
+  const death = await agentDeath(cluster);
+  const changed = observer.everUnhealthy(steady);
+  const slowdown = stressed.median / usual.median;
+  console.log({
+    agentMillicores: Math.round(cores * 1000),
+    agentPeakMiB: Math.round(cgroupPeakMiB),
+    agentDeath: death ?? 'none',
+    slowdown: Number(slowdown.toFixed(2)),
+    ordinaryPodsThatChanged: changed,
+    costlyPodsNotProbed: idle,
+  });
+  checkClaims({
+    'every costly probe is valid, and every costly server was probed': idle.length === 0,
+    'the agent does not restart': death === undefined,
+    'no ordinary pod changes state': changed.length === 0,
+    'every hang is noticed': usual.missed + stressed.missed === 0,
+    [`a pod that hangs is False within ${MAX_SLOWDOWN} times its usual time`]: slowdown <= MAX_SLOWDOWN,
+  });
+}
+
+await withCluster(step, stress);
