@@ -1,4 +1,4 @@
-# docker buildx build --platform linux/amd64,linux/arm64 --tag REGISTRY/nsprobe:VERSION .
+# docker build --tag REGISTRY/nsprobe:VERSION .
 
 # Needs Node.js, npm and a C compiler that can link statically.
 ARG BUILD_IMAGE=node:24-bookworm
@@ -12,14 +12,15 @@ COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN npm run build && mkdir /out /links && cp -R package.json LICENSE bin dist /out/ \
-  && ln -s /opt/nsprobe/bin/nsprobe.js /links/nsprobe
+  && ln -s /opt/nsprobe/bin/nsprobe.js /links/nsprobe \
+  && ln -s "/opt/nsprobe/$(ls dist/nsprobe-helper-linux-*)" /links/nsprobe-helper
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out /opt/nsprobe
-# For `kubectl exec ... -- nsprobe doctor`.
+# For `kubectl exec ... -- nsprobe doctor`, and for the launcher's container.
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
-# It runs as root, because Kubernetes gives added capabilities to no other user.
+# It names no user: the pod's spec gives one to each of its two containers.
 # V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
 ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=50", \
   "/opt/nsprobe/bin/nsprobe.js"]

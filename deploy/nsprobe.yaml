@@ -1,5 +1,24 @@
 # Rendered from deploy/chart by scripts/render-manifests.sh. Edit the chart, not this file.
 ---
+# Source: nsprobe/templates/quota.yaml
+# GKE makes no pod of a system- priority class outside kube-system, unless a quota there names that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: nsprobe-priority-class
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  hard:
+    # More than any cluster has nodes: it is a permit, not a limit.
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: ["system-node-critical"]
+---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -74,9 +93,12 @@ spec:
         sidecar.istio.io/inject: "false"
       annotations:
         consul.hashicorp.com/connect-inject: "false"
+        kubectl.kubernetes.io/default-container: agent
         linkerd.io/inject: disabled
     spec:
       serviceAccountName: nsprobe
+      # Only the agent's container mounts a token.
+      automountServiceAccountToken: false
       # A pod's namespace is found through its processes in the node's /proc.
       hostPID: true
       enableServiceLinks: false
@@ -87,6 +109,7 @@ spec:
       tolerations:
         - operator: Exists
       containers:
+        # Node.js: it reads all that pods write and send, and has no privilege.
         - name: agent
           image: "nsprobe:0.1.0"
           imagePullPolicy: IfNotPresent
@@ -100,10 +123,13 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
+            - name: NSPROBE_LAUNCHER_SOCKET
+              value: /run/launcher/socket
           ports:
             - name: metrics
               containerPort: 9797
-          # Passes once the agent has listed its node's pods, so a rollout halts at an agent that cannot.
+          # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
           readinessProbe:
             httpGet:
               path: /readyz
@@ -127,6 +153,52 @@ spec:
               memory: 112Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            # With hostPID, it could read the files and memory of any process that has both its user and its group.
+            # Many images run as 65532:65532, so the group is one that no other is likely to have.
+            runAsGroup: 61973
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+            # AppArmor is left unset, which gives the runtime's default profile. Naming it fails on a node without AppArmor.
+            seLinuxOptions:
+              # The usual type, container_t, may not list other containers' processes or use their sockets.
+              type: spc_t
+          volumeMounts:
+            - name: token
+              mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+              readOnly: true
+            - name: launcher
+              mountPath: /run/launcher
+              readOnly: true
+        # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
+        - name: launcher
+          image: "nsprobe:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command:
+            - nsprobe-helper
+            - launcher
+            - /run/launcher/socket
+            - "65532"
+          # Seldom, since an exec costs as much as a hundred probes, and running helpers do not need the launcher.
+          livenessProbe:
+            exec:
+              command: [nsprobe-helper, ping, /run/launcher/socket]
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 3
+          resources:
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 20m
+              memory: 24Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
             # Kubernetes gives added capabilities to root only.
             runAsUser: 0
             runAsGroup: 0
@@ -144,6 +216,31 @@ spec:
             # The runtimes' default profile denies that access to processes under any other profile.
             appArmorProfile:
               type: Unconfined
+            seLinuxOptions:
+              type: spc_t
+          volumeMounts:
+            - name: launcher
+              mountPath: /run/launcher
+      volumes:
+        - name: launcher
+          emptyDir:
+            medium: Memory
+            sizeLimit: 1Mi
+        # What Kubernetes would mount in both containers.
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  # With just this lifetime, the API server keeps the token valid while kubelet cannot renew it.
+                  expirationSeconds: 3607
+              - configMap:
+                  name: kube-root-ca.crt
+                  items:
+                    - { key: ca.crt, path: ca.crt }
+              - downwardAPI:
+                  items:
+                    - { path: namespace, fieldRef: { fieldPath: metadata.namespace } }
 ---
 # Source: nsprobe/templates/admission-policy.yaml
 # `patch` on pods/status would let an agent change any pod's labels, IPs and readiness. This takes that away.

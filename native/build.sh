@@ -1,8 +1,8 @@
 #!/bin/sh
-# Builds the helper as a static program. Usage: [CC=compiler] build.sh OUTPUT
+# Builds the launcher and the helper, which are one static program. Usage: [CC=compiler] build.sh OUTPUT
 set -eu
 source=$(dirname "$0")
 ${CC:-cc} -std=c11 -O2 -Wall -Wextra -Werror -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 \
-  -static -s -o "$1.$$" "$source/helper.c" "$source/confine.c" "$source/request.c"
-# A rename, because a helper that is running cannot be overwritten.
+  -static -s -o "$1.$$" "$source"/*.c "$source"/*/*.c
+# A rename, because a program that is running cannot be overwritten.
 mv "$1.$$" "$1"

@@ -18,12 +18,17 @@ export interface Dialed {
  * They reject with a ConnectError when the pod is at fault, and with an AgentError when the agent is.
  */
 export interface PodTransport {
-  dial(endpoint: Endpoint, timeoutMs: number): Promise<Dialed>;
-  /** Connects and closes with FIN, which is cheaper than handing a socket over. */
+  /** `needsListener` is for a probe that reads no reply, and so could not tell the app from a proxy. */
+  dial(endpoint: Endpoint, timeoutMs: number, needsListener?: boolean): Promise<Dialed>;
+  /** Connects and closes with FIN, which is cheaper than handing a socket over. It always needs a listener. */
   knock(endpoint: Endpoint, timeoutMs: number): Promise<void>;
 }
 
-/** The pod did not accept the connection. `code` is an errno name such as ECONNREFUSED or ETIMEDOUT. */
+/**
+ * The pod did not accept the connection. `code` is an errno name such as ECONNREFUSED or ETIMEDOUT, or else:
+ * - NOT_LOCAL: the pod's namespace does not hold the address, so no connection was tried.
+ * - DIVERTED: something accepted, but nothing listens at the address and port, so NAT sent the connection elsewhere.
+ */
 export class ConnectError extends Error {
   constructor(readonly code: string) {
     super(code);

@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The requests cover 110 pods probed every second, and the limit ten times that load: see docs/performance.md.
+# For the agent's container. The requests cover 110 pods probed every second, and the limit ten times that load: see docs/performance.md.
 # No CPU limit: a throttled agent sends every probe on its node late.
 resources:
   requests:
@@ -17,7 +17,18 @@ resources:
   limits:
     memory: 256Mi
 
-# For nodes whose security policy does not let SYS_ADMIN and SYS_PTRACE enter another pod's namespace.
+launcher:
+  # For the launcher's container: the helpers, their sockets' buffers and, while it runs, the stopper.
+  resources:
+    requests:
+      cpu: 20m
+      memory: 24Mi
+    limits:
+      memory: 192Mi
+
+# The agent can send signals to any process of this user on its node. Choose one that no workload has, if you can.
+agentUser: 65532
+# Makes the launcher privileged, for nodes whose security policy makes SYS_ADMIN and SYS_PTRACE too few.
 privileged: false
 # Lets the agent start before the node's network plugin does. The metrics port then opens on the node.
 hostNetwork: false
@@ -43,6 +54,8 @@ gateInjection:
   namespaceSelector: {}
   objectSelector: {}
 
+# Where the agent acts, such as ['team-*', '!team-test']. Empty means everywhere. Elsewhere a probe is Unsupported.
+namespaces: []
 # Parts of the names of runtime classes that have their own network stack, which the agent cannot enter.
 unsupportedRuntimeClasses: [gvisor, runsc, kata]
 
@@ -58,6 +71,9 @@ affinity: {}
 tolerations:
   - operator: Exists
 priorityClassName: system-node-critical
+priorityQuota:
+  # A ResourceQuota that allows a system- priority class in this namespace, which GKE needs.
+  enabled: true
 # Nodes upgraded at once. Conditions keep their value while a node's agent is replaced.
 maxUnavailable: 10%
 podLabels: {}

@@ -10,7 +10,9 @@ import { refOf } from '../pod/metadata.js';
 import type { Stopper } from '../runtime/stopper.js';
 import { errorReporter, type Logger, type Reporter, throttled } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { ExitWatch } from '../transport/exit-watch.js';
 import { helperCount } from '../transport/helper.js';
+import { type LauncherAddress, ping } from '../transport/launcher.js';
 import { PodNetwork } from '../transport/pod-network.js';
 import { Scanner } from '../transport/scanner.js';
 import { PodController } from './pod-controller.js';
@@ -25,11 +27,13 @@ import { PodShare } from './shares/pod-share.js';
 import { StallMeter } from './stall-meter.js';
 
 const TIDY_INTERVAL_MS = 2000;
-const REAP_TIMEOUT_MS = 3000;
+const LAUNCHER_RETRY_MS = 500;
+const HELPERS_END_TIMEOUT_MS = 3000;
 
 export interface AgentOptions {
   readonly nodeName: string;
   readonly client: ApiClient;
+  readonly launcher: LauncherAddress;
   readonly stopper: Stopper | undefined;
   readonly planOptions: NodePlanOptions;
   readonly clock: Clock;
@@ -50,7 +54,8 @@ export class Agent {
   readonly #reportError: Reporter<AgentErrorCause>;
   readonly #logWriteError: Reporter<string>;
   readonly #watch = new AbortController();
-  #ready = false;
+  #hasListed = false;
+  #hasLauncher = false;
 
   constructor(options: AgentOptions) {
     const { nodeName, client, clock, log } = options;
@@ -79,12 +84,13 @@ export class Agent {
     this.#scanner = new Scanner(() => this.#pods.knownContainers(), listed);
 
     this.#tidy();
+    void this.#waitForLauncher();
     void watchPods({ client, nodeName, clock, listener: this.#listener(onListed), signal: this.#watch.signal });
   }
 
-  /** Whether the node's pods have been listed once. */
+  /** Whether the node's pods have been listed, and the launcher has answered, once. */
   get ready(): boolean {
-    return this.#ready;
+    return this.#hasListed && this.#hasLauncher;
   }
 
   /** Ends every helper and writes nothing: the next agent adopts the conditions as they are. */
@@ -93,9 +99,24 @@ export class Agent {
     this.#watch.abort();
     this.#scheduler.stop();
     this.#pods.keepOnly(new Set());
-    // Helpers left unreaped fall to containerd's shim, which then takes tens of seconds to end the container.
-    const giveUpAt = clock.now() + REAP_TIMEOUT_MS;
+    // A launcher that is this process's child dies with it, and must have collected its helpers by then.
+    const giveUpAt = clock.now() + HELPERS_END_TIMEOUT_MS;
     while (helperCount() > 0 && clock.now() < giveUpAt) await sleep(clock, 10);
+  }
+
+  /** Either container may start first. */
+  async #waitForLauncher(): Promise<void> {
+    const { launcher, clock, log } = this.#options;
+    const logError = throttled(log);
+    while (!this.#hasLauncher && !this.#watch.signal.aborted) {
+      try {
+        await ping(launcher);
+        this.#hasLauncher = true;
+      } catch (error) {
+        logError('launcher', error);
+        await sleep(clock, LAUNCHER_RETRY_MS, this.#watch.signal);
+      }
+    }
   }
 
   #listener(onListed: () => void): PodListener {
@@ -110,7 +131,7 @@ export class Agent {
       },
       onListed: (uids) => {
         this.#pods.keepOnly(uids);
-        this.#ready = true;
+        this.#hasListed = true;
         onListed();
         this.#options.log.info({ pods: uids.size }, "listed the node's pods");
       },
@@ -121,13 +142,13 @@ export class Agent {
   }
 
   #createController(pod: PodRef): PodController {
-    const { clock, planOptions, stopper } = this.#options;
+    const { clock, planOptions, launcher, stopper } = this.#options;
     const { metrics } = this;
     const writer = this.#createWriter(pod);
     const events = this.#createEvents(pod);
     const share = new PodShare(clock, this.#spare, (resource) => events.warnOfDelay(resource));
-    const network = new PodNetwork(this.#scanner, {
-      onVanished: () => controller.containersVanished(),
+    const network = new PodNetwork(this.#scanner, launcher, {
+      onVanished: (ids) => controller.containersVanished(ids),
       onLost: (error) => this.#reportError(error.cause, error, pod),
     });
     const prober = new PodProber({
@@ -157,6 +178,12 @@ export class Agent {
       scheduler: this.#scheduler,
       planner: new PodPlanner(clock, planOptions),
       network,
+      exitWatch: new ExitWatch({
+        scanner: this.#scanner,
+        launcher,
+        clock,
+        onExit: (id) => controller.containersVanished([id]),
+      }),
       writer,
       actions,
       onProbeRemoved: (key) => events.forget(key),

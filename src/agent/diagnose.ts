@@ -1,11 +1,18 @@
 import type { Endpoint } from '../pod-transport.js';
+import type { Survey } from '../transport/proc-net.js';
 
 const MAX_LISTED = 8;
 
 /** Why a connection to `tried` may have been refused, going by what listens in the pod. */
-export function diagnose(tried: Endpoint, listeners: readonly Endpoint[]): string {
+export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey): string {
   const { port } = tried;
   const bound = [...new Set(listeners.filter((each) => each.port === port).map(({ address }) => address))].sort();
+  if (bound.length === 0 && hasTapDevice) {
+    return (
+      `nothing listens on port ${port}, and the pod has a tap device: if its IP leads on to a virtual machine, as in ` +
+      "KubeVirt, that cannot be probed from inside, so use kubelet's own probe"
+    );
+  }
   if (bound.length === 0) return `nothing listens on port ${port}; ${openPorts(listeners)}`;
 
   const wildcard = isV6(tried.address) ? '::' : '0.0.0.0';

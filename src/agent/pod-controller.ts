@@ -5,8 +5,10 @@ import type { ConditionWriter } from '../kube/condition-writer.js';
 import type { Condition, PodRef } from '../kube/conditions.js';
 import { conditionsOf } from '../pod/metadata.js';
 import { type PodView, runningIdsIn, viewOf, withStopped } from '../pod/view.js';
+import { containersToWatch } from '../pod/watched-containers.js';
 import { type PlannedProbe, PREFIX } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
+import type { ExitWatch } from '../transport/exit-watch.js';
 import type { PodNetwork } from '../transport/pod-network.js';
 import type { PodPlanner } from './pod-planner.js';
 import { type PodActions, ProbeRunner } from './probe-runner.js';
@@ -22,6 +24,7 @@ export interface PodParts {
   readonly scheduler: Scheduler;
   readonly planner: PodPlanner;
   readonly network: Pick<PodNetwork, 'update'> & { enter(): Promise<unknown> };
+  readonly exitWatch: Pick<ExitWatch, 'update'>;
   readonly writer: Pick<ConditionWriter, 'observe' | 'forgetVersion' | 'want' | 'sync' | 'isSettled'>;
   readonly actions: PodActions;
   /** A probe has been removed. */
@@ -38,7 +41,7 @@ export class PodController {
   #seen: { view: PodView; plan: readonly PlannedProbe[]; conditions: readonly Condition[] } | undefined;
   /** The newest version of the pod, while its edit waits to be read. */
   #unread: V1Pod | undefined;
-  /** Containers that have left /proc ahead of their status. */
+  /** Containers that have exited ahead of their status. */
   #vanished: ReadonlySet<string> = new Set();
 
   constructor(ref: PodRef, parts: PodParts) {
@@ -71,10 +74,10 @@ export class PodController {
     writer.sync();
   }
 
-  /** Every container has gone from /proc, although the pod's status does not say so yet. */
-  containersVanished(): void {
+  /** These containers have exited, although the pod's status does not say so yet. */
+  containersVanished(ids: readonly string[]): void {
     if (!this.#seen) return;
-    this.#vanished = new Set(runningIdsIn(this.#seen.view));
+    this.#vanished = new Set(runningIdsIn(this.#seen.view).filter((id) => ids.includes(id) || this.#vanished.has(id)));
     this.#reconcile();
   }
 
@@ -92,6 +95,7 @@ export class PodController {
     for (const runner of this.#runners.values()) runner.stop();
     this.#parts.scheduler.cancel(this.#readEdit);
     this.#parts.network.update(undefined);
+    this.#parts.exitWatch.update([], false);
     this.#parts.close();
   }
 
@@ -101,12 +105,13 @@ export class PodController {
 
   #reconcile(): void {
     if (!this.#seen) return;
-    const { clock, scheduler, network, writer, actions } = this.#parts;
+    const { clock, scheduler, network, exitWatch, writer, actions } = this.#parts;
     const { plan, conditions } = this.#seen;
     const view = withStopped(this.#seen.view, this.#vanished);
     const containerIds = runningIdsIn(view);
     const needsHelper = containerIds.length > 0 && view.podIPs.length > 0 && plan.some(({ probe }) => probe);
-    network.update(needsHelper ? { containerIds, podIPs: view.podIPs } : undefined);
+    network.update(needsHelper ? { podUid: this.#ref.uid, containerIds, podIPs: view.podIPs } : undefined);
+    exitWatch.update(containersToWatch(view, plan), view.hostPID);
     // Entering now spares the first attempt the wait. If it fails, that attempt reports it.
     if (needsHelper) network.enter().catch(() => undefined);
 

@@ -6,6 +6,7 @@ import { Misconfigured, OverBudget } from '../probes/failure.js';
 import type { AttemptContext } from '../probes/types.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
+import { ForeignNetworkError } from '../transport/locate.js';
 import type { PodNetwork } from '../transport/pod-network.js';
 import { diagnose } from './diagnose.js';
 import { type ProbeVerdict, proberFor } from './prober-for.js';
@@ -16,7 +17,7 @@ import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
 const DIAGNOSIS_CPU_MS = 2;
 
 export interface PodProberOptions {
-  readonly network: Pick<PodNetwork, 'recheck' | 'listeners'> & { enter(): Promise<PodTransport> };
+  readonly network: Pick<PodNetwork, 'recheck' | 'survey'> & { enter(): Promise<PodTransport> };
   readonly share: PodShare;
   readonly clock: Clock;
   readonly stalledMs: () => number;
@@ -44,7 +45,9 @@ export class PodProber {
       const verdict = await this.#runWithinShare(request, signal);
       return verdict && (await this.#outcomeOf(verdict, request));
     } catch (error) {
-      if (error instanceof Misconfigured) return { result: 'misconfigured', message: error.message };
+      const { message } = error as Error;
+      if (error instanceof Misconfigured) return { result: 'misconfigured', reason: 'InvalidProbe', message };
+      if (error instanceof ForeignNetworkError) return { result: 'misconfigured', reason: 'Unsupported', message };
       if (error instanceof AgentError) return { result: 'agent-error', error };
       const { stack } = error as Error;
       return { result: 'agent-error', error: Object.assign(new AgentError('internal', messageOf(error)), { stack }) };
@@ -95,8 +98,8 @@ export class PodProber {
     if (verdict.kind !== 'refused') return { result: 'failed', message };
 
     if (wantsDiagnosis) share.addCpu(DIAGNOSIS_CPU_MS);
-    const listeners = wantsDiagnosis ? await network.listeners() : undefined;
-    const diagnosis = listeners && diagnose(verdict.endpoint, listeners);
+    const survey = wantsDiagnosis ? await network.survey() : undefined;
+    const diagnosis = survey && diagnose(verdict.endpoint, survey);
     const refusal = { address: verdict.endpoint.address, wasUnseen: !verdict.reachedApp, diagnosis };
     return { result: 'failed', message, refusal };
   }

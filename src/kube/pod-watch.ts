@@ -3,7 +3,7 @@ import { backoffMs } from '../backoff.js';
 import { type Clock, sleep, type Timer } from '../clock.js';
 import { ApiError, retryAfterMsOf } from './api-error.js';
 import type { StreamClient } from './api.js';
-import { JsonLineReader, JsonListReader } from './json-stream.js';
+import { JsonLineReader, JsonListReader } from '../json-stream.js';
 import { ListSchedule } from './list-schedule.js';
 import { revisionOf } from './resource-version.js';
 

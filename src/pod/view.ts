@@ -17,6 +17,8 @@ export interface ContainerView {
   readonly hasRun: boolean;
   /** It has ended and will not be restarted. */
   readonly finished: boolean;
+  /** Its restart policy lets it end for good. */
+  readonly mayFinish: boolean;
 }
 
 /** All of a pod's changing state that matters to its probes, but for annotations and conditions. */
@@ -25,6 +27,7 @@ export interface PodView {
   readonly terminating: boolean;
   readonly finished: boolean;
   readonly graceSeconds: number;
+  readonly hostPID: boolean;
   /** The regular containers and the native sidecars. */
   readonly containers: readonly ContainerView[];
 }
@@ -50,6 +53,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
       started: id !== undefined && (!container.startupProbe || status?.started === true || earlier?.started === true),
       hasRun: hasRun(status),
       finished: hasFinished(container, status, pod.spec?.restartPolicy),
+      mayFinish: (container.restartPolicy ?? pod.spec?.restartPolicy ?? 'Always') !== 'Always',
     };
   });
   const podIPs = podIPsOf(pod);
@@ -59,6 +63,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
     terminating: Boolean(pod.metadata?.deletionTimestamp),
     finished,
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
+    hostPID: pod.spec?.hostPID === true,
     containers,
   };
 }

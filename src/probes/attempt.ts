@@ -45,10 +45,12 @@ export class Attempt {
   }
 
   /** Closes the connection before it. A read on the new one fails at the deadline. */
-  async connect(port = this.#target.port): Promise<PodConnection> {
+  async connect(port = this.#target.port, needsListener = false): Promise<PodConnection> {
     const { transport, signal } = this.#context;
     this.#disconnect();
-    const { socket } = await this.#open(port, (endpoint, timeoutMs) => transport.dial(endpoint, timeoutMs));
+    const { socket } = await this.#open(port, (endpoint, timeoutMs) =>
+      transport.dial(endpoint, timeoutMs, needsListener),
+    );
     const connection = new PodConnection(socket, this.#deadline, this.#context);
     this.#connection = connection;
     signal.throwIfAborted();
@@ -121,6 +123,12 @@ export class Attempt {
     if (error.code === 'ETIMEDOUT') return new Failure('timed out connecting', 'timeout');
     if (error.code === 'ECONNREFUSED') {
       return new Failure('connection refused', this.#hasConnected ? 'bad-answer' : 'refused');
+    }
+    if (error.code === 'NOT_LOCAL') return new Failure("the pod's network namespace does not hold this address");
+    if (error.code === 'DIVERTED') {
+      return new Failure(
+        'nothing listens here, and NAT in the pod sent the connection to a proxy: set host: localhost',
+      );
     }
     // An app that accepts and resets at once may do so before or after the socket reaches us.
     if (error.code === 'ECONNRESET' || error.code === 'EPIPE') return closedEarly();

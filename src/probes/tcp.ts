@@ -14,7 +14,7 @@ export function tcpProber(handler: TcpHandler, target: Target): Prober {
   const wanted = handler.contains ? Buffer.from(handler.contains) : undefined;
 
   return proberOf(target, async (attempt) => {
-    const connection = await attempt.connect();
+    const connection = await attempt.connect(target.port, !wanted);
     if (send) connection.write(send);
     try {
       attempt.waitingFor = 'the text of expect.contains';

@@ -4,6 +4,7 @@ import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { printable } from '../printable.js';
 import { StreamConnection } from '../probes/connection.js';
 import { GrpcStatusError, unaryCall } from '../probes/grpc/call.js';
+import type { Runtime } from './runtime.js';
 
 const CALL_TIMEOUT_MS = 10_000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -28,7 +29,7 @@ class RuntimeError extends Error {
 }
 
 /** The three calls that nsprobe makes to a container runtime, each on a new connection. */
-export class Cri {
+export class Cri implements Runtime {
   readonly #path: string;
 
   constructor(socket: string) {
@@ -40,7 +41,6 @@ export class Cri {
     return `${text(reply, VERSION_RESPONSE.runtimeName)} ${text(reply, VERSION_RESPONSE.runtimeVersion)}`;
   }
 
-  /** The UID of the pod that a container belongs to, or undefined if the container is not running. */
   async podOfRunning(containerId: string): Promise<string | undefined> {
     let reply: Uint8Array;
     try {
@@ -57,7 +57,10 @@ export class Cri {
     return uid ? text(uid, MAP_ENTRY.value) : '';
   }
 
-  async stop(containerId: string, graceSeconds: number): Promise<void> {
+  async stop(containerId: string, podUid: string, graceSeconds: number): Promise<void> {
+    const owner = await this.podOfRunning(containerId);
+    if (owner === undefined) return;
+    if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
     const request = naming(containerId).tag(REQUEST.timeout, WireType.Varint).int64(graceSeconds);
     await this.#call('StopContainer', request.finish(), Math.min(graceSeconds * 1000 + CALL_TIMEOUT_MS, MAX_TIMER_MS));
   }

@@ -1,4 +1,4 @@
-import type { Cri } from './cri.js';
+import type { Runtime } from './runtime.js';
 
 export interface StopRequest {
   readonly containerId: string;
@@ -9,15 +9,13 @@ export interface StopRequest {
   onStopping(): void;
 }
 
-type Runtime = Pick<Cri, 'podOfRunning' | 'stop'>;
-
-/** The only code that stops containers. It stops each at most once. */
+/** The only code of the agent that asks for a container to be stopped. It asks at most once for each. */
 export class Stopper {
-  readonly #cri: Runtime;
+  readonly #runtime: Pick<Runtime, 'podOfRunning' | 'stop'>;
   readonly #claimed = new Set<string>();
 
-  constructor(cri: Runtime) {
-    this.#cri = cri;
+  constructor(runtime: Pick<Runtime, 'podOfRunning' | 'stop'>) {
+    this.#runtime = runtime;
   }
 
   /** If it rejects, a later failure of the probe may try again. */
@@ -27,12 +25,12 @@ export class Stopper {
     this.#claimed.add(containerId);
     let asked = false;
     try {
-      const owner = await this.#cri.podOfRunning(containerId);
+      const owner = await this.#runtime.podOfRunning(containerId);
       if (owner === undefined || !request.stillWanted()) return;
       if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
       asked = true;
       request.onStopping();
-      await this.#cri.stop(containerId, request.graceSeconds);
+      await this.#runtime.stop(containerId, podUid, request.graceSeconds);
     } catch (error) {
       // A runtime that restarted during the call has dropped it, and the container would hang for ever.
       asked = false;

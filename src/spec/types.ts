@@ -1,4 +1,5 @@
 import type { Handler } from '../probes/types.js';
+import type { NamespaceGlobs } from './namespaces.js';
 
 export const PREFIX = 'nsprobe.io/';
 
@@ -45,6 +46,8 @@ export interface PlanOptions {
   readonly podIPs?: readonly string[];
   /** Lower-case parts of the names of runtime classes that have their own network stack. */
   readonly unsupportedRuntimeClasses: readonly string[];
+  /** Where the agent acts. Absent for everywhere. */
+  readonly namespaces?: NamespaceGlobs | undefined;
   /** Whether the operator gave a CRI socket. */
   readonly canStopContainers: boolean;
   /** The probes that ran before this edit, by key. One stands in for an invalid edit, within the pod's limits. */

@@ -1,5 +1,6 @@
 import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { longRunningContainers } from './containers.js';
+import { includesNamespace } from './namespaces.js';
 import { problem, quote } from './problem.js';
 import type { PlanOptions, Probe, Problem } from './types.js';
 
@@ -7,6 +8,10 @@ const unsupported = (cause: string): Problem => problem('Unsupported', `${cause}
 
 /** Why no probe of this pod can run. */
 export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: PlanOptions): Problem | undefined {
+  const namespace = pod.metadata?.namespace ?? '';
+  if (!includesNamespace(options.namespaces ?? [], namespace)) {
+    return unsupported(`the agent's --namespaces leaves out namespace ${quote(namespace)}`);
+  }
   if (pod.spec?.hostNetwork) return unsupported("a hostNetwork pod's namespace is the node's, and is never probed");
   if (pod.metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined) {
     return unsupported("this is a static pod's mirror, whose conditions kubelet ignores");

@@ -1,4 +1,6 @@
 const CONTAINER_SEGMENT = /(?:^|[-:])([0-9a-f]{64})(?:\.scope)?$/;
+/** The systemd driver writes the UID with underscores. */
+const POD_SEGMENT = /[/-]pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/;
 
 /**
  * Which of this node's containers a process belongs to, from the text of /proc/PID/cgroup. The outermost known ID
@@ -12,6 +14,16 @@ export function containerOf(cgroupFile: string, known: ReadonlySet<string>): str
     found ??= id;
   }
   return found;
+}
+
+/** The UID of the pod that a process belongs to, whether or not it is in one of the pod's containers. */
+export function podOf(cgroupFile: string): string | undefined {
+  return POD_SEGMENT.exec(cgroupFile)?.[1]?.replaceAll('_', '-');
+}
+
+/** Cgroup v1 shows a main thread that has ended at the root, even while other threads of its process run. */
+export function mayHideContainer(cgroupFile: string): boolean {
+  return /^\d+:[^:\n]+:\/$/m.test(cgroupFile) && !/[0-9a-f]{64}/.test(cgroupFile);
 }
 
 function outermostContainer(line: string, known: ReadonlySet<string>): string | undefined {

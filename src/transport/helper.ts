@@ -1,27 +1,34 @@
 // All that depends on the framing of Node.js's IPC channel is here and in native/. It is undocumented, so
 // selfTest() in preflight.ts tries it at each start.
-import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { getSystemErrorName } from 'node:util';
 import { AgentError } from '../agent-error.js';
-import { ConnectError, type Dialed, type PodTransport, type Endpoint } from '../pod-transport.js';
-import { codeOf, messageOf } from '../errors.js';
-import { helperPath } from './helper-path.js';
-import { canonical, ipv6AddressesOf } from './proc-net.js';
+import { ConnectError, type Dialed, type Endpoint, type PodTransport } from '../pod-transport.js';
+import type { HelperProcess } from './helper-process.js';
+import { ANSWER_TIMEOUT_MS } from './launcher.js';
+import { canonical, ipv6AddressesOf, listenersOf } from './proc-net.js';
 
-const START_TIMEOUT_MS = 5000;
 /** The helper times connects out itself. A reply that is this much later means that it is stuck, not just starved. */
 const REPLY_GRACE_MS = 5000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1 - REPLY_GRACE_MS;
 const START_ID = 0;
 const OUT_OF_RESOURCES = new Set(['ENOMEM', 'ENOBUFS', 'EAGAIN', 'EMFILE', 'ENFILE', 'EADDRINUSE']);
 
-type Reply = [id: number, tookMs: number, errno: number, step?: string];
+/** By the name of the launcher's check that failed. */
+const REFUSALS: Partial<Record<string, string>> = {
+  process: "the pod's process has ended, or the launcher may not look at it",
+  container: "the process is not in the container's cgroup",
+  'node namespace': "the pod's process is in the node's network namespace",
+  'own namespace': "the pod's process is in the agent's own network namespace",
+};
+
+/** `number` is the helper's PID for its start, and else the milliseconds that the app took to accept. */
+type Reply = [id: number, number: number, errno: number, step: string];
 
 interface Answer {
   readonly socket: Socket | undefined;
-  readonly connectMs: number;
+  readonly number: number;
+  readonly step: string;
 }
 
 interface Waiter {
@@ -45,8 +52,6 @@ export class HelperStartError extends AgentError {
   }
 }
 
-/** Each spawn blocks for about 2 ms, so each gets a turn of the event loop to itself. */
-let spawnTurn: Promise<void> = Promise.resolve();
 let running = 0;
 
 export function helperCount(): number {
@@ -55,41 +60,31 @@ export function helperCount(): number {
 
 /** One helper process, in one network namespace for life. */
 export class Helper implements PodTransport {
-  readonly #child: ChildProcess;
+  readonly #process: HelperProcess;
   readonly #waiters = new Map<number, Waiter>();
+  #pid = 0;
   #lastId = START_ID;
   #ended: AgentError | undefined;
   #listener: HelperListener = {};
 
-  private constructor(
-    child: ChildProcess,
-    readonly pid: number,
-  ) {
-    this.#child = child;
+  private constructor(process: HelperProcess) {
+    const { child } = process;
+    this.#process = process;
     running++;
     child.on('message', (reply: Reply, socket: Socket | undefined) => this.#receive(reply, socket));
     child.on('error', (error) => this.#end(new AgentError('helper_exited', `lost the helper: ${error.message}`)));
     // Unlike 'exit', this waits for the channel's last message, which may say what went wrong.
-    child.once('close', (code, signal) => {
+    child.once('close', () => {
       running--;
-      this.#end(new AgentError('helper_exited', `the helper ended with ${signal ?? `status ${String(code)}`}`));
+      this.#end(process.whyNotStarted() ?? new AgentError('helper_exited', 'the helper ended, or its launcher did'));
     });
   }
 
-  /** The caller keeps `namespaceFd`, and closes it once this has settled. */
-  static async start(namespaceFd: number, listener: HelperListener = {}): Promise<Helper> {
-    await (spawnTurn = spawnTurn.then(() => nextTurn()));
-    let child: ChildProcess;
+  /** `starting` comes from one of the functions in helper-process.ts. */
+  static async start(starting: Promise<HelperProcess>, listener: HelperListener = {}): Promise<Helper> {
+    const helper = new Helper(await starting);
     try {
-      child = spawn(helperPath(), [], { stdio: ['ignore', 'ignore', 'ignore', 'ipc', namespaceFd], env: {} });
-    } catch (error) {
-      throw spawnError(error);
-    }
-    // Without a PID there is nothing to stop, and kill() would signal some other process.
-    if (child.pid === undefined) throw spawnError(await new Promise((resolve) => child.once('error', resolve)));
-    const helper = new Helper(child, child.pid);
-    try {
-      await helper.#expect(START_ID, START_TIMEOUT_MS);
+      helper.#pid = (await helper.#expect(START_ID, ANSWER_TIMEOUT_MS)).number;
     } catch (error) {
       helper.stop();
       throw error;
@@ -98,17 +93,22 @@ export class Helper implements PodTransport {
     return helper;
   }
 
+  get pid(): number {
+    return this.#pid;
+  }
+
   get alive(): boolean {
     return this.#ended === undefined;
   }
 
-  dial(endpoint: Endpoint, timeoutMs: number): Promise<Dialed> {
-    return this.#request('dial', endpoint, timeoutMs) as Promise<Dialed>;
+  async dial(endpoint: Endpoint, timeoutMs: number, needsListener = false): Promise<Dialed> {
+    const { socket, number } = await this.#connect('dial', endpoint, timeoutMs, needsListener);
+    return { socket: socket as Socket, connectMs: number };
   }
 
   async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
     try {
-      await this.#request('knock', endpoint, timeoutMs);
+      await this.#connect('knock', endpoint, timeoutMs, true);
     } catch (error) {
       // These come only after the handshake, which is all that a knock asks for.
       if (!(error instanceof ConnectError && (error.code === 'ECONNRESET' || error.code === 'EPIPE'))) throw error;
@@ -120,24 +120,38 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_exited', 'the helper was stopped'));
   }
 
-  async #request(verb: 'dial' | 'knock', { address, port }: Endpoint, timeoutMs: number): Promise<Answer> {
+  async #connect(verb: 'dial' | 'knock', to: Endpoint, timeoutMs: number, needsListener: boolean): Promise<Answer> {
     if (this.#ended) throw this.#ended;
     const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
     const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
-    this.#child.send(`${id} ${verb} ${address} ${port} ${wholeMs}`);
+    this.#process.child.send(`${id} ${verb} ${to.address} ${to.port} ${wholeMs}`);
+    let answer: Answer;
     try {
-      return await this.#expect(id, wholeMs + REPLY_GRACE_MS);
+      answer = await this.#expect(id, wholeMs + REPLY_GRACE_MS);
     } catch (error) {
-      if (error instanceof ConnectError && error.code === 'EADDRNOTAVAIL' && (await this.#isOutOfPorts(address))) {
+      if (error instanceof ConnectError && error.code === 'EADDRNOTAVAIL' && (await this.#isOutOfPorts(to.address))) {
         throw new AgentError('resources', 'the pod has no free port to connect from: see its ip_local_port_range');
       }
       throw error;
     }
+    if (needsListener && answer.step === 'diverted' && (await this.#nothingListensAt(to))) {
+      answer.socket?.destroy();
+      throw new ConnectError('DIVERTED');
+    }
+    return answer;
   }
 
-  /** Linux gives EADDRNOTAVAIL both for that and for an IPv6 address that the pod lacks, which is the pod's failure. */
+  /** Linux gives EADDRNOTAVAIL both for that and for a pod without ::1, which is the pod's failure. */
   async #isOutOfPorts(address: string): Promise<boolean> {
-    return !address.includes(':') || (await ipv6AddressesOf(this.pid)).includes(canonical(address));
+    return !address.includes(':') || (await ipv6AddressesOf(this.#pid)).includes(canonical(address));
+  }
+
+  /** The helper's quick look misses some listeners, such as one that is bound to a device. */
+  async #nothingListensAt({ address, port }: Endpoint): Promise<boolean> {
+    const covering = [canonical(address), '::', ...(address.includes(':') ? [] : ['0.0.0.0'])];
+    const listeners = await listenersOf(this.#pid).catch(() => undefined);
+    if (!listeners) throw new AgentError('resources', "cannot read the pod's sockets");
+    return !listeners.some((each) => each.port === port && covering.includes(each.address));
   }
 
   #expect(id: number, withinMs: number): Promise<Answer> {
@@ -150,11 +164,14 @@ export class Helper implements PodTransport {
 
   #giveUp(id: number): void {
     if (!this.#waiters.has(id)) return;
-    const message = 'the helper did not answer: it is frozen, or the agent has no descriptor left for the socket';
+    const message =
+      id === START_ID
+        ? 'no helper started in time: the launcher may be frozen'
+        : 'the helper did not answer: it is frozen, or the agent has no descriptor left for the socket';
     this.#end(new AgentError('helper_unresponsive', message));
   }
 
-  #receive([id, tookMs, errno, step]: Reply, socket: Socket | undefined): void {
+  #receive([id, number, errno, step]: Reply, socket: Socket | undefined): void {
     socket?.on('error', ignore);
     const waiter = this.#waiters.get(id);
     if (!waiter) {
@@ -163,15 +180,14 @@ export class Helper implements PodTransport {
     }
     this.#waiters.delete(id);
     clearTimeout(waiter.timer);
-    if (errno === 0) waiter.resolve({ socket, connectMs: tookMs });
+    if (errno === 0) waiter.resolve({ socket, number, step });
     else waiter.reject(replyError(id, step, getSystemErrorName(-errno)));
   }
 
   #end(error: AgentError): void {
     if (this.#ended) return;
     this.#ended = error;
-    // SIGKILL ends a stopped process too. Node.js sends nothing to a child that it has already reaped.
-    this.#child.kill('SIGKILL');
+    this.#process.kill();
     for (const waiter of this.#waiters.values()) {
       clearTimeout(waiter.timer);
       waiter.reject(error);
@@ -181,15 +197,15 @@ export class Helper implements PodTransport {
   }
 }
 
-function replyError(id: number, step: string | undefined, code: string): Error {
-  const message = `the helper's ${step ?? 'request'} step failed with ${code}`;
+function replyError(id: number, step: string, code: string): Error {
+  const message = `the helper's ${step} step failed with ${code}`;
+  const refusal = REFUSALS[step];
+  if (refusal) return new AgentError('namespace', refusal);
   if (id === START_ID) return new HelperStartError(message, step === 'setns' && code === 'EINVAL');
-  const podsDoing = step === 'connect' ? !OUT_OF_RESOURCES.has(code) : code === 'EAFNOSUPPORT';
+  if (OUT_OF_RESOURCES.has(code)) return new AgentError('resources', message);
+  if (step === 'address') return new ConnectError('NOT_LOCAL');
+  const podsDoing = step === 'connect' || code === 'EAFNOSUPPORT';
   return podsDoing ? new ConnectError(code) : new AgentError('resources', message);
-}
-
-function spawnError(error: unknown): AgentError {
-  return new AgentError('helper_spawn', `cannot start the helper: ${codeOf(error) ?? messageOf(error)}`);
 }
 
 function ignore(): void {

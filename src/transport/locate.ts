@@ -1,28 +1,23 @@
-import { fstatSync } from 'node:fs';
 import { AgentError } from '../agent-error.js';
-import { containerOf } from './cgroup.js';
-import { addressesOf, canonical } from './proc-net.js';
-import { closeFd, namespaceOf, openFd, readStart, startTimeOf, unlessGone } from './proc.js';
-import { MAX_CGROUP_BYTES, type Scanner } from './scanner.js';
+import type { Entrance } from './helper-process.js';
+import { addressesOf, canonical, interfacesOf, isRoutable, tapDeviceAmong } from './proc-net.js';
+import { liveThreadOf, type Task, unlessGoneOrHidden } from './proc.js';
+import { oldestFirst, type Scanner } from './scanner.js';
+
+/** Of each container, and of the rest of the pod. A pod chooses how many it has. */
+const PROCESSES_TRIED = 16;
 
 export interface Sandbox {
+  readonly podUid: string;
   /** The IDs of the pod's running containers, without the runtime's prefix. */
   readonly containerIds: readonly string[];
   readonly podIPs: readonly string[];
 }
 
-/** The process through which a namespace was found. */
-export interface Anchor {
-  readonly containerId: string;
-  readonly pid: number;
-  readonly startTime: number;
-}
-
 export interface Located {
-  /** The caller closes it. */
-  readonly fd: number;
-  readonly inode: number;
-  readonly anchor: Anchor;
+  /** The process through which the namespace was found. */
+  readonly anchor: Task;
+  readonly entrance: Entrance;
 }
 
 /** None of the containers has a process. */
@@ -32,65 +27,61 @@ export class NoProcessError extends AgentError {
   }
 }
 
-/** Opens a pod's network namespace through the oldest process of one of its containers. */
-export async function locate(scanner: Scanner, { containerIds, podIPs }: Sandbox): Promise<Located> {
-  const processes = await scanner.scan();
-  let refusal: AgentError | undefined;
+/** The pod's apps have a network stack of their own, so its namespace leads nowhere. */
+export class ForeignNetworkError extends AgentError {
+  constructor(evidence: string) {
+    super('namespace', `the pod's network is not in its network namespace, ${evidence}: use kubelet's own probe`);
+  }
+}
+
+/** Finds a process of one of the pod's containers whose network namespace holds one of the pod's IPs. */
+export async function locate(scanner: Scanner, { podUid, containerIds, podIPs }: Sandbox): Promise<Located> {
+  const [firstId = ''] = containerIds;
+  const init = await scanner.newInitOf(firstId);
+  const quickly = init && (await through(init, firstId, podIPs));
+  if (quickly) return quickly;
+
+  const { byContainer, byPod } = await scanner.scan();
+  let hasProcess = false;
   for (const containerId of containerIds) {
-    for (const anchor of await oldestFirst(containerId, processes.get(containerId) ?? [])) {
-      const outcome = await openThrough(anchor, podIPs, scanner.knownContainers());
-      if (outcome === undefined) continue;
-      if (typeof outcome !== 'string') return outcome;
-      // Only the oldest process counts. Helpers live in the agent's cgroup, each in some other pod's namespace.
-      refusal ??= new AgentError('namespace', outcome);
-      break;
+    for (const process of (await oldestFirst(byContainer.get(containerId))).slice(0, PROCESSES_TRIED)) {
+      hasProcess = true;
+      const located = await through(process, containerId, podIPs);
+      if (located) return located;
     }
   }
-  throw refusal ?? new NoProcessError();
-}
-
-async function oldestFirst(containerId: string, pids: readonly number[]): Promise<Anchor[]> {
-  const anchors: Anchor[] = [];
-  for (const pid of pids) {
-    const startTime = await startTimeOf(pid);
-    if (startTime !== undefined) anchors.push({ containerId, pid, startTime });
+  for (const pid of byPod.get(podUid)?.slice(-PROCESSES_TRIED) ?? []) {
+    const evidence = await unlessGoneOrHidden(evidenceOfForeignNetwork(pid, hasProcess));
+    if (evidence) throw new ForeignNetworkError(evidence);
   }
-  return anchors.sort((a, b) => a.startTime - b.startTime || a.pid - b.pid);
+  throw hasProcess ? holdsNoIP(podIPs) : new NoProcessError();
 }
 
-/** Gives the namespace, or why it is refused, or undefined if the process has gone. */
-async function openThrough(
-  anchor: Anchor,
-  podIPs: readonly string[],
-  known: ReadonlySet<string>,
-): Promise<Located | string | undefined> {
-  const fd = await unlessGone(openFd(`/proc/${anchor.pid}/ns/net`, 'r'));
-  if (fd === undefined) return undefined;
-  let located: Located | undefined;
-  try {
-    const inode = fstatSync(fd).ino;
-    const refusal = await whyRefuse(anchor.pid, inode, podIPs);
-    if (!(await isUnchanged(anchor, inode, known))) return undefined;
-    return refusal ?? (located = { fd, inode, anchor });
-  } finally {
-    if (!located) await closeFd(fd);
+export async function holdsOneOf(pid: number, podIPs: readonly string[]): Promise<boolean> {
+  const held = (await unlessGoneOrHidden(addressesOf(pid))) ?? [];
+  return podIPs.some((ip) => held.includes(canonical(ip)));
+}
+
+export function holdsNoIP(podIPs: readonly string[]): AgentError {
+  const message = `the network namespace of the pod's process holds none of its IPs (${podIPs.join(', ')})`;
+  return new AgentError('namespace', message);
+}
+
+async function through(anchor: Task, containerId: string, podIPs: readonly string[]): Promise<Located | undefined> {
+  const thread = await unlessGoneOrHidden(liveThreadOf(anchor.pid));
+  if (!thread || !(await holdsOneOf(thread.pid, podIPs))) return undefined;
+  return { anchor, entrance: { containerId, pid: thread.pid, startTime: thread.startTime } };
+}
+
+/** gVisor takes the pod's addresses off its interface. Kata runs the containers in a VM, behind a tap device. */
+async function evidenceOfForeignNetwork(pid: number, hasContainerProcess: boolean): Promise<string | undefined> {
+  const interfaces = await interfacesOf(pid);
+  if (!interfaces.includes('eth0')) return undefined;
+  const hasAddress = (await addressesOf(pid)).some(isRoutable);
+  if (tapDeviceAmong(interfaces) && !(hasAddress && hasContainerProcess)) {
+    return 'but in a virtual machine behind a tap device, as under Kata';
   }
-}
-
-async function whyRefuse(pid: number, inode: number, podIPs: readonly string[]): Promise<string | undefined> {
-  if (inode === (await namespaceOf(1))) return "the pod's process is in the node's network namespace";
-  if (inode === (await namespaceOf('self'))) return "the pod's process is in the agent's own network namespace";
-  const held = await addressesOf(pid);
-  if (podIPs.some((ip) => held.includes(canonical(ip)))) return undefined;
-  return `the network namespace of the pod's process holds none of its IPs (${podIPs.join(', ')})`;
-}
-
-/** The PID may have passed to another process since the scan, or the process may have moved. */
-async function isUnchanged(anchor: Anchor, inode: number, known: ReadonlySet<string>): Promise<boolean> {
-  const cgroups = await unlessGone(readStart(`/proc/${anchor.pid}/cgroup`, MAX_CGROUP_BYTES));
-  return (
-    containerOf(cgroups ?? '', known) === anchor.containerId &&
-    (await unlessGone(namespaceOf(anchor.pid))) === inode &&
-    (await startTimeOf(anchor.pid)) === anchor.startTime
-  );
+  // A process that has just ended shows no address either, and no interface.
+  const isStillThere = (await interfacesOf(pid)).includes('eth0');
+  return !hasAddress && isStillThere ? 'whose eth0 has no address, as under gVisor' : undefined;
 }

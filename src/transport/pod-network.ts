@@ -1,42 +1,47 @@
-import { backoffMs } from '../backoff.js';
 import { AgentError } from '../agent-error.js';
+import { backoffMs } from '../backoff.js';
 import { codeOf, messageOf } from '../errors.js';
-import type { Endpoint } from '../pod-transport.js';
+import { throughLauncher } from './helper-process.js';
 import { Helper, type HelperListener } from './helper.js';
-import { type Anchor, locate, NoProcessError, type Sandbox } from './locate.js';
-import { listenersOf } from './proc-net.js';
-import { closeFd, startTimeOf } from './proc.js';
+import type { LauncherAddress } from './launcher.js';
+import { ForeignNetworkError, holdsNoIP, holdsOneOf, locate, NoProcessError, type Sandbox } from './locate.js';
+import { shareNetwork, type Survey, surveyOf } from './proc-net.js';
+import { hasEnded, type Task } from './proc.js';
 import type { Scanner } from './scanner.js';
 
 const MAX_RETRY_MS = 5000;
+/** That is unlikely to change, and each look reads every process of the node. */
+const FOREIGN_NETWORK_RETRY_MS = 60_000;
 const CHECK_INTERVAL_MS = 1000;
 
 export interface NetworkListener extends HelperListener {
-  /** Every container of the pod has gone from /proc, although its status does not say so yet. */
-  onVanished(): void;
+  /** These containers have gone from /proc, although the pod's status does not say so yet. */
+  onVanished(containerIds: readonly string[]): void;
 }
 
 /** Keeps one helper in the network namespace that a pod's containers are in now. */
 export class PodNetwork {
   readonly #scanner: Scanner;
+  readonly #launcher: LauncherAddress;
   readonly #listener: NetworkListener;
   #sandbox: Sandbox | undefined;
-  #entered: { helper: Helper; inode: number } | undefined;
+  #helper: Helper | undefined;
   /** While this process lives, the namespace is still the pod's. */
-  #anchor: Anchor | undefined;
+  #anchor: { process: Task; containerId: string } | undefined;
   #verified = false;
   #entering: Promise<Helper> | undefined;
   #failure: { error: AgentError; count: number; retryAt: number } | undefined;
   #checkedAt = -Infinity;
 
-  constructor(scanner: Scanner, listener: NetworkListener) {
+  constructor(scanner: Scanner, launcher: LauncherAddress, listener: NetworkListener) {
     this.#scanner = scanner;
+    this.#launcher = launcher;
     this.#listener = listener;
   }
 
   /** The helper, if it can be used as it is. */
   get helper(): Helper | undefined {
-    return this.#verified && this.#entered?.helper.alive ? this.#entered.helper : undefined;
+    return this.#verified && this.#helper?.alive ? this.#helper : undefined;
   }
 
   /** With no sandbox, the helper goes at once: it would keep the namespace and its veth alive. */
@@ -50,10 +55,10 @@ export class PodNetwork {
     if (!sandbox) this.#leave();
   }
 
-  /** What listens in the pod. Undefined if that cannot be read now. */
-  async listeners(): Promise<Endpoint[] | undefined> {
+  /** Undefined if that cannot be read now. */
+  async survey(): Promise<Survey | undefined> {
     const { helper } = this;
-    return helper && (await listenersOf(helper.pid).catch(() => undefined));
+    return helper && (await surveyOf(helper.pid).catch(() => undefined));
   }
 
   /** Finds the namespace and starts the helper as needed. Rejects with an AgentError. */
@@ -69,7 +74,7 @@ export class PodNetwork {
     const anchor = this.#anchor;
     if (!anchor || performance.now() - this.#checkedAt < CHECK_INTERVAL_MS) return;
     this.#checkedAt = performance.now();
-    if (!(await hasEnded(anchor)) || anchor !== this.#anchor) return;
+    if (!(await hasEnded(anchor.process)) || anchor !== this.#anchor) return;
     this.#verified = false;
     // Every pod that ends loses its namespace. If this one has not ended, its next attempt reports the failure.
     await this.enter().catch(() => undefined);
@@ -79,14 +84,13 @@ export class PodNetwork {
     for (let sandbox = this.#sandbox; sandbox; sandbox = this.#sandbox) {
       try {
         const helper = await this.#tryEnter(sandbox);
-        // The sandbox can still change while the namespace's descriptor is being closed.
         if (helper && sandbox === this.#sandbox) return helper;
       } catch (error) {
         // Having found a process before shows that the search works on this node.
-        const vanished = error instanceof NoProcessError && (await hasEnded(this.#anchor));
+        const vanished = error instanceof NoProcessError && this.#anchor && (await hasEnded(this.#anchor.process));
         if (sandbox !== this.#sandbox) continue;
         const failure = this.#recordFailure(error);
-        if (vanished) this.#listener.onVanished();
+        if (vanished) this.#listener.onVanished(sandbox.containerIds);
         throw failure;
       }
     }
@@ -95,49 +99,43 @@ export class PodNetwork {
 
   /** Gives undefined if the sandbox changed meanwhile. */
   async #tryEnter(sandbox: Sandbox): Promise<Helper | undefined> {
-    const { fd, inode, anchor } = await locate(this.#scanner, sandbox);
-    try {
+    const { anchor, entrance } = await locate(this.#scanner, sandbox);
+    let helper = this.#helper;
+    if (!helper?.alive || !(await shareNetwork(helper.pid, entrance.pid))) {
       if (sandbox !== this.#sandbox) return undefined;
-      if (this.#entered?.inode !== inode || !this.#entered.helper.alive) {
+      this.#leave();
+      helper = this.#helper = await Helper.start(throughLauncher(this.#launcher, entrance), this.#listener);
+      // The process may have moved to another namespace since it was looked at.
+      if (!(await holdsOneOf(helper.pid, sandbox.podIPs))) {
         this.#leave();
-        this.#entered = { helper: await Helper.start(fd, this.#listener), inode };
+        throw holdsNoIP(sandbox.podIPs);
       }
-      if (sandbox !== this.#sandbox) {
-        this.#leave();
-        return undefined;
-      }
-      this.#anchor = anchor;
-      this.#verified = true;
-      this.#failure = undefined;
-      return this.#entered.helper;
-    } finally {
-      await closeFd(fd);
     }
+    if (!this.#sandbox) this.#leave();
+    if (sandbox !== this.#sandbox) return undefined;
+    this.#anchor = { process: anchor, containerId: entrance.containerId };
+    this.#verified = true;
+    this.#failure = undefined;
+    return helper;
   }
 
   #recordFailure(cause: unknown): AgentError {
     const error = asAgentError(cause);
     const count = (this.#failure?.count ?? 0) + 1;
-    this.#failure = { error, count, retryAt: performance.now() + backoffMs(count, MAX_RETRY_MS) };
+    const waitMs = error instanceof ForeignNetworkError ? FOREIGN_NETWORK_RETRY_MS : backoffMs(count, MAX_RETRY_MS);
+    this.#failure = { error, count, retryAt: performance.now() + waitMs };
     if (error.cause === 'namespace') this.#leave();
     return error;
   }
 
   #leave(): void {
-    this.#entered?.helper.stop();
-    this.#entered = undefined;
+    this.#helper?.stop();
+    this.#helper = undefined;
+    this.#verified = false;
   }
-}
-
-/** False if that cannot be told: a process that only left its cgroup has not ended. */
-async function hasEnded(anchor: Anchor | undefined): Promise<boolean> {
-  if (!anchor) return false;
-  return (await startTimeOf(anchor.pid).catch(() => anchor.startTime)) !== anchor.startTime;
 }
 
 function asAgentError(error: unknown): AgentError {
   if (error instanceof AgentError) return error;
-  const code = codeOf(error);
-  const denied = code === 'EACCES' || code === 'EPERM';
-  return new AgentError(denied ? 'namespace' : 'resources', `cannot read /proc: ${code ?? messageOf(error)}`);
+  return new AgentError('resources', `cannot read /proc: ${codeOf(error) ?? messageOf(error)}`);
 }

@@ -3,11 +3,14 @@ import { readFile } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { messageOf } from '../errors.js';
 import { missingHelper } from './helper-path.js';
+import { type HelperProcess, here, inNamespace } from './helper-process.js';
 import { Helper } from './helper.js';
+import { type LauncherAddress, ping, sendOrder } from './launcher.js';
 import { closeFd, namespaceOf, openFd } from './proc.js';
 
 const CAPABILITY_BITS = { SYS_ADMIN: 21n, SYS_PTRACE: 19n };
 const SELF_TEST_MS = 5000;
+const HIDDEN = "only this container's processes are visible";
 
 export interface Check {
   readonly name: string;
@@ -25,44 +28,78 @@ export async function check(name: string, mend: string, test: () => Promise<stri
   }
 }
 
-/** Checks all that the agent needs of the node. */
-export async function preflight(): Promise<Check[]> {
+/** Checks all that this process needs of the node. It needs privileges only if it is to start its own launcher. */
+export async function preflight(hasLauncher: boolean): Promise<Check[]> {
   const missing = missingHelper();
   const noHelper = missing === undefined ? undefined : { name: 'helper', ok: false, message: missing };
   if (noHelper && process.platform !== 'linux') return [noHelper];
+  if (hasLauncher) {
+    return [
+      { name: 'capabilities', ok: true, message: await ownPrivileges() },
+      await check('/proc', 'The pod needs hostPID.', visibleProcesses),
+      noHelper ?? (await check('helper', 'It needs a policy that allows seccomp filters.', () => selfTest(here()))),
+    ];
+  }
   return [
     await check('capabilities', 'Run as root, or add them to securityContext.capabilities.', capabilities),
     await check('/proc', 'The agent needs hostPID, SYS_PTRACE and an unconfined AppArmor profile.', nodeProcesses),
     noHelper ??
-      (await check('helper', 'It needs SYS_ADMIN, and a seccomp or SELinux policy that allows setns.', selfTest)),
+      (await check('helper', 'It needs SYS_ADMIN, and a seccomp or SELinux policy that allows setns.', enterOwn)),
   ];
 }
 
+/** A launcher checks its privileges before it listens, so one that answers has them. */
+export function checkLauncher(launcher: LauncherAddress): Promise<Check> {
+  return check('launcher', "See the log of the agent's pod: kubectl logs -c launcher.", async () => {
+    await ping(launcher);
+    const watch = await sendOrder(launcher, `watch ${process.pid}`).catch(() => undefined);
+    watch?.destroy();
+    return `it answers, may enter namespaces, and ${watch ? 'notices exits at once' : 'leaves exits to kubelet'}`;
+  });
+}
+
+async function effectiveCapabilities(): Promise<bigint> {
+  return BigInt(`0x${/^CapEff:\s*(\w+)/m.exec(await readFile('/proc/self/status', 'latin1'))?.[1] ?? '0'}`);
+}
+
+async function ownPrivileges(): Promise<string> {
+  const held = (await effectiveCapabilities()) === 0n ? 'none' : 'some that it does not need';
+  return `they are the launcher's; this process has uid ${String(process.getuid?.())} and holds ${held}`;
+}
+
 async function capabilities(): Promise<string> {
-  const mask = /^CapEff:\s*(\w+)/m.exec(await readFile('/proc/self/status', 'latin1'))?.[1] ?? '0';
-  const missing = Object.entries(CAPABILITY_BITS).filter(([, bit]) => ((BigInt(`0x${mask}`) >> bit) & 1n) === 0n);
+  const mask = await effectiveCapabilities();
+  const missing = Object.entries(CAPABILITY_BITS).filter(([, bit]) => ((mask >> bit) & 1n) === 0n);
   if (missing.length > 0) throw new Error(`missing ${missing.map(([name]) => `CAP_${name}`).join(' and ')}`);
   return 'SYS_ADMIN and SYS_PTRACE are held';
 }
 
+async function visibleProcesses(): Promise<string> {
+  const [own, first] = await Promise.all(['self', '1'].map((pid) => readFile(`/proc/${pid}/cgroup`, 'latin1')));
+  if (own === first && process.env['KUBERNETES_SERVICE_HOST']) throw new Error(HIDDEN);
+  return "the node's processes are visible";
+}
+
 async function nodeProcesses(): Promise<string> {
   const sharesMounts = (await namespaceOf(1, 'mnt')) === (await namespaceOf('self', 'mnt'));
-  if (process.pid === 1 || (sharesMounts && process.env['KUBERNETES_SERVICE_HOST'])) {
-    throw new Error("only this container's processes are visible");
-  }
+  if (process.pid === 1 || (sharesMounts && process.env['KUBERNETES_SERVICE_HOST'])) throw new Error(HIDDEN);
   return "the node's processes and their namespaces are visible";
 }
 
-/** Runs a helper in this process's own namespace, and passes a byte over a loopback socket that it hands back. */
-async function selfTest(): Promise<string> {
+async function enterOwn(): Promise<string> {
   const fd = await openFd('/proc/self/ns/net', 'r');
-  const helper = await Helper.start(fd).finally(() => closeFd(fd));
+  return selfTest(inNamespace(fd)).finally(() => closeFd(fd));
+}
+
+/** Passes a byte over a loopback socket that a helper in this process's own namespace hands back. */
+async function selfTest(starting: Promise<HelperProcess>): Promise<string> {
+  const helper = await Helper.start(starting);
   const server = createServer((peer) => peer.on('error', () => peer.destroy()).end('!'));
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const { socket } = await helper.dial(server.address() as AddressInfo, SELF_TEST_MS);
     await once(socket, 'data', { signal: AbortSignal.timeout(SELF_TEST_MS) }).finally(() => socket.destroy());
-    return `it enters a namespace, confines itself and hands a socket to Node.js ${process.versions.node}`;
+    return `it confines itself and hands a socket to Node.js ${process.versions.node}`;
   } finally {
     helper.stop();
     server.close();

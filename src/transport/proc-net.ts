@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import { SocketAddress } from 'node:net';
 import type { Endpoint } from '../pod-transport.js';
 import { readStart, unlessGone } from './proc.js';
@@ -6,6 +7,18 @@ const MAX_ROUTES_BYTES = 4 * 1024 * 1024;
 /** The kernel lists listening sockets first, so this leaves out only connections, or ports beyond some 400. */
 const MAX_SOCKETS_BYTES = 64 * 1024;
 const LISTEN = '0A';
+const LOOPBACK_OR_LINK_LOCAL = /^(127\.|::1$|fe[89ab].:)/;
+
+/** What a network namespace has that may explain a refused connection. */
+export interface Survey {
+  readonly listeners: readonly Endpoint[];
+  /** Such a device usually leads on to a virtual machine. */
+  readonly hasTapDevice: boolean;
+}
+
+export function isRoutable(address: string): boolean {
+  return !LOOPBACK_OR_LINK_LOCAL.test(address);
+}
 
 export function canonical(address: string): string {
   return address.includes(':') ? new SocketAddress({ address, family: 'ipv6' }).address : address;
@@ -36,6 +49,29 @@ export async function listenersOf(pid: number): Promise<Endpoint[] | undefined> 
       address: formatAddress(Buffer.from(hex, 'hex').swap32()),
       port: parseInt(port, 16),
     }));
+}
+
+/** The names of the network interfaces that a process sees. */
+export async function interfacesOf(pid: number): Promise<string[]> {
+  const table = (await unlessGone(readStart(`/proc/${pid}/net/dev`, MAX_SOCKETS_BYTES))) ?? '';
+  return [...table.matchAll(/^ *([^\s:]+):/gm)].map(([, name = '']) => name);
+}
+
+/** By the names that Kata and KubeVirt give theirs. */
+export function tapDeviceAmong(interfaces: readonly string[]): boolean {
+  return interfaces.some((name) => /^(tap|macvtap|k6t-)/.test(name));
+}
+
+/** Undefined if the process has gone. */
+export async function surveyOf(pid: number): Promise<Survey | undefined> {
+  const listeners = await listenersOf(pid);
+  return listeners && { listeners, hasTapDevice: tapDeviceAmong(await interfacesOf(pid)) };
+}
+
+/** `ns/net` would need privilege. Each network namespace has a `net/dev` of its own, which anyone may look at. */
+export async function shareNetwork(pid: number, otherPid: number): Promise<boolean> {
+  const [one, other] = await Promise.all([pid, otherPid].map((each) => unlessGone(stat(`/proc/${each}/net/dev`))));
+  return one !== undefined && one.ino === other?.ino;
 }
 
 function formatAddress(bytes: Buffer): string {

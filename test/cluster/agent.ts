@@ -1,7 +1,8 @@
 import type { KubernetesObject, V1DaemonSet, V1Pod } from '@kubernetes/client-node';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import { renderChart } from '../deploy/chart.js';
 import { REPO } from '../support/run.js';
 import { waitFor } from '../support/wait-for.js';
 import { type AuditedRequest, auditedRequests } from './audit.js';
@@ -13,10 +14,10 @@ import type { NodeProcess } from './node/node.js';
 import { isReady } from './pods.js';
 
 export interface AgentOptions {
-  /** Added to the container's arguments. */
+  /** Added to the agent's arguments. */
   args?: string[];
   env?: Record<string, string>;
-  /** Mounts the CRI socket and passes --cri-socket. */
+  /** The chart's `liveness.enabled`, with the node's CRI socket. */
   liveness?: boolean;
   /** Changes the DaemonSet in place, last of all. */
   patch?: (daemonSet: V1DaemonSet) => void;
@@ -45,9 +46,9 @@ export class Agent {
   /** Installs deploy/ with these changes and no others, and waits until it is Ready. Quick if it already is. */
   async deploy(options: AgentOptions = {}): Promise<V1Pod> {
     const { api, node } = this.#cluster;
-    const [objects] = await Promise.all([this.#manifests(), this.loadImage()]);
+    const [objects] = await Promise.all([this.#manifests(options.liveness), this.loadImage()]);
     const wanted = objects.find(({ kind }) => kind === 'DaemonSet') as V1DaemonSet;
-    customize(wanted, options, node.criSocket);
+    customize(wanted, options);
 
     const record = join(node.state, 'agent-deployed');
     const fingerprint = (live?: V1DaemonSet) =>
@@ -110,12 +111,12 @@ export class Agent {
   }
 
   /** As the node sees it: for `node.kill` and `node.proc`. */
-  async pid(): Promise<number> {
-    return (await this.#namespace.mainProcess((await this.pod()).metadata!.name!)).pid;
+  async pid(container: 'agent' | 'launcher' = 'agent'): Promise<number> {
+    return (await this.#namespace.mainProcess((await this.pod()).metadata!.name!, container)).pid;
   }
 
-  async logs(): Promise<string> {
-    return this.#namespace.logs((await this.pod()).metadata!.name!);
+  async logs(container: 'agent' | 'launcher' = 'agent'): Promise<string> {
+    return this.#namespace.logs((await this.pod()).metadata!.name!, container);
   }
 
   /** Such as `http://10.244.0.2:9797`, for `node.http`. Keep it to read metrics while the API server is down. */
@@ -131,7 +132,7 @@ export class Agent {
 
   /** Every helper process on the node, whichever agent started it. */
   helpers(): NodeProcess[] {
-    return this.#cluster.node.processes().filter(({ name }) => name.startsWith('nsprobe-helper'));
+    return this.#cluster.node.processes().filter(({ name }) => name === 'nsprobe-helper');
   }
 
   /** What the agent's service account has asked of the API server since a time from Date.now(), by the audit log. */
@@ -158,11 +159,14 @@ export class Agent {
     return this.#cluster.api.list(`${this.#namespace.path}/pods?${POD_SELECTOR}`);
   }
 
-  async #manifests(): Promise<KubernetesObject[]> {
+  async #manifests(liveness = false): Promise<KubernetesObject[]> {
     const rendered = await this.#once('agent-manifests', () =>
       this.#cluster.kubectl(['kustomize', join(REPO, 'deploy')]),
     );
-    return parseAllDocuments(rendered).map((document) => document.toJS() as KubernetesObject);
+    const objects = parseAllDocuments(rendered).map((document) => document.toJS() as KubernetesObject);
+    if (!liveness) return objects;
+    const pick = await renderChart({ liveness: { enabled: true, criSocket: this.#cluster.node.criSocket } });
+    return objects.map((object) => (object.kind === 'DaemonSet' ? (pick('DaemonSet') as V1DaemonSet) : object));
   }
 
   async #kubectl(args: string[], items: KubernetesObject[]): Promise<void> {
@@ -177,18 +181,10 @@ export class Agent {
   }
 }
 
-function customize(daemonSet: V1DaemonSet, { args = [], env = {}, liveness, patch }: AgentOptions, criSocket: string) {
-  const spec = daemonSet.spec!.template.spec!;
-  const container = spec.containers[0]!;
+function customize(daemonSet: V1DaemonSet, { args = [], env = {}, patch }: AgentOptions) {
+  const container = daemonSet.spec!.template.spec!.containers[0]!;
   container.args!.push(...args);
   const kept = (container.env ?? []).filter(({ name }) => !(name in env));
   container.env = [...kept, ...Object.entries(env).map(([name, value]) => ({ name, value }))];
-  if (liveness) {
-    container.args!.push('--cri-socket', criSocket);
-    // The folder, because containerd makes a new socket each time it starts.
-    const folder = dirname(criSocket);
-    (container.volumeMounts ??= []).push({ name: 'cri', mountPath: folder, readOnly: true });
-    (spec.volumes ??= []).push({ name: 'cri', hostPath: { path: folder } });
-  }
   patch?.(daemonSet);
 }

@@ -142,7 +142,7 @@ describeCluster('costly pods', () => {
 
   it('delays, and does not fail, only the pods that redirect to a 32 kB Location', async () => {
     await startPod(ns, 'neighbour');
-    const pods = [...(await createCostly('long-redirects', 2)), ...(await createCostly('relative-redirects'))];
+    const pods = await createCostly('long-redirects', 3);
     const passes = async (pod: string) => (await ownConditions(pod)).some(({ status }) => status === 'True');
     const isDelayed = async (pod: string) => (await agentWarnings(pod)).includes('ProbeDelayed');
     await whileAgentLives('each costly pod to pass a probe', () => forAll(pods, passes));

@@ -73,7 +73,20 @@ describeCluster('an agent in trouble', () => {
     it('its helpers are frozen', ({ rig }) =>
       harmless(rig, ['helper_unresponsive'], async () => waitForExit(await signalHelpers(rig, 'SIGSTOP'))));
 
-    it('it is frozen past the timeout of an attempt in flight', ({ rig }) =>
+    it('the launcher that it started is killed', ({ rig }) =>
+      harmless(rig, ['helper_exited'], async () => {
+        const pids = rig.helpers().map(({ pid }) => pid);
+        await cluster.node.kill(rig.launcher()!.pid, 'SIGKILL');
+        await waitForExit(pids);
+      }));
+
+    it('the launcher that it started is frozen, and so cannot replace a helper', ({ rig }) =>
+      harmless(rig, ['helper_unresponsive'], async () => {
+        await cluster.node.kill(rig.launcher()!.pid, 'SIGSTOP');
+        await waitForExit(await signalHelpers(rig, 'SIGKILL'));
+      }));
+
+    it('it is frozen past the timeout of an attempt that the app answers in time', ({ rig }) =>
       harmless(rig, ['event_loop_stall'], async () => {
         const { node } = cluster;
         const app = await rig.ns.mainProcess('up');
@@ -82,10 +95,9 @@ describeCluster('an agent in trouble', () => {
         const unreadRequest = /:1F90 \S+ 01 \w+:0*[1-9A-F]/;
         await waitFor('a request', () => unreadRequest.test(readFileSync(`${node.proc}/${app.pid}/net/tcp`, 'utf8')));
         await node.kill(rig.pid, 'SIGSTOP');
+        await node.kill(app.pid, 'SIGCONT');
         await sleep((TIMEOUT_SECONDS + 1) * 1000);
         await node.kill(rig.pid, 'SIGCONT');
-        await rig.metrics();
-        await node.kill(app.pid, 'SIGCONT');
       }));
 
     it('it has no descriptors left', ({ rig }) =>
@@ -108,10 +120,12 @@ describeCluster('an agent in trouble', () => {
       await rig.startAgent();
       await rig.startPod('web');
       const pids = rig.helpers().map(({ pid }) => pid);
+      const launcher = rig.launcher()!;
       expect(pids).toHaveLength(1);
       // Outside a pod there is no runtime to end what the agent started.
       await rig.stopAgent('SIGKILL');
       await waitForExit(pids);
+      await waitFor('its launcher to end', () => !cluster.node.processes().some(({ pid }) => pid === launcher.pid));
     });
   });
 

@@ -20,6 +20,14 @@ async function messagesOf({ ns }: Rig, reason: string): Promise<string[]> {
   return events.filter((e) => e.reason === reason && e.source?.component === 'nsprobe').map((e) => e.message!);
 }
 
+function waitForMessages(rig: Rig, reason: string, count: number): Promise<string[]> {
+  const enough = async () => {
+    const messages = await messagesOf(rig, reason);
+    return messages.length >= count && messages;
+  };
+  return waitFor(`${count} Events for ${reason}`, enough, { intervalMs: 400 });
+}
+
 async function waitForStop({ ns }: Rig): Promise<void> {
   await ns.waitForPod('web', 'to be stopped', (pod) => containerStatus(pod)?.lastState?.terminated);
 }
@@ -65,9 +73,10 @@ describeCluster('verdicts under stress', () => {
       const app = await rig.startPod('web', { app: { mode: 'closed' } });
       await app.setMode('503');
       await rig.ns.waitForPod('web', 'to give the new cause', (pod) => condition(pod, READY)?.message?.includes('503'));
-      await expect
-        .poll(() => messagesOf(rig, 'ProbeFailed'), { timeout: 20_000, interval: 400 })
-        .toEqual([expect.stringContaining('refused'), expect.stringContaining('503')]);
+      expect(await waitForMessages(rig, 'ProbeFailed', 2)).toEqual([
+        expect.stringContaining('refused'),
+        expect.stringContaining('503'),
+      ]);
     });
   });
 
@@ -108,13 +117,13 @@ describeCluster('verdicts under stress', () => {
       await rig.ns.waitForReason('web', 'ProbeSucceeded');
       await app.setMode('503');
       await waitForStop(rig);
-      await expect.poll(() => messagesOf(rig, 'Killing'), { timeout: 20_000, interval: 400 }).toHaveLength(1);
+      expect(await waitForMessages(rig, 'Killing', 1)).toHaveLength(1);
       expect(rig.log()).toContain('"reason":"Killing"');
     });
 
     it("logs the runtime's own words when it refuses a stop", async ({ rig }) => {
       const { metadata } = await rig.ns.createPod('web', { probes: liveness(), app: { mode: '503' } });
-      const socket = join(cluster.node.state, `${rig.ns.name}.sock`);
+      const socket = join(cluster.node.state, `${rig.ns.name}-cri.sock`);
       const runtime = await refusingRuntime(socket, metadata!.uid!, 'the shim is 100% stuck');
       try {
         await rig.startAgent({ args: ['--cri-socket', socket] });

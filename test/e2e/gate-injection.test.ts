@@ -10,19 +10,24 @@ const withText = (contains: string) => ({ httpGet: { port: 8080 }, expect: { con
 
 describeCluster('gate injection', () => {
   const ns = useNamespace('gate-injection');
+  const excluded = useNamespace('gate-injection-excluded');
   let manifests: string;
 
-  async function gatesOf(options: PodOptions) {
+  async function gatesOf(options: PodOptions, { path } = ns) {
     const manifest = ns.manifest('web', { gates: [], ...options });
-    const { spec } = await cluster.api.post<V1Pod>(`${ns.path}/pods?dryRun=All`, manifest);
+    const { spec } = await cluster.api.post<V1Pod>(`${path}/pods?dryRun=All`, manifest);
     return (spec!.readinessGates ?? []).map(({ conditionType }) => conditionType).sort();
   }
 
   beforeAll(async () => {
     // The selector also keeps the policy away from later files while its removal spreads.
-    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': ns.name } };
+    const values = [ns.name, excluded.name];
+    const namespaceSelector = { matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values }] };
     const objectSelector = { matchExpressions: [{ key: 'trial', operator: 'DoesNotExist' }] };
-    const pick = await renderChart({ gateInjection: { enabled: true, namespaceSelector, objectSelector } });
+    const pick = await renderChart({
+      namespaces: ['gate-injectio?*', '!*-excluded'],
+      gateInjection: { enabled: true, namespaceSelector, objectSelector },
+    });
     const sandbox = { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', metadata: { name: 'kata-x' }, handler: 'x' };
     const items = [sandbox, pick('MutatingAdmissionPolicy'), pick('MutatingAdmissionPolicyBinding')];
     manifests = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
@@ -30,6 +35,10 @@ describeCluster('gate injection', () => {
     await waitFor('the policy to be in force', async () => (await gatesOf({ probes: { a: READINESS } })).length);
   });
   afterAll(() => cluster.kubectl(['delete', '-f', '-'], manifests));
+
+  it('adds no gate in a namespace where the agent does not act', async () => {
+    expect(await gatesOf({ probes: { a: READINESS } }, excluded)).toEqual([]);
+  });
 
   it('adds each missing gate once, and keeps the others', async () => {
     const readinessGates = [{ conditionType: 'example.com/lb' }, { conditionType: 'nsprobe.io/a' }];

@@ -16,12 +16,11 @@ const failuresOf = (result: RunResult) =>
 
 describeCluster('the commands that run on a node', () => {
   const ns = useNamespace('node-commands');
-  let agentPod: string;
   let podIPs: string[];
 
   const onNode = (...args: string[]) => cluster.node.run([...ON_NODE, ...args], { allowFailure: true });
   const inAgent = async (...args: string[]) =>
-    cluster.node.run([await tool('kubectl'), '-n', 'nsprobe', 'exec', agentPod, '--', 'nsprobe', ...args], {
+    cluster.node.run([await tool('kubectl'), '-n', 'nsprobe', 'exec', 'daemonset/nsprobe', '--', 'nsprobe', ...args], {
       allowFailure: true,
     });
 
@@ -35,7 +34,7 @@ describeCluster('the commands that run on a node', () => {
     await ns.createPod('web', { probes, app });
     await ns.createPod('on-host', { app: { mode: 'closed' }, spec: { hostNetwork: true } });
     await ns.createPod('pending', { spec: { nodeSelector: { no: 'such-node' } } });
-    agentPod = (await cluster.agent.deploy({ liveness: true })).metadata!.name!;
+    await cluster.agent.deploy({ liveness: true });
     podIPs = (await ns.waitForRunning('web')).status!.podIPs!.map(({ ip }) => ip);
     await (await ns.app('web')).stats();
   });
@@ -50,6 +49,19 @@ describeCluster('the commands that run on a node', () => {
         { probe: 'nsprobe.io/typo', address: null, status: 'InvalidProbe' },
       ]);
       expect(resultsOf(result)[0]!.cause).toContain('port 8080 listens on 127.0.0.1 only');
+    });
+
+    it("enters a container's namespace by --pid from the agent's container, and says how to enter any other", async () => {
+      const probe = ['--probe', 'tcpSocket: {host: localhost, port: 8080}\ntimeoutSeconds: 30'];
+      const { pid } = await ns.mainProcess('web');
+      expect(await inAgent('probe', '--pid', String(pid), ...probe)).toMatchObject({ code: 0 });
+      const byPath = ['probe', '--netns', `/proc/${pid}/ns/net`, ...probe];
+      expect(await inAgent(...byPath)).toMatchObject({
+        code: 4,
+        stderr: expect.stringContaining('-c launcher') as string,
+      });
+      const inLauncher = ['-n', 'nsprobe', 'exec', 'daemonset/nsprobe', '-c', 'launcher', '--', 'nsprobe', ...byPath];
+      expect(await cluster.kubectl(inLauncher)).toContain('ProbeSucceeded');
     });
 
     it('runs one probe by its name, finding the pod in any namespace', async () => {
@@ -86,9 +98,11 @@ describeCluster('the commands that run on a node', () => {
     const doctor = (...args: string[]) => onNode('doctor', '-o', 'json', '--node-name', cluster.node.name, ...args);
 
     it("passes every check in the agent's pod", async () => {
-      const result = await inAgent('doctor', '--cri-socket', cluster.node.criSocket, '-o', 'json');
+      const result = await inAgent('doctor', '-o', 'json');
       expect(checksOf(result).filter(({ status }) => status !== 'ok')).toEqual([]);
-      expect(result.stdout).toMatch(/found and entered that of .*containerd .* runs this node's pods/s);
+      expect(result.stdout).toMatch(
+        /uid 65532 and holds none.*notices exits at once.*found and entered that of .*containerd .* runs this node's pods/s,
+      );
       expect(result.code).toBe(0);
     });
 

@@ -78,8 +78,14 @@ export class Rig {
     return (await this.metrics()).errors(cause);
   }
 
+  /** An agent that runs as root starts its own. */
+  launcher(): NodeProcess | undefined {
+    return cluster.node.processes().find(({ name, parent }) => name === 'nsprobe-launch' && parent === this.pid);
+  }
+
   helpers(): NodeProcess[] {
-    return cluster.agent.helpers().filter(({ parent }) => parent === this.pid);
+    const launcher = this.launcher();
+    return cluster.agent.helpers().filter(({ parent }) => parent === launcher?.pid);
   }
 }
 

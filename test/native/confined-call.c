@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../../native/confine.h"
+#include "../../native/helper/confine.h"
 
 enum { STREAM = SOCK_STREAM | SOCK_NONBLOCK };
 
@@ -22,6 +22,7 @@ static const struct {
     {"close", SYS_close, {-1}},
     {"rcvbuf", SYS_setsockopt, {-1, SOL_SOCKET, SO_RCVBUF}},
     {"filter", SYS_setsockopt, {-1, SOL_SOCKET, SO_ATTACH_FILTER}},
+    {"netlink", SYS_socket, {AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK}},
     {"ipoption", SYS_setsockopt, {-1, IPPROTO_IP, SO_RCVBUF}},
     {"udp", SYS_socket, {AF_INET, SOCK_DGRAM | SOCK_NONBLOCK}},
     {"raw", SYS_socket, {AF_INET, SOCK_RAW | SOCK_NONBLOCK}},

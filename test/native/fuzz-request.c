@@ -4,21 +4,12 @@
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "../../native/request.h"
+#include "../../native/helper/request.h"
+#include "damage.h"
 
-#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "not %s for: %s\n", #condition, line), exit(1)))
-
-static char line[512];
 static unsigned long outcomes[3];
-
-static unsigned below(unsigned limit) { return (unsigned)mrand48() % limit; }
-
-/* From 1 to `max`, and often one of the two. */
-static unsigned up_to(unsigned max) { return below(4) ? 1 + below(max) : below(2) ? 1 : max; }
 
 static size_t write_valid(struct request *request) {
   memset(request, 0, sizeof *request);
@@ -40,23 +31,6 @@ static size_t write_valid(struct request *request) {
   }
   const char *verb = request->hand_over ? "dial" : "knock";
   return (size_t)sprintf(line, "\"%u %s %s %u %u\"\n", request->id, verb, text, port, request->timeout_ms);
-}
-
-static size_t damage(size_t length) {
-  static const char telling[] = "\" \n{:.-09";
-  size_t at = below(length), count = below(8) ? 1 : below(160);
-  char byte = below(2) ? telling[below(sizeof telling)] : (char)below(256);
-  if (below(2) && length + count < sizeof line) {
-    memmove(line + at + count, line + at, length - at);
-    memset(line + at, byte, count);
-    return length + count;
-  }
-  if (below(2) && at + count < length) {
-    memmove(line + at, line + at + count, length - at - count);
-    return length - count;
-  }
-  line[at] = byte;
-  return length;
 }
 
 /* Stops at a malformed line, as the helper does. */

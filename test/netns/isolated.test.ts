@@ -2,11 +2,11 @@
  * Runs each suite of inside/ in namespaces of its own, as a small node: process 1 holds "the node's" network
  * namespace, and the tests run in another, as the agent does. Whatever a suite starts ends with its PID namespace.
  */
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { tool } from '../cluster/tools/index.js';
+import { locate, tool } from '../cluster/tools/index.js';
 import { REPO, run } from '../support/run.js';
 import { rootProblem, skipLoudly } from '../support/skip.js';
 import { waitFor } from '../support/wait-for.js';
@@ -52,14 +52,25 @@ describe.skipIf(skipLoudly('the namespace tests', await namespaceProblem())).con
     await runInside('helper', await tool(node), env);
   });
 
+  it("service meshes' rules", async () => {
+    const { binary, libraryPath } = await locate('xtables-legacy-multi');
+    // A fetched iptables is not where it expects its extensions.
+    const XTABLES_LIBDIR = libraryPath.map((path) => join(path, 'xtables')).find(existsSync);
+    const iptables = { NSPROBE_TEST_IPTABLES: binary, LD_LIBRARY_PATH: libraryPath.join(':'), XTABLES_LIBDIR };
+    await runInside('mesh', process.execPath, { ...env, ...iptables, XTABLES_LOCKFILE: join(folder, 'lock') });
+  });
+
   it('the seccomp filter', () => runInside('seccomp', process.execPath));
 
   it('nsprobe probe and nsprobe doctor, with no cluster', () => runInside('commands', process.execPath, env));
 
-  it.skipIf(skipLoudly('the cgroup tests', rootProblem()))("finding and keeping a pod's namespace", async () => {
+  it.skipIf(skipLoudly('the cgroup tests', rootProblem())).for([
+    ['finding, keeping and watching a pod', 'cgroups', 'node24'],
+    ['the launcher', 'launcher.cgroups', 'node20'],
+  ] as const)('%s, in the %s suites, on %s', { timeout: 240_000 }, async ([, suites, node]) => {
     const cgroup = mkdtempSync(join(ownCgroup(), 'nsprobe-test-'));
     try {
-      await runInside('cgroups', process.execPath, { ...env, NSPROBE_TEST_CGROUP: cgroup });
+      await runInside(suites, await tool(node), { ...env, NSPROBE_TEST_CGROUP: cgroup });
     } finally {
       await waitFor('the cgroups to empty', () => run(['find', cgroup, '-type', 'd', '-delete']));
     }

@@ -337,7 +337,7 @@ const ODD_HTTP2: Case[] = [
     frame(FRAME.continuation, 4, 1),
     H2_END,
   ),
-  rawH2('20 kB frame', 'pass', H2_HEAD, frame(FRAME.data, 1, 1, Buffer.alloc(20_000))),
+  rawH2('20 kB frame', 'discarded', H2_HEAD, frame(FRAME.data, 1, 1, Buffer.alloc(20_000))),
   rawH2('trailers', 'pass', H2_HEAD, frame(FRAME.headers, 5, 1, literal('a', 'b'))),
   rawH2('trailers that end nothing', 'discarded', H2_HEAD, h2Head(literal('a', 'b')), H2_END),
   h2Before('101', 'pass', h2Head(literal(':status', '101'))),

@@ -1,6 +1,10 @@
 {{- $criSocket := trimPrefix "unix://" .Values.liveness.criSocket -}}
 {{- $noMeshLabels := dict "sidecar.istio.io/inject" "false" "istio.io/dataplane-mode" "none" "kuma.io/sidecar-injection" "disabled" -}}
-{{- $noMeshAnnotations := dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false" -}}
+{{- $annotations := dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false" "kubectl.kubernetes.io/default-container" "agent" -}}
+{{- /* `helm upgrade --reuse-values` from a release without these values brings no defaults for them. */ -}}
+{{- $agentUser := .Values.agentUser | default 65532 | int64 -}}
+{{- $launcher := .Values.launcher | default dict -}}
+{{- $launcherSocket := "/run/launcher/socket" -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -24,9 +28,11 @@ spec:
       labels:
         {{- include "nsprobe.labels" (merge $noMeshLabels (.Values.podLabels | default dict)) | nindent 8 }}
       annotations:
-        {{- toYaml (merge $noMeshAnnotations (.Values.podAnnotations | default dict)) | nindent 8 }}
+        {{- toYaml (merge $annotations (.Values.podAnnotations | default dict)) | nindent 8 }}
     spec:
       serviceAccountName: nsprobe
+      # Only the agent's container mounts a token.
+      automountServiceAccountToken: false
       # A pod's namespace is found through its processes in the node's /proc.
       hostPID: true
       {{- if .Values.hostNetwork }}
@@ -46,6 +52,7 @@ spec:
       {{- end }}
       {{- end }}
       containers:
+        # Node.js: it reads all that pods write and send, and has no privilege.
         - name: agent
           image: {{ include "nsprobe.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
@@ -54,6 +61,9 @@ spec:
             - --metrics-address=:{{ .Values.metricsPort }}
             - --log-level={{ .Values.logLevel }}
             - --unsupported-runtime-classes={{ join "," .Values.unsupportedRuntimeClasses }}
+            {{- with .Values.namespaces }}
+            - {{ printf "--namespaces=%s" (join "," .) | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -62,10 +72,12 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
+            - name: NSPROBE_LAUNCHER_SOCKET
+              value: {{ $launcherSocket }}
             {{- if .Values.liveness.enabled }}
-            # Not a flag, so that `nsprobe doctor` in this container sees it too.
-            - name: NSPROBE_CRI_SOCKET
-              value: {{ printf "/run/cri/%s" (base $criSocket) | quote }}
+            - name: NSPROBE_LIVENESS
+              value: 'true'
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -73,7 +85,7 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
-          # Passes once the agent has listed its node's pods, so a rollout halts at an agent that cannot.
+          # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
           readinessProbe:
             httpGet:
               path: /readyz
@@ -90,6 +102,56 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: {{ $agentUser }}
+            # With hostPID, it could read the files and memory of any process that has both its user and its group.
+            # Many images run as 65532:65532, so the group is one that no other is likely to have.
+            runAsGroup: 61973
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+            # AppArmor is left unset, which gives the runtime's default profile. Naming it fails on a node without AppArmor.
+            seLinuxOptions:
+              # The usual type, container_t, may not list other containers' processes or use their sockets.
+              type: spc_t
+          volumeMounts:
+            - name: token
+              mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+              readOnly: true
+            - name: launcher
+              mountPath: {{ dir $launcherSocket }}
+              readOnly: true
+        # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
+        - name: launcher
+          image: {{ include "nsprobe.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+          command:
+            - nsprobe-helper
+            - launcher
+            - {{ $launcherSocket }}
+            - {{ quote $agentUser }}
+            {{- if .Values.liveness.enabled }}
+            # The stopper, which runs only while a container is being stopped.
+            - nsprobe
+            - stopper
+            - {{ printf "/run/cri/%s" (base $criSocket) | quote }}
+            {{- end }}
+          # Seldom, since an exec costs as much as a hundred probes, and running helpers do not need the launcher.
+          livenessProbe:
+            exec:
+              command: [nsprobe-helper, ping, {{ $launcherSocket }}]
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 3
+          {{- with $launcher.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
@@ -115,19 +177,44 @@ spec:
             # The runtimes' default profile denies that access to processes under any other profile.
             appArmorProfile:
               type: Unconfined
+            seLinuxOptions:
+              type: spc_t
             {{- end }}
-          {{- if .Values.liveness.enabled }}
           volumeMounts:
+            - name: launcher
+              mountPath: {{ dir $launcherSocket }}
+            {{- if .Values.liveness.enabled }}
             - name: cri
               mountPath: /run/cri
               # Connecting to a socket needs no writable mount.
               readOnly: true
               # containerd keeps other pods' mounts below this directory. A private copy would pin them.
               mountPropagation: HostToContainer
+            {{- end }}
       volumes:
+        - name: launcher
+          emptyDir:
+            medium: Memory
+            sizeLimit: 1Mi
+        # What Kubernetes would mount in both containers.
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  # With just this lifetime, the API server keeps the token valid while kubelet cannot renew it.
+                  expirationSeconds: 3607
+              - configMap:
+                  name: kube-root-ca.crt
+                  items:
+                    - { key: ca.crt, path: ca.crt }
+              - downwardAPI:
+                  items:
+                    - { path: namespace, fieldRef: { fieldPath: metadata.namespace } }
+        {{- if .Values.liveness.enabled }}
         # The directory, because a restarted runtime makes a new socket and a mount of the file would keep the old one.
         - name: cri
           hostPath:
             path: {{ dir $criSocket | quote }}
             type: Directory
-          {{- end }}
+        {{- end }}

@@ -1,6 +1,14 @@
 {{- if .Values.gateInjection.enabled -}}
 {{- $group := "admissionregistration.k8s.io" -}}
-{{- $version := ternary "v1" "v1beta1" (.Capabilities.APIVersions.Has (printf "%s/v1/MutatingAdmissionPolicy" $group)) -}}
+{{- /* `helm template` knows no cluster's APIs, only the version that it is told. */ -}}
+{{- $servesV1 := or (.Capabilities.APIVersions.Has (printf "%s/v1/MutatingAdmissionPolicy" $group)) (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) -}}
+{{- $version := ternary "v1" "v1beta1" $servesV1 -}}
+{{- $included := list -}}
+{{- $excluded := list -}}
+{{- range .Values.namespaces -}}
+{{- $pattern := trimPrefix "!" . | replace "?" "." | replace "*" ".*" -}}
+{{- if hasPrefix "!" . }}{{ $excluded = append $excluded $pattern }}{{ else }}{{ $included = append $included $pattern }}{{ end -}}
+{{- end -}}
 apiVersion: {{ $group }}/{{ $version }}
 kind: MutatingAdmissionPolicy
 metadata:
@@ -32,6 +40,12 @@ spec:
       expression: >-
         !object.spec.?hostNetwork.orValue(false) &&
         object.spec.?os.?name.orValue('linux') == 'linux' &&
+        {{- with $included }}
+        request.namespace.matches('^({{ join "|" . }})$') &&
+        {{- end }}
+        {{- with $excluded }}
+        !request.namespace.matches('^({{ join "|" . }})$') &&
+        {{- end }}
         {{- range .Values.unsupportedRuntimeClasses }}
         !object.spec.?runtimeClassName.orValue('').contains('{{ . }}') &&
         {{- end }}

@@ -136,7 +136,7 @@ export class Judge {
   }
 
   /** Says why there is no verdict. It never replaces one. */
-  explainWait(reason: 'Starting' | 'NamespaceUnavailable' | 'InvalidProbe', message: string, now: Instant): void {
+  explainWait(reason: 'Starting' | 'NamespaceUnavailable' | Problem['reason'], message: string, now: Instant): void {
     const wouldHideFailure = reason === 'NamespaceUnavailable' && this.#condition?.reason === 'Starting';
     if (!this.hasVerdict && !wouldHideFailure) this.#decide(reason, message, now.wall, now);
   }

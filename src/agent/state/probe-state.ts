@@ -225,7 +225,7 @@ export class ProbeState {
     if (latest?.result === 'agent-error') {
       judge.explainWait('NamespaceUnavailable', cannotProbe(latest.error), now);
     } else if (latest?.result === 'misconfigured') {
-      judge.explainWait('InvalidProbe', latest.message, now);
+      judge.explainWait(latest.reason, latest.message, now);
     } else if (judge.condition?.reason !== 'Starting' && (followed.started || judge.isStaleTrue)) {
       const waiting = latest
         ? `waiting for ${target.probe.successThreshold} passes in a row`
@@ -287,7 +287,7 @@ export class ProbeState {
   get #problem(): Notice | undefined {
     if (this.#plan.problem) return this.#plan.problem;
     const { latest, namespaceError } = this.#series ?? {};
-    if (latest?.result === 'misconfigured') return { reason: 'InvalidProbe', message: latest.message };
+    if (latest?.result === 'misconfigured') return { reason: latest.reason, message: latest.message };
     if (!namespaceError?.hasLasted) return undefined;
     return { reason: 'NamespaceUnavailable', message: cannotProbe(namespaceError.error) };
   }

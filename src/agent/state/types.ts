@@ -16,7 +16,7 @@ export interface Refusal {
 export type Outcome =
   | { readonly result: 'passed'; readonly message: string }
   | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal }
-  | { readonly result: 'misconfigured'; readonly message: string }
+  | { readonly result: 'misconfigured'; readonly reason: 'InvalidProbe' | 'Unsupported'; readonly message: string }
   | { readonly result: 'agent-error'; readonly error: AgentError };
 
 export interface PodChange {

@@ -1,18 +1,23 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { systemClock } from '../../clock.js';
 import { messageOf } from '../../errors.js';
+import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
+import { quote } from '../../spec/problem.js';
 import type { ListenAddress } from '../../telemetry/server.js';
 import { VERSION } from '../../version.js';
 import { CliError, EXIT } from '../shared/exit.js';
-import { criSocketOption, nodeNameOption } from '../shared/options.js';
+import { criSocketOption, launcherSocketOption, livenessOption, nodeNameOption } from '../shared/options.js';
 import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
 
 interface Flags {
   readonly nodeName?: string;
   readonly kubeconfig?: string;
   readonly metricsAddress: ListenAddress;
+  readonly launcherSocket?: string;
   readonly criSocket?: string;
+  readonly liveness?: boolean;
+  readonly namespaces?: NamespaceGlobs;
   readonly logLevel: string;
   readonly unsupportedRuntimeClasses: readonly string[];
 }
@@ -29,7 +34,14 @@ export function register(program: Command): void {
         .argParser(parseAddress)
         .default(parseAddress(':9797'), ':9797'),
     )
+    .addOption(launcherSocketOption())
     .addOption(criSocketOption())
+    .addOption(livenessOption())
+    .addOption(
+      new Option('--namespaces <glob,...>', 'act only in these namespaces; ! excludes (default: all)')
+        .env('NSPROBE_NAMESPACES')
+        .argParser(parseNamespaces),
+    )
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')
         .env('NSPROBE_LOG_LEVEL')
@@ -62,18 +74,32 @@ function parseAddress(text: string): ListenAddress {
   return { host: host || undefined, port: Number(port) };
 }
 
+function parseNamespaces(list: string): NamespaceGlobs {
+  const globs = list.match(/[^,\s]+/g) ?? [];
+  const wrong = globs.find((glob) => !isNamespaceGlob(glob));
+  if (wrong === undefined) return globs;
+  throw new InvalidArgumentError(
+    `${quote(wrong)} can match no namespace. Use a-z, 0-9 and -, with * and ? as wildcards: 'team-*,!team-test'.`,
+  );
+}
+
 async function run(flags: Flags): Promise<void> {
-  const { nodeName, criSocket, unsupportedRuntimeClasses } = flags;
+  const { nodeName, criSocket, liveness, namespaces, unsupportedRuntimeClasses } = flags;
   if (!nodeName) throw new CliError(EXIT.usage, 'which node is this? Pass --node-name or set NODE_NAME');
-  await requirePrivileges();
+  if (liveness && !criSocket && !flags.launcherSocket) {
+    throw new CliError(EXIT.usage, '--liveness needs --launcher-socket. Without a launcher, pass --cri-socket');
+  }
+  await requirePrivileges(flags);
   const client = await connectToCluster(flags);
-  const [{ Agent }, { Stopper }, { createLogger }, { serve }] = await Promise.all([
+  const [{ Agent }, { Stopper }, { createLogger }, { serve }, { launcherFor, runtimeThrough }] = await Promise.all([
     import('../../agent/agent.js'),
     import('../../runtime/stopper.js'),
     import('../../telemetry/log.js'),
     import('../../telemetry/server.js'),
+    import('../shared/launcher.js'),
   ]);
-  const stopper = criSocket ? new Stopper(new (await import('../../runtime/cri.js')).Cri(criSocket)) : undefined;
+  const launcher = launcherFor(flags);
+  const stopper = criSocket || liveness ? new Stopper(runtimeThrough(launcher)) : undefined;
   const log = createLogger(flags.logLevel, nodeName);
 
   // Node.js would print its warnings as plain text among the JSON.
@@ -81,8 +107,8 @@ async function run(flags: Flags): Promise<void> {
     .removeAllListeners('warning')
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
-  const planOptions = { unsupportedRuntimeClasses, canStopContainers: stopper !== undefined };
-  const agent = new Agent({ nodeName, client, stopper, planOptions, clock: systemClock, log });
+  const planOptions = { unsupportedRuntimeClasses, namespaces, canStopContainers: stopper !== undefined };
+  const agent = new Agent({ nodeName, client, launcher, stopper, planOptions, clock: systemClock, log });
   const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
     await agent.stop();
     throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);

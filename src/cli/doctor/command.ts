@@ -1,10 +1,17 @@
 import type { Command } from 'commander';
 import type { DoctorFlags } from './run.js';
-import { addClusterOptions, criSocketOption, nodeNameOption, outputOption } from '../shared/options.js';
+import {
+  addClusterOptions,
+  criSocketOption,
+  launcherSocketOption,
+  livenessOption,
+  nodeNameOption,
+  outputOption,
+} from '../shared/options.js';
 
 const HELP = `
-It checks the capabilities, /proc, the helper, the API server, the permissions, the node's name, entering a running
-pod's namespace and, if one is given, the CRI socket. It changes nothing, and sends nothing to any pod.
+It checks the capabilities, /proc, the helper, the launcher, the API server, the permissions, the node's name,
+entering a running pod's namespace and, for liveness, the CRI socket. It changes nothing, and sends nothing to any pod.
 The permissions are those of whoever runs it, so run it in the agent's pod to check the agent's.
 
 Examples:
@@ -17,7 +24,9 @@ Exit codes: 0 no check failed, 1 there is something to mend, 2 wrong flags.`;
 export function register(program: Command): void {
   addClusterOptions(program.command('doctor').addOption(nodeNameOption()))
     .description('check that the agent can work on this node, and say how to mend what is wrong')
+    .addOption(launcherSocketOption())
     .addOption(criSocketOption())
+    .addOption(livenessOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(async (flags: DoctorFlags) => {

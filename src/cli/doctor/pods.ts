@@ -2,7 +2,8 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
-import { Cri } from '../../runtime/cri.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { LauncherAddress } from '../../transport/launcher.js';
 import { NoProcessError } from '../../transport/locate.js';
 import { addressesOf, canonical } from '../../transport/proc-net.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
@@ -16,7 +17,7 @@ const PLAN = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, c
 
 export const POD_NAMESPACE = 'pod namespace';
 
-export async function examineNamespace(pods: readonly V1Pod[]): Promise<Finding> {
+export async function examineNamespace(launcher: LauncherAddress, pods: readonly V1Pod[]): Promise<Finding> {
   const own = await addressesOf(process.pid);
   const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
   const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, PLAN) && !isOwn(pod));
@@ -28,7 +29,7 @@ export async function examineNamespace(pods: readonly V1Pod[]): Promise<Finding>
     let failure = '';
     for (const pod of candidates.slice(0, PODS_TRIED)) {
       try {
-        (await startHelperIn(pod, pods)).stop();
+        (await startHelperIn(launcher, pod, pods)).stop();
         return `found and entered that of ${nameOf(pod)}`;
       } catch (error) {
         const why = error instanceof NoProcessError ? 'none of its processes is in /proc' : messageOf(error);
@@ -39,11 +40,10 @@ export async function examineNamespace(pods: readonly V1Pod[]): Promise<Finding>
   });
 }
 
-export async function examineCri(socket: string | undefined, pods: readonly V1Pod[]): Promise<Finding> {
-  if (!socket) return skipped('CRI socket', 'none was given; only liveness probes need --cri-socket');
-  const mend = "Give --cri-socket the path of kubelet's containerRuntimeEndpoint, and mount it in the agent's pod.";
+export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[]): Promise<Finding> {
+  if (!cri) return skipped('CRI socket', 'none was given; only liveness probes need --cri-socket');
+  const mend = "Give --cri-socket, or the chart's liveness.criSocket, the path of kubelet's containerRuntimeEndpoint.";
   return examine('CRI socket', mend, async () => {
-    const cri = new Cri(socket);
     const runtime = await cri.version();
     // A mirror pod's UID is not the one that the runtime knows.
     const running = pods.filter((pod) => isRunning(pod) && !pod.metadata?.annotations?.['kubernetes.io/config.mirror']);

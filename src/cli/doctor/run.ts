@@ -1,14 +1,18 @@
 import type { ClusterOptions } from '../../kube/credentials.js';
-import { preflight } from '../../transport/preflight.js';
+import { Cri } from '../../runtime/cri.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import type { LauncherAddress } from '../../transport/launcher.js';
+import { checkLauncher, preflight } from '../../transport/preflight.js';
 import { EXIT } from '../shared/exit.js';
+import { type LauncherFlags, launcherFor, runtimeThrough } from '../shared/launcher.js';
 import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { examineApi } from './api.js';
 import { type Finding, findingOf, skipped } from './finding.js';
 import { examineCri, examineNamespace, POD_NAMESPACE } from './pods.js';
 
-export interface DoctorFlags extends ClusterOptions {
+export interface DoctorFlags extends ClusterOptions, LauncherFlags {
   readonly nodeName?: string;
-  readonly criSocket?: string;
+  readonly liveness?: boolean;
   readonly output: 'text' | 'json';
 }
 
@@ -20,17 +24,27 @@ const COLUMNS: readonly Column<Finding>[] = [
 
 /** Gives the exit code. A check that depends on one that failed is skipped, so that each fault is named once. */
 export async function runDoctor(flags: DoctorFlags): Promise<number> {
-  const local = await preflight();
+  const launcher = launcherFor(flags);
+  const local = await preflight(Boolean(flags.launcherSocket));
+  if (flags.launcherSocket) local.push(await checkLauncher(launcher));
   const { findings, pods } = await examineApi(flags);
   const checks = [
     ...local.map(findingOf),
     ...findings,
     pods && local.every(({ ok }) => ok)
-      ? await examineNamespace(pods)
+      ? await examineNamespace(launcher, pods)
       : skipped(POD_NAMESPACE, 'needs the checks above to pass'),
-    await examineCri(flags.criSocket, pods ?? []),
+    await examineCri(runtimeFor(flags, launcher), pods ?? []),
   ];
   const ok = checks.every(({ status }) => status !== 'failed');
   process.stdout.write(`${flags.output === 'json' ? formatJson({ ok, checks }) : formatTable(COLUMNS, checks)}\n`);
   return ok ? EXIT.ok : EXIT.unhealthy;
+}
+
+function runtimeFor(
+  { launcherSocket, criSocket, liveness }: DoctorFlags,
+  launcher: LauncherAddress,
+): Runtime | undefined {
+  if (launcherSocket) return criSocket || liveness ? runtimeThrough(launcher) : undefined;
+  return criSocket ? new Cri(criSocket) : undefined;
 }

@@ -1,9 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { addClusterOptions, addNamespaceOptions, nodeNameOption, outputOption } from '../shared/options.js';
+import {
+  addClusterOptions,
+  addNamespaceOptions,
+  launcherSocketOption,
+  nodeNameOption,
+  outputOption,
+} from '../shared/options.js';
 import type { ProbeFlags } from './subject.js';
 
 const HELP = `
-It runs on the pod's node, with the agent's privileges. Each probe gets one attempt, whatever its delay and
+It runs on the pod's node, in the agent's pod or as root. Each probe gets one attempt, whatever its delay and
 thresholds. No condition is written, and no container is stopped. CONNECT is the time until the first connection.
 
 Examples:
@@ -38,6 +44,7 @@ export function register(program: Command): void {
     );
   addClusterOptions(addNamespaceOptions(command))
     .addOption(nodeNameOption())
+    .addOption(launcherSocketOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(async (pod: string | undefined, flags: ProbeFlags) => {

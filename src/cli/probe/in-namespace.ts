@@ -1,26 +1,29 @@
 import { statfs } from 'node:fs/promises';
 import { codeOf, messageOf } from '../../errors.js';
+import { inNamespace, throughLauncher } from '../../transport/helper-process.js';
 import { Helper, HelperStartError } from '../../transport/helper.js';
-import { addressesOf } from '../../transport/proc-net.js';
-import { closeFd, openFd } from '../../transport/proc.js';
+import { addressesOf, isRoutable } from '../../transport/proc-net.js';
+import { closeFd, liveThreadOf, openFd } from '../../transport/proc.js';
+import { cgroupsOf } from '../../transport/scanner.js';
 import { quote } from '../../spec/problem.js';
 import { parseStandalone } from '../../spec/standalone.js';
 import { CliError, EXIT } from '../shared/exit.js';
+import { launcherFor } from '../shared/launcher.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 const NSFS_MAGIC = 0x6e736673;
-const LOOPBACK_OR_LINK_LOCAL = /^(127\.|::1$|fe[89ab].:)/;
 
 /** Enters the namespace that --pid or --netns names. Its own addresses stand in for a pod's IPs. */
-export async function enterNamespace({ pid, netns = '' }: ProbeFlags, text: string): Promise<Subject> {
+export async function enterNamespace(flags: ProbeFlags, text: string): Promise<Subject> {
+  const { pid, netns = '' } = flags;
   const named = netns.includes('/') ? netns : `/run/netns/${netns}`;
   const path = pid === undefined ? named : `/proc/${pid}/ns/net`;
-  const helper = await startHelper(path).catch(async (error: unknown) => {
-    throw await explain(error, path, pid);
+  const helper = await (flags.launcherSocket ? askLauncher(flags) : startHelper(path)).catch(async (error: unknown) => {
+    throw await explain(error, path, flags);
   });
   try {
-    const addresses = (await addressesOf(helper.pid)).filter((address) => !LOOPBACK_OR_LINK_LOCAL.test(address));
+    const addresses = (await addressesOf(helper.pid)).filter(isRoutable);
     const parsed = parseStandalone(text, addresses);
     if ('problem' in parsed) throw new CliError(EXIT.usage, `${GIVEN}: ${parsed.problem.message}`);
     return { helper, addresses, probes: [{ key: GIVEN, probe: parsed.probe }] };
@@ -34,10 +37,23 @@ async function startHelper(path: string): Promise<Helper> {
   // Opening any other file, such as a device or a pipe, could block or have an effect.
   if ((await statfs(path)).type !== NSFS_MAGIC) throw notANamespace(path);
   const fd = await openFd(path, 'r');
-  return Helper.start(fd).finally(() => closeFd(fd));
+  return Helper.start(inNamespace(fd)).finally(() => closeFd(fd));
 }
 
-async function explain(error: unknown, path: string, pid: number | undefined): Promise<CliError> {
+/** The launcher enters a namespace only through a container's process. */
+async function askLauncher(flags: ProbeFlags): Promise<Helper> {
+  const thread = flags.pid === undefined ? undefined : await liveThreadOf(flags.pid);
+  if (flags.pid !== undefined && !thread) throw new CliError(EXIT.unreachable, `there is no process ${flags.pid}`);
+  const containerId = thread && /[0-9a-f]{64}/.exec(await cgroupsOf(thread.pid))?.[0];
+  if (thread && containerId) return Helper.start(throughLauncher(launcherFor(flags), { ...thread, containerId }));
+  throw new CliError(
+    EXIT.refused,
+    "the agent's container can enter only a container's namespace, by --pid. For any other, add -c launcher to kubectl exec",
+  );
+}
+
+async function explain(error: unknown, path: string, flags: ProbeFlags): Promise<CliError> {
+  const { pid } = flags;
   if (error instanceof CliError) return error;
   if (error instanceof HelperStartError && error.isWrongNamespace) return notANamespace(path);
   if (['ENOENT', 'ENOTDIR', 'ESRCH'].includes(codeOf(error) ?? '')) {
@@ -45,7 +61,7 @@ async function explain(error: unknown, path: string, pid: number | undefined): P
       pid === undefined ? `${quote(path)} does not exist: see ip netns list` : `there is no process ${pid}`;
     return new CliError(EXIT.unreachable, missing);
   }
-  await requirePrivileges();
+  await requirePrivileges(flags);
   return new CliError(EXIT.unreachable, `cannot enter ${quote(path)}: ${codeOf(error) ?? messageOf(error)}`);
 }
 

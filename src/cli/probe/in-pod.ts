@@ -2,7 +2,7 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import { podIPsOf } from '../../pod/view.js';
 import { messageOf } from '../../errors.js';
 import type { ApiClient } from '../../kube/client.js';
-import { NoProcessError } from '../../transport/locate.js';
+import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../spec/plan.js';
@@ -11,6 +11,7 @@ import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { apiFailure, withCluster } from '../shared/cluster-pods.js';
+import { launcherFor } from '../shared/launcher.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
 import { isRunning, nameOf, podsOnNode, startHelperIn } from '../shared/node-pods.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
@@ -22,8 +23,9 @@ const PLAN: PlanOptions = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTI
 export function enterPod(name: string, flags: ProbeFlags, text: string | undefined): Promise<Subject> {
   return withCluster(flags, async (client) => {
     const pod = await findPod(client, name.replace(/^pods?\//, ''), flags);
+    const refused = (why: string): CliError => new CliError(EXIT.refused, `cannot probe pod ${nameOf(pod)}: ${why}`);
     const unsupported = unsupportedPod(pod, PLAN);
-    if (unsupported) throw new CliError(EXIT.refused, `cannot probe pod ${nameOf(pod)}: ${unsupported.message}`);
+    if (unsupported) throw refused(unsupported.message);
     const unreachable = (why: string): CliError => new CliError(EXIT.unreachable, `pod ${nameOf(pod)} ${why}`);
     if (!isRunning(pod)) throw unreachable('has no running container or no IP: see kubectl describe pod');
     const node = pod.spec?.nodeName ?? '';
@@ -32,11 +34,14 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
 
     const addresses = podIPsOf(pod);
     const probes = text === undefined ? ownProbes(pod, addresses, flags.name) : givenProbe(pod, addresses, text);
-    await requirePrivileges();
-    const helper = await startHelperIn(pod, await podsOnNode(client, node)).catch((error: unknown) => {
-      if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
-      throw unreachable(`cannot be entered: ${messageOf(error)}`);
-    });
+    await requirePrivileges(flags);
+    const helper = await startHelperIn(launcherFor(flags), pod, await podsOnNode(client, node)).catch(
+      (error: unknown) => {
+        if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
+        if (error instanceof ForeignNetworkError) throw refused(error.message);
+        throw unreachable(`cannot be entered: ${messageOf(error)}`);
+      },
+    );
     return { helper, addresses, probes };
   });
 }

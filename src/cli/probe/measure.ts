@@ -3,7 +3,7 @@ import { systemClock } from '../../clock.js';
 import { diagnose } from '../../agent/diagnose.js';
 import { type PodTransport, formatEndpoint } from '../../pod-transport.js';
 import { contextOfItsOwn } from '../../probes/context.js';
-import { listenersOf } from '../../transport/proc-net.js';
+import { surveyOf } from '../../transport/proc-net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Subject } from './subject.js';
 
@@ -47,12 +47,12 @@ async function measure(key: string, probe: Probe, { helper, addresses }: Subject
     return connected;
   };
   const transport: PodTransport = {
-    dial: (endpoint, timeoutMs) => timed(helper.dial(endpoint, timeoutMs)),
-    knock: (endpoint, timeoutMs) => timed(helper.knock(endpoint, timeoutMs)),
+    dial: (...request) => timed(helper.dial(...request)),
+    knock: (...request) => timed(helper.knock(...request)),
   };
   const verdict = await prober(contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock));
   const totalMs = elapsedMs();
-  const listeners = !verdict.ok && verdict.kind === 'refused' ? await listenersOf(helper.pid) : undefined;
+  const survey = !verdict.ok && verdict.kind === 'refused' ? await surveyOf(helper.pid) : undefined;
   return {
     probe: key,
     handler: probe.handler.kind,
@@ -60,6 +60,6 @@ async function measure(key: string, probe: Probe, { helper, addresses }: Subject
     status: verdict.ok ? 'ProbeSucceeded' : 'ProbeFailed',
     connectMs,
     totalMs,
-    cause: listeners ? `${verdict.detail}; ${diagnose(verdict.endpoint, listeners)}` : verdict.detail,
+    cause: survey ? `${verdict.detail}; ${diagnose(verdict.endpoint, survey)}` : verdict.detail,
   };
 }

@@ -10,6 +10,7 @@ export interface ProbeFlags extends ClusterOptions {
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   readonly nodeName?: string;
+  readonly launcherSocket?: string;
   readonly output: 'text' | 'json';
 }
 

@@ -1,9 +1,11 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { refOf } from '../../pod/metadata.js';
 import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';
 import type { ApiClient } from '../../kube/client.js';
+import { throughLauncher } from '../../transport/helper-process.js';
 import { Helper } from '../../transport/helper.js';
+import type { LauncherAddress } from '../../transport/launcher.js';
 import { locate } from '../../transport/locate.js';
-import { closeFd } from '../../transport/proc.js';
 import { Scanner } from '../../transport/scanner.js';
 import { listPods } from './cluster-pods.js';
 
@@ -14,10 +16,15 @@ export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod
 }
 
 /** Starts a helper in a pod as the agent would. Knowing the node's other pods keeps them from passing for this one. */
-export async function startHelperIn(pod: V1Pod, neighbours: readonly V1Pod[]): Promise<Helper> {
+export async function startHelperIn(
+  launcher: LauncherAddress,
+  pod: V1Pod,
+  neighbours: readonly V1Pod[],
+): Promise<Helper> {
   const known = new Set([pod, ...neighbours].flatMap(containerIdsOf));
-  const { fd } = await locate(new Scanner(() => known), { containerIds: runningIdsOf(pod), podIPs: podIPsOf(pod) });
-  return Helper.start(fd).finally(() => closeFd(fd));
+  const sandbox = { podUid: refOf(pod).uid, containerIds: runningIdsOf(pod), podIPs: podIPsOf(pod) };
+  const { entrance } = await locate(new Scanner(() => known), sandbox);
+  return Helper.start(throughLauncher(launcher, entrance));
 }
 
 export function isRunning(pod: V1Pod): boolean {

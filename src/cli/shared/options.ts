@@ -20,6 +20,17 @@ export function nodeNameOption(): Option {
   return new Option('--node-name <name>', 'the node that this runs on').env('NODE_NAME');
 }
 
+export function launcherSocketOption(): Option {
+  return new Option(
+    '--launcher-socket <path>',
+    'where the launcher listens (default: start one, which needs root)',
+  ).env('NSPROBE_LAUNCHER_SOCKET');
+}
+
+export function livenessOption(): Option {
+  return new Option('--liveness', 'the launcher at --launcher-socket has a CRI socket').env('NSPROBE_LIVENESS');
+}
+
 export function criSocketOption(): Option {
   return new Option('--cri-socket <path>', "the container runtime's socket, for liveness probes").env(
     'NSPROBE_CRI_SOCKET',

@@ -1,10 +1,13 @@
 import type { ApiClient } from '../../kube/client.js';
 import type { ClusterOptions } from '../../kube/credentials.js';
 import { CliError, EXIT } from './exit.js';
+import type { LauncherFlags } from './launcher.js';
 
-export async function requirePrivileges(): Promise<void> {
+export async function requirePrivileges({ launcherSocket }: LauncherFlags): Promise<void> {
   const { preflight } = await import('../../transport/preflight.js');
-  const failed = (await preflight()).filter(({ ok }) => !ok).map(({ name, message }) => `\n  ${name}: ${message}`);
+  const failed = (await preflight(Boolean(launcherSocket)))
+    .filter(({ ok }) => !ok)
+    .map(({ name, message }) => `\n  ${name}: ${message}`);
   if (failed.length > 0) throw new CliError(EXIT.refused, `cannot enter pods' network namespaces:${failed.join('')}`);
 }
 

@@ -4,7 +4,6 @@ import { ByteQueue } from '../byte-queue.js';
 import type { Connection } from '../connection.js';
 import { Failure } from '../failure.js';
 import { exchange, type StreamListener } from '../http2/exchange.js';
-import { STANDARD_FRAME_BYTES } from '../http2/frames.js';
 import type { Field, Headers } from '../http2/header-block.js';
 import { USER_AGENT } from '../user-agent.js';
 
@@ -46,7 +45,7 @@ const tooLong = (): Failure => new Failure('the gRPC reply is too long');
 export async function unaryCall(connection: Connection, call: UnaryCall): Promise<Uint8Array> {
   const reply = new UnaryReply(call.maxReplyBytes ?? 4 * 1024 * 1024);
   const request = { fields: fieldsOf(call), body: withPrefix(call.message), wanted: WANTED };
-  await exchange(connection, { ...request, maxFrameBytes: STANDARD_FRAME_BYTES }, reply);
+  await exchange(connection, request, reply);
   return reply.message;
 }
 

@@ -8,8 +8,6 @@ import { contentOf, encodeFrame, FLAG, type Frame, FrameSplitter, ProtocolError,
 import { BlockDecoder, type Field, type Headers } from './header-block.js';
 import { requestFrames, SETTING, STREAM } from './request-frames.js';
 
-/** The largest frame that Go's HTTP client takes. */
-const GO_FRAME_BYTES = 1024 * 1024;
 const FIRST_WINDOW_BYTES = 65_535;
 const MAX_WINDOW_BYTES = 2 ** 31 - 1;
 /** Later pings and settings go unanswered, or a server that never reads could pile the answers up in our memory. */
@@ -20,7 +18,6 @@ export interface Http2Request {
   readonly body?: Buffer;
   /** The names of the reply's fields to keep. */
   readonly wanted: readonly string[];
-  readonly maxFrameBytes?: number;
 }
 
 /** Hears the reply, after any interim ones. `onHead` and `onData` return whether to read on, and each may throw. */
@@ -43,7 +40,7 @@ export function exchange(connection: Connection, request: Http2Request, listener
 class ReplyReader implements Reader {
   readonly #connection: Connection;
   readonly #listener: StreamListener;
-  readonly #frames: FrameSplitter;
+  readonly #frames = new FrameSplitter();
   readonly #decoder: BlockDecoder;
   /** The header block that is being continued, with the flags of its first frame. */
   #block: { stream: number; flags: number; bytes: ByteQueue } | undefined;
@@ -54,10 +51,9 @@ class ReplyReader implements Reader {
   /** How much we may send. Nothing more is sent, but a server that lets one overflow is broken. */
   readonly #windows = { connection: FIRST_WINDOW_BYTES, stream: FIRST_WINDOW_BYTES };
 
-  constructor(connection: Connection, { wanted, maxFrameBytes }: Http2Request, listener: StreamListener) {
+  constructor(connection: Connection, { wanted }: Http2Request, listener: StreamListener) {
     this.#connection = connection;
     this.#listener = listener;
-    this.#frames = new FrameSplitter(maxFrameBytes ?? GO_FRAME_BYTES);
     this.#decoder = new BlockDecoder(wanted);
   }
 

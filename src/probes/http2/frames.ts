@@ -16,7 +16,7 @@ export const TYPE = {
 
 export const FLAG = { ack: 0x1, endStream: 0x1, endHeaders: 0x4, padded: 0x8, priority: 0x20 } as const;
 
-/** The largest payload that every peer must accept. */
+/** The largest payload that every peer must accept. Like kubelet, we accept no more. */
 export const STANDARD_FRAME_BYTES = 16_384;
 const HEADER_BYTES = 9;
 
@@ -42,14 +42,9 @@ export function encodeFrame(type: number, flags: number, stream: number, payload
 
 /** Cuts a connection's bytes into frames. It holds the one frame that is incomplete, and only what has come of it. */
 export class FrameSplitter {
-  readonly #maxPayloadBytes: number;
   readonly #partial = new ByteQueue();
   /** How long the partial frame must be before it is worth another look. */
   #neededBytes = 0;
-
-  constructor(maxPayloadBytes: number) {
-    this.#maxPayloadBytes = maxPayloadBytes;
-  }
 
   /** Calls `onFrame` until it returns false, and then returns false too. */
   push(chunk: Buffer, onFrame: (frame: Frame) => boolean): boolean {
@@ -62,7 +57,7 @@ export class FrameSplitter {
     for (let at = 0; at < bytes.length; at += this.#neededBytes) {
       const hasHeader = bytes.length - at >= HEADER_BYTES;
       this.#neededBytes = HEADER_BYTES + (hasHeader ? bytes.readUIntBE(at, 3) : 0);
-      if (this.#neededBytes > HEADER_BYTES + this.#maxPayloadBytes) throw new ProtocolError();
+      if (this.#neededBytes > HEADER_BYTES + STANDARD_FRAME_BYTES) throw new ProtocolError();
       if (bytes.length - at < this.#neededBytes) {
         this.#partial.append(bytes, at);
         break;

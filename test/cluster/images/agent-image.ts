@@ -22,36 +22,44 @@ const { version } = JSON.parse(readFileSync(join(REPO, 'package.json'), 'utf8'))
 /** The name that deploy/ asks for, in the full form in which containerd keeps it. */
 export const AGENT_IMAGE = `docker.io/library/nsprobe:${version}`;
 
+interface Recipe {
+  checkout: string;
+  tag: string;
+  bases: Record<string, string>;
+}
+
 const OVERLAYFS_MAGIC = 0x794c7630;
 const KEEP_MS = 3_600_000;
 
 /**
  * Builds the real Dockerfile with buildah, unless the cache has a build of the same sources, and returns the path of
  * its docker-archive. No image registry is needed: both base images are stand-ins made from this machine's files.
+ * `checkout` and `tag` are for an earlier release's sources.
  */
-export async function agentImageArchive(): Promise<string> {
+export async function agentImageArchive(checkout = REPO, tag = AGENT_IMAGE): Promise<string> {
   const bases = { BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() };
-  const { name } = readContext(bases);
+  const recipe = { checkout, tag, bases };
+  const { name } = readContext(recipe);
   if (isCached(name)) return join(CACHE, name, 'image.tar');
-  return withLock('buildah', () => buildNewest(bases));
+  return withLock('buildah', () => buildNewest(recipe));
 }
 
-function readContext(bases: Record<string, string>) {
-  const sources = contextFiles().map((path) => [path, readFileSync(join(REPO, path))] as const);
-  return { sources, name: `agent/${digest(...Object.values(bases), ...sources.flat())}` };
+function readContext({ checkout, tag, bases }: Recipe) {
+  const sources = contextFiles(checkout).map((path) => [path, readFileSync(join(checkout, path))] as const);
+  return { sources, name: `agent/${digest(tag, ...Object.values(bases), ...sources.flat())}` };
 }
 
 /** Reads the sources again, so that all who waited for the lock share one build. */
-async function buildNewest(bases: Record<string, string>): Promise<string> {
-  const { sources, name } = readContext(bases);
+async function buildNewest(recipe: Recipe): Promise<string> {
+  const { sources, name } = readContext(recipe);
   const folder = await cachedFolder(name, async (folder) => {
     // The bytes that were hashed are the bytes that are built, even if a file is saved meanwhile.
     const context = join(folder, 'context');
     for (const [path, content] of sources) {
       mkdirSync(dirname(join(context, path)), { recursive: true });
-      writeFileSync(join(context, path), content, { mode: statSync(join(REPO, path)).mode });
+      writeFileSync(join(context, path), content, { mode: statSync(join(recipe.checkout, path)).mode });
     }
-    await build(context, bases, join(folder, 'image.tar'));
+    await build(context, recipe, join(folder, 'image.tar'));
     rmSync(context, { recursive: true });
     forgetOldBuilds();
   });
@@ -59,11 +67,11 @@ async function buildNewest(bases: Record<string, string>): Promise<string> {
 }
 
 /** .dockerignore excludes everything and then lists what the build needs. */
-function contextFiles(): string[] {
-  const included = readFileSync(join(REPO, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm)!;
+function contextFiles(checkout: string): string[] {
+  const included = readFileSync(join(checkout, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm)!;
   const filesUnder = (path: string): string[] =>
-    statSync(join(REPO, path)).isDirectory()
-      ? readdirSync(join(REPO, path))
+    statSync(join(checkout, path)).isDirectory()
+      ? readdirSync(join(checkout, path))
           .sort()
           .flatMap((name) => filesUnder(join(path, name)))
       : [path];
@@ -97,7 +105,7 @@ const systemFolders = () => ['/usr', '/bin', '/lib', '/lib64'].filter((path) => 
 const isLink = (path: string) => lstatSync(path).isSymbolicLink();
 const nodePrefix = async () => dirname(dirname(realpathSync((await locate('node24')).binary)));
 
-async function build(context: string, bases: Record<string, string>, archive: string): Promise<void> {
+async function build(context: string, { tag, bases }: Recipe, archive: string): Promise<void> {
   const store = join(CACHE, 'buildah');
   mkdirSync(join(store, 'tmp'), { recursive: true });
   const policy = join(store, 'policy.json');
@@ -128,10 +136,10 @@ async function build(context: string, bases: Record<string, string>, archive: st
     ...buildArgs,
     ...volumes,
     '--tag',
-    AGENT_IMAGE,
+    tag,
     context,
   );
-  await buildah('push', '-q', ...trusting, AGENT_IMAGE, `docker-archive:${archive}:${AGENT_IMAGE}`);
+  await buildah('push', '-q', ...trusting, tag, `docker-archive:${archive}:${tag}`);
 }
 
 /** What the Dockerfile's RUN steps borrow: the toolchain, and npm's own registry settings and download cache. */

@@ -38,6 +38,7 @@ export const PACKAGES = {
   runc: { apt: 'runc' },
   socat: { apt: 'socat' },
   wget: { apt: 'wget' },
+  'xtables-legacy-multi': { apt: 'iptables' },
 } satisfies Record<string, Source>;
 
 export type ToolName = keyof typeof PACKAGES;

@@ -1,31 +1,30 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync, readdirSync, readlinkSync } from 'node:fs';
+import { closeSync, openSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { AgentError } from '../../../src/agent-error.js';
-import { ConnectError } from '../../../src/pod-transport.js';
 import { helperPath } from '../../../src/transport/helper-path.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
-import { helperFor, idle, inodeOf, isGone, POD_IPV4, POD_IPV6, Sandbox, SILENT_IP, statusOf } from './sandbox.js';
+import {
+  descriptorsOf,
+  failureOf,
+  freeze,
+  helperFor,
+  idle,
+  inodeOf,
+  isGone,
+  POD_IPV4,
+  POD_IPV6,
+  Sandbox,
+  SILENT_IP,
+  statusOf,
+} from './sandbox.js';
 
 const PATIENT_MS = 30_000;
 const at = (port: number, address = '127.0.0.1') => ({ address, port });
-const descriptorsOf = (pid: number) => readdirSync(`/proc/${pid}/fd`);
-const failureOf = (work: Promise<unknown>) =>
-  work.then(
-    () => 'no failure',
-    (error: unknown) => {
-      if (error instanceof AgentError) return `agent: ${error.cause}`;
-      return error instanceof ConnectError ? `pod: ${error.code}` : error;
-    },
-  );
-
-async function freeze(pid: number) {
-  process.kill(pid, 'SIGSTOP');
-  await expect.poll(() => statusOf(pid, 'State')).toBe('T');
-}
+/** Its channel, and two sockets for questions to the kernel. */
+const AT_REST = 3;
 
 let pod: Sandbox;
 let helper: Helper;
@@ -50,9 +49,23 @@ describe('confinement', () => {
     expect(['NoNewPrivs', 'Seccomp', 'Threads'].map((field) => statusOf(helper.pid, field))).toEqual(['1', '2', '1']);
   });
 
-  it('holds only its channel', () => {
-    expect(descriptorsOf(helper.pid)).toEqual(['3']);
-    expect(readlinkSync(`/proc/${helper.pid}/fd/3`)).toMatch(/^socket:/);
+  it('holds only its own sockets', () => {
+    const kinds = descriptorsOf(helper.pid).map((fd) => readlinkSync(`/proc/${helper.pid}/fd/${fd}`).split(':')[0]);
+    expect(kinds).toEqual(Array(AT_REST).fill('socket'));
+  });
+
+  it.for(['10.9.0.3', '10.8.0.1', '10.9.0.255', 'fd00:9::3', 'fd00:8::1', '::ffff:10.9.0.3', '224.0.0.1'])(
+    'does not try to connect to %s, which the namespace does not hold',
+    async (address) => {
+      expect(await failureOf(helper.dial(at(80, address), PATIENT_MS))).toBe('pod: NOT_LOCAL');
+    },
+  );
+
+  it('goes by the addresses that the namespace holds now', async () => {
+    await pod.run(['ip', 'address', 'add', '10.9.0.4', 'dev', 'eth0']);
+    expect(await failureOf(helper.knock(at(80, '10.9.0.4'), PATIENT_MS))).toBe('no failure');
+    await pod.run(['ip', 'address', 'del', '10.9.0.4/32', 'dev', 'eth0']);
+    expect(await failureOf(helper.knock(at(80, '10.9.0.4'), PATIENT_MS))).toBe('pod: NOT_LOCAL');
   });
 });
 
@@ -71,7 +84,7 @@ describe('connections', () => {
     // The address answers only once the helper is stopped, so the greeting is sure to come first.
     const own = await slow.helper();
     const knocked = own.knock(at(25, SILENT_IP), PATIENT_MS);
-    await expect.poll(() => descriptorsOf(own.pid)).toHaveLength(2);
+    await expect.poll(() => descriptorsOf(own.pid)).toHaveLength(AT_REST + 1);
     await freeze(own.pid);
     await slow.run(['ip', 'address', 'add', SILENT_IP, 'dev', 'lo']);
     await expect.poll(() => seen).toEqual(['greeted']);
@@ -81,10 +94,9 @@ describe('connections', () => {
     expect(seen[1]).toBe('FIN');
   });
 
-  it.for(['dial', 'knock'] as const)('blames the pod when a %s is refused, unroutable or unanswered', async (verb) => {
+  it.for(['dial', 'knock'] as const)('blames the pod when a %s is refused or unanswered', async (verb) => {
     expect(await failureOf(helper[verb](at(1), PATIENT_MS))).toBe('pod: ECONNREFUSED');
     expect(await failureOf(helper[verb](at(80, '::1'), PATIENT_MS))).toBe('pod: ECONNREFUSED');
-    expect(await failureOf(helper[verb](at(80, '10.8.0.1'), PATIENT_MS))).toBe('pod: ENETUNREACH');
     expect(await failureOf(helper[verb](at(80, SILENT_IP), 50))).toBe('pod: ETIMEDOUT');
   });
 
@@ -152,7 +164,7 @@ describe('connections', () => {
     await Promise.all(Array.from({ length: 32 }, lane));
     expect(outcomes).toHaveLength(3000);
     expect(outcomes.filter(([got, wanted]) => got !== wanted)).toEqual([]);
-    await expect.poll(() => descriptorsOf(helper.pid)).toEqual(['3']);
+    await expect.poll(() => descriptorsOf(helper.pid)).toHaveLength(AT_REST);
     await expect.poll(() => descriptorsOf(process.pid).length).toBeLessThanOrEqual(before);
   });
 
@@ -200,7 +212,7 @@ describe('its end', () => {
   it('goes on after a stop during a connect', async () => {
     const paused = await pod.helper();
     const pending = failureOf(paused.knock(at(80, SILENT_IP), PATIENT_MS));
-    await expect.poll(() => descriptorsOf(paused.pid)).toHaveLength(2);
+    await expect.poll(() => descriptorsOf(paused.pid)).toHaveLength(AT_REST + 1);
     await freeze(paused.pid);
     process.kill(paused.pid, 'SIGCONT');
     await paused.knock(at(80), PATIENT_MS);

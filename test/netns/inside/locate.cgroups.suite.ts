@@ -1,10 +1,27 @@
-import { closeSync, fstatSync, readdirSync } from 'node:fs';
-import { beforeAll, describe, expect, it } from 'vitest';
-import { locate, NoProcessError } from '../../../src/transport/locate.js';
-import { addressesOf, listenersOf } from '../../../src/transport/proc-net.js';
-import { startTimeOf } from '../../../src/transport/proc.js';
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { ForeignNetworkError, locate, NoProcessError } from '../../../src/transport/locate.js';
+import { addressesOf, listenersOf, shareNetwork, surveyOf } from '../../../src/transport/proc-net.js';
+import { readStart, statOf } from '../../../src/transport/proc.js';
 import { Scanner } from '../../../src/transport/scanner.js';
-import { container, idle, inodeOf, newContainerId, POD_IPV4, POD_IPV6, Sandbox } from './sandbox.js';
+import { run } from '../../support/run.js';
+import {
+  changeling,
+  container,
+  containerWithInit,
+  idle,
+  inodeOf,
+  moveTo,
+  newContainerId,
+  POD_IPV4,
+  POD_IPV6,
+  Sandbox,
+} from './sandbox.js';
+
+// Only to count the reads.
+vi.mock('../../../src/transport/proc.js', { spy: true });
 
 const known = new Set<string>();
 const scanner = new Scanner(() => known);
@@ -15,11 +32,9 @@ function knownId() {
   return id;
 }
 
-async function find(containerIds: string[], podIPs = [POD_IPV4]) {
-  const { fd, anchor } = await locate(scanner, { containerIds, podIPs });
-  const inode = fstatSync(fd).ino;
-  closeSync(fd);
-  return { inode, pid: anchor.pid };
+async function find(containerIds: string[], podIPs = [POD_IPV4], podUid = '') {
+  const { anchor, entrance } = await locate(scanner, { podUid, containerIds, podIPs });
+  return { inode: inodeOf(entrance.pid), pid: anchor.pid };
 }
 
 // Both hold the same addresses, as pods in overlapping networks do.
@@ -36,21 +51,12 @@ describe('locate', () => {
     expect(await find([id], ['10.7.0.1', ip])).toEqual({ inode: inodeOf(pod.pid), pid });
   });
 
-  it("refuses the node's namespace and the agent's own, even if they hold the IP", async () => {
-    const [onNode, inAgent] = [knownId(), knownId()];
-    await Promise.all([container(1, onNode), container(process.pid, inAgent)]);
-    await expect(find([onNode], ['127.0.0.1'])).rejects.toThrow("in the node's network namespace");
-    await expect(find([inAgent], ['127.0.0.1'])).rejects.toThrow("in the agent's own network namespace");
-  });
-
   it.for([[['10.9.0.3']], [['10.9.0.255']], [['10.9.0.0']], [['fd00:9::3']], [[]]])(
-    'refuses a namespace that does not hold %j, and keeps no descriptor',
+    'refuses a namespace that does not hold %j',
     async ([podIPs]) => {
       const id = knownId();
       await container(pod.pid, id);
-      const before = readdirSync('/proc/self/fd').length;
       await expect(find([id], podIPs)).rejects.toThrow('holds none of its IPs');
-      expect(readdirSync('/proc/self/fd').length).toBeLessThanOrEqual(before);
     },
   );
 
@@ -63,11 +69,46 @@ describe('locate', () => {
     expect(await find([id])).toEqual({ inode: inodeOf(other.pid), pid: younger.pid });
   });
 
-  it('gives a younger process no say when the oldest is refused', async () => {
+  it('goes by a younger process when the first has moved to a namespace of its own', async () => {
     const id = knownId();
-    await container(process.pid, id);
-    await container(pod.pid, id);
-    await expect(find([id])).rejects.toThrow("agent's own");
+    await containerWithInit((await idle('unshare', '--net')).pid, id);
+    const { pid } = await container(pod.pid, id);
+    expect(await find([id])).toEqual({ inode: inodeOf(pod.pid), pid });
+  });
+
+  it('goes by another thread when the main one has ended', async () => {
+    const id = knownId();
+    const app = await changeling(pod.pid, id);
+    await app.change();
+    await expect.poll(async () => (await statOf(app.pid))!.isZombie).toBe(true);
+    expect(await find([id])).toEqual({ inode: inodeOf(pod.pid), pid: app.pid });
+  });
+
+  it('passes over a process that it may not read', async () => {
+    const id = knownId();
+    const [hidden, { pid }] = [`/proc/${(await idle()).pid}/cgroup`, await container(pod.pid, id)];
+    // Not even root may read this setting, which belongs to the suite's own network namespace.
+    await run(['mount', '--bind', '/proc/sys/net/ipv4/route/flush', hidden]);
+    await expect(readStart(hidden, 1)).rejects.toThrow('EACCES');
+    expect((await find([id])).pid).toBe(pid);
+  });
+
+  it('reads no more for a new container when another has thousands of processes', async () => {
+    const readsForNewContainer = async () => {
+      const id = knownId();
+      const { pid } = await containerWithInit(pod.pid, id);
+      vi.mocked(readStart).mockClear();
+      expect((await find([id])).pid).toBe(pid);
+      return vi.mocked(readStart).mock.calls.length;
+    };
+    const usual = await readsForNewContainer();
+    const script = 'read _; for i in $(seq 2000); do sleep 600 & done; echo; wait';
+    const crowd = spawn('sh', ['-c', script], { detached: true });
+    moveTo(knownId(), { pid: crowd.pid! });
+    onTestFinished(() => void process.kill(-crowd.pid!, 'SIGKILL'));
+    crowd.stdin.write('\n');
+    await once(crowd.stdout, 'data');
+    expect([usual > 0, await readsForNewContainer()]).toEqual([true, usual]);
   });
 
   it("is not misled by a nested cgroup that names another container, or by CRI-O's monitor", async () => {
@@ -94,7 +135,44 @@ describe('locate', () => {
   });
 });
 
+describe('a pod whose network is not in its namespace', () => {
+  /** As under a sandboxing runtime, the pod's one process is in no container's cgroup. */
+  async function findIn(commands: string, podCgroup = (uid: string) => `pod${uid}`) {
+    const [sandbox, uid] = [await Sandbox.create(), randomUUID()];
+    await sandbox.run(['ip', '-batch', '-'], commands);
+    await container(sandbox.pid, `${podCgroup(uid)}/${newContainerId()}`);
+    return find([knownId()], [POD_IPV4], uid);
+  }
+
+  it('is known by an interface whose addresses have been taken off', async () => {
+    await expect(findIn('address flush dev eth0')).rejects.toThrow(/gVisor: use kubelet's own probe/);
+  });
+
+  it("is known by a tap device, also under systemd's names", async () => {
+    const slice = (uid: string) => `kubepods-pod${uid.replaceAll('-', '_')}.slice`;
+    await expect(findIn('tuntap add tap0_kata mode tap', slice)).rejects.toThrow(ForeignNetworkError);
+  });
+
+  it.for(['', `address del ${POD_IPV4}/24 dev eth0`, 'link del eth0'])(
+    'is not mistaken for an ordinary one whose container has ended, after %j',
+    (commands) => expect(findIn(commands)).rejects.toThrow(NoProcessError),
+  );
+});
+
 describe('/proc', () => {
+  it('tells whether two processes share a network namespace', async () => {
+    const { pid } = await container(pod.pid, knownId());
+    expect(await Promise.all([pod, other].map((each) => shareNetwork(pid, each.pid)))).toEqual([true, false]);
+  });
+
+  it('shows a tap device', async () => {
+    await other.run(['ip', 'tuntap', 'add', 'tap0', 'mode', 'tap']);
+    expect(await Promise.all([surveyOf(pod.pid), surveyOf(other.pid)])).toMatchObject([
+      { hasTapDevice: false },
+      { hasTapDevice: true },
+    ]);
+  });
+
   it("gives a namespace's own addresses, IPv4 first", async () => {
     const addresses = (await addressesOf(pod.pid)).filter((address) => !address.startsWith('fe80:'));
     expect(addresses.slice(0, 2).sort()).toEqual([POD_IPV4, '127.0.0.1']);
@@ -117,14 +195,14 @@ describe('/proc', () => {
   it('gives nothing for a process that has gone', async () => {
     const idler = await idle();
     await idler.kill();
-    const found = await Promise.all([addressesOf(idler.pid), listenersOf(idler.pid), startTimeOf(idler.pid)]);
+    const found = await Promise.all([addressesOf(idler.pid), listenersOf(idler.pid), statOf(idler.pid)]);
     expect(found).toEqual([[], undefined, undefined]);
   });
 
   it('gives a start time that the name of the process cannot change', async () => {
-    const startTime = await startTimeOf(process.pid);
+    const { startTime } = (await statOf(process.pid))!;
     process.title = 'a) 1 2 (3) 4';
     expect(startTime).toBeGreaterThan(0);
-    expect(await startTimeOf(process.pid)).toBe(startTime);
+    expect((await statOf(process.pid))!.startTime).toBe(startTime);
   });
 });

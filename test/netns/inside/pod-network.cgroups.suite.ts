@@ -2,10 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeAll, beforeEach, expect, it, vi } from 'vitest';
 import { helperCount } from '../../../src/transport/helper.js';
 import { NoProcessError } from '../../../src/transport/locate.js';
+import { OwnLauncher } from '../../../src/transport/own-launcher.js';
 import { PodNetwork } from '../../../src/transport/pod-network.js';
 import { Scanner } from '../../../src/transport/scanner.js';
 import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from './sandbox.js';
 
+const launcher = new OwnLauncher();
 const known = new Set<string>();
 const listener = { onVanished: vi.fn(), onLost: vi.fn() };
 let pod: Sandbox;
@@ -18,6 +20,7 @@ async function start({ pid }: Sandbox, id = newContainerId()) {
 }
 
 const running = (...containers: { id: string }[]) => ({
+  podUid: '',
   containerIds: containers.map(({ id }) => id),
   podIPs: [POD_IPV4],
 });
@@ -32,7 +35,7 @@ beforeAll(async () => {
 });
 beforeEach(() => {
   vi.clearAllMocks();
-  network = new PodNetwork(new Scanner(() => known), listener);
+  network = new PodNetwork(new Scanner(() => known), launcher, listener);
 });
 afterEach(async () => {
   network.update(undefined);
@@ -87,7 +90,7 @@ it('leaves no helper if the pod goes while it starts', async () => {
 it('leaves a namespace that does not hold the new IP', async () => {
   const app = await start(pod);
   const helper = await enter(app);
-  network.update({ containerIds: [app.id], podIPs: ['10.9.0.3'] });
+  network.update({ ...running(app), podIPs: ['10.9.0.3'] });
   await expect(network.enter()).rejects.toThrow('holds none of its IPs');
   expect(helper.alive).toBe(false);
 });

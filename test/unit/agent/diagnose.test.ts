@@ -1,7 +1,9 @@
 import { expect, it } from 'vitest';
 import { diagnose } from '../../../src/agent/diagnose.js';
+import type { Endpoint } from '../../../src/pod-transport.js';
 
-const on8080 = (...addresses: string[]) => addresses.map((address) => ({ address, port: 8080 }));
+const having = (listeners: Endpoint[], hasTapDevice = false) => ({ listeners, hasTapDevice });
+const on8080 = (...addresses: string[]) => having(addresses.map((address) => ({ address, port: 8080 })));
 
 it.each([
   [
@@ -27,7 +29,7 @@ it.each([
 it('lists the open ports in a steady order, and not without end', () => {
   const tried = { address: '10.0.0.2', port: 1 };
   const many = Array.from({ length: 400 }, (_, i) => ({ address: '::', port: 409 - i }));
-  expect(diagnose(tried, [])).toBe('nothing listens on port 1; no port is open in the pod');
+  expect(diagnose(tried, having([]))).toBe('nothing listens on port 1; no port is open in the pod');
   expect(diagnose(tried, on8080('::', '0.0.0.0'))).toBe('nothing listens on port 1; open ports: 8080');
-  expect(diagnose(tried, many)).toMatch(/open ports: 10, 11, 12, 13, 14, 15, 16, 17 and more$/);
+  expect(diagnose(tried, having(many))).toMatch(/open ports: 10, 11, 12, 13, 14, 15, 16, 17 and more$/);
 });

@@ -34,6 +34,9 @@ export class FakePod {
   readonly stops: Omit<StopRequest, 'podUid'>[] = [];
   readonly errors: unknown[] = [];
   hasHelper = false;
+  /** The containers whose exit is watched for, and the way to tell of one. */
+  watched: readonly string[] = [];
+  controller: PodController | undefined;
 
   constructor(readonly object: V1Pod) {}
 
@@ -49,7 +52,7 @@ export class FakePod {
 
 export class FakeNode {
   readonly clock = new FakeClock();
-  readonly registry = new PodRegistry((ref) => this.#controllerOf(ref));
+  readonly registry = new PodRegistry((ref) => (this.#pods.get(ref.uid)!.controller = this.#controllerOf(ref)));
   readonly #stalls = new StallMeter(this.clock, () => undefined);
   readonly #scheduler = new Scheduler(this.clock, this.#stalls);
   readonly #spare = new NodeSpare();
@@ -91,7 +94,7 @@ export class FakeNode {
       update: (sandbox: unknown) => (pod.hasHelper = sandbox !== undefined),
       enter: () => (pod.enterError ? Promise.reject(pod.enterError) : Promise.resolve(transport)),
       recheck: () => Promise.resolve(),
-      listeners: () => Promise.resolve([]),
+      survey: () => Promise.resolve({ listeners: [], hasTapDevice: false }),
     };
     const ignore = () => undefined;
     const want = (type: string, condition: Condition | undefined) =>
@@ -102,6 +105,11 @@ export class FakeNode {
       scheduler: this.#scheduler,
       planner: new PodPlanner(clock, { unsupportedRuntimeClasses: [], canStopContainers: true }),
       network,
+      exitWatch: {
+        update: (ids) => {
+          pod.watched = ids;
+        },
+      },
       writer: { observe: () => true, forgetVersion: ignore, want, sync: ignore, isSettled: true },
       actions: {
         attempt: (request, signal) => prober.attempt(request, signal),

@@ -28,6 +28,7 @@ export const containerWith = (fields: Partial<ContainerView> = {}): ContainerVie
   started: true,
   hasRun: true,
   finished: false,
+  mayFinish: false,
   ...fields,
 });
 
@@ -36,6 +37,7 @@ export const viewWith = (...containers: ContainerView[]): PodView => ({
   terminating: false,
   finished: false,
   graceSeconds: 30,
+  hostPID: false,
   containers,
 });
 

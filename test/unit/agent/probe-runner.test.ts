@@ -1,6 +1,7 @@
 // One probe from the pod's arrival to its writes and Events. Ticks come a millisecond after the grid.
 import { describe, expect, it } from 'vitest';
 import { AgentError } from '../../../src/agent-error.js';
+import { ForeignNetworkError } from '../../../src/transport/locate.js';
 import { FakeNode, OK, UNAVAILABLE } from './fake-node.js';
 import { conditionWith, KEY } from './fixtures.js';
 
@@ -177,6 +178,38 @@ describe("a pod's namespace that cannot be found", () => {
     expect(pod.events).toMatchObject([{ at: 6001, reason: 'NamespaceUnavailable' }]);
     expect(pod.history).toEqual(['1 ProbeSucceeded']);
   });
+});
+
+describe("a container that exits ahead of the pod's status", () => {
+  it('loses the True at once, and is not probed or written again when the status catches up', async () => {
+    const { node, pod, clock } = started(http({ periodSeconds: 1 }), OK);
+    await clock.advance(500);
+    expect(pod.watched).toEqual(['web']);
+    pod.controller!.containersVanished(['web']);
+    node.update(pod);
+    await clock.advance(3000);
+    node.update(pod, ({ status }) => (status!.containerStatuses![0]!.state = { terminated: { exitCode: 1 } }));
+    expect([pod.history, pod.arrivals, pod.watched]).toEqual([
+      ['1 ProbeSucceeded', '500 ContainerNotRunning'],
+      [1],
+      [],
+    ]);
+  });
+
+  it("is not taken for its successor's exit", async () => {
+    const { pod, clock } = started(http(), OK);
+    await clock.advance(500);
+    pod.controller!.containersVanished(['an-earlier-container']);
+    expect(pod.history).toEqual(['1 ProbeSucceeded']);
+  });
+});
+
+it("a pod whose network is not in its namespace is Unsupported, and no error of the agent's", async () => {
+  const { pod, clock } = started(http(), OK);
+  pod.enterError = new ForeignNetworkError('as under gVisor');
+  await clock.advance(60_000);
+  expect([pod.history, pod.errors]).toEqual([['1 Unsupported'], []]);
+  expect(pod.events).toMatchObject([{ reason: 'Unsupported', message: pod.enterError.message }]);
 });
 
 describe('a finished pod', () => {

@@ -15,7 +15,7 @@ const defaults = parse(readRepoFile('deploy/chart/values.yaml')) as Record<strin
 async function agentPod(values?: object) {
   const daemonSet = (await renderChart(values))('DaemonSet') as V1DaemonSet;
   const { metadata, spec } = daemonSet.spec!.template;
-  return { daemonSet, labels: metadata!.labels, spec: spec!, agent: spec!.containers[0]! };
+  return { daemonSet, labels: metadata!.labels, spec: spec!, agent: spec!.containers[0]!, launcher: spec!.containers[1]! };
 }
 
 describe('the chart', () => {
@@ -58,9 +58,65 @@ describe.skipIf(!helm)('the rendered chart', () => {
       'patch pods/status',
       'create events',
     ]);
-    const { spec, agent } = await agentPod();
-    expect(agent.securityContext!.capabilities).toEqual({ drop: ['ALL'], add: ['SYS_ADMIN', 'SYS_PTRACE'] });
-    expect([agent.securityContext!.privileged, spec.hostNetwork, spec.volumes].filter(Boolean)).toEqual([]);
+    const { spec, launcher } = await agentPod();
+    expect(launcher.securityContext!.capabilities).toEqual({ drop: ['ALL'], add: ['SYS_ADMIN', 'SYS_PTRACE'] });
+    const hostPaths = spec.volumes!.map(({ hostPath }) => hostPath);
+    expect([launcher.securityContext!.privileged, spec.hostNetwork, ...hostPaths].filter(Boolean)).toEqual([]);
+  });
+
+  it('gives the agent the token and no privilege, and the launcher the reverse, whatever the values', async () => {
+    const { spec, agent, launcher } = await agentPod({ privileged: true, liveness: { enabled: true } });
+    expect(agent.securityContext).toEqual({
+      runAsNonRoot: true,
+      runAsUser: 65532,
+      runAsGroup: 61973,
+      readOnlyRootFilesystem: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+      seLinuxOptions: { type: 'spc_t' },
+    });
+    expect(spec.automountServiceAccountToken).toBe(false);
+    expect([agent, launcher].map(({ volumeMounts }) => volumeMounts!.map(({ name }) => name))).toEqual([
+      ['token', 'launcher'],
+      ['launcher', 'cri'],
+    ]);
+  });
+
+  it('gives each container its own resources, and the launcher the user to expect', async () => {
+    const values = { resources: { limits: { memory: '1Gi' } }, launcher: { resources: { limits: { memory: '2Gi' } } } };
+    const { agent, launcher } = await agentPod({ ...values, agentUser: 2_000_000_000 });
+    expect([agent, launcher].map(({ resources }) => resources!.limits!.memory)).toEqual(['1Gi', '2Gi']);
+    expect([agent.securityContext!.runAsUser, launcher.command![3]]).toEqual([2_000_000_000, '2000000000']);
+  });
+
+  it('renders without the values that the first release lacked, as under --reuse-values', async () => {
+    const { agent } = await agentPod({ launcher: null, agentUser: null, namespaces: null, priorityQuota: null });
+    expect(agent.securityContext!.runAsUser).toBe(65532);
+  });
+
+  it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
+    expect((await renderChart())('ResourceQuota')).toMatchObject({
+      spec: { scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', values: ['system-node-critical'] }] } },
+    });
+    const without = [
+      renderChart({ priorityClassName: 'high' }),
+      renderChart({ priorityClassName: '' }),
+      renderChart({ priorityQuota: { enabled: false } }),
+      renderChart({}, ['--namespace=kube-system']),
+    ];
+    expect((await Promise.all(without)).map((pick) => pick('ResourceQuota'))).toEqual(Array(4).fill(undefined));
+  });
+
+  it("may use OpenShift's privileged SCC only where that API exists", async () => {
+    const pick = await renderChart({}, ['--api-versions=security.openshift.io/v1']);
+    expect(pick('Role')).toMatchObject({ rules: [{ resourceNames: ['privileged'], verbs: ['use'] }] });
+    expect(pick('RoleBinding')).toMatchObject({ subjects: [{ name: 'nsprobe', namespace: 'nsprobe' }] });
+    expect((await renderChart())('Role')).toBeUndefined();
+  });
+
+  it("gives the launcher SELinux's spc_t", async () => {
+    expect((await agentPod()).launcher.securityContext!.seLinuxOptions).toEqual({ type: 'spc_t' });
   });
 
   it('puts one agent at a time on every Linux node', async () => {
@@ -75,13 +131,14 @@ describe.skipIf(!helm)('the rendered chart', () => {
 
   it('applies its options, and keeps what the user may not replace', async () => {
     const digest = `sha256:${'a'.repeat(64)}`;
-    const { labels, spec, agent } = await agentPod({
+    const { labels, spec, agent, launcher } = await agentPod({
       image: { repository: 'registry.example.com:5000/nsprobe', digest },
       privileged: true,
       hostNetwork: true,
       liveness: { enabled: true, criSocket: 'unix:///run/k3s/containerd/containerd.sock' },
       metricsPort: 19797,
       extraArgs: ['--a: #b'],
+      namespaces: ['*', '!kube-*'],
       nodeSelector: { pool: 'web' },
       podLabels: { team: 'true', 'app.kubernetes.io/name': 'other' },
     });
@@ -89,16 +146,16 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(spec).toMatchObject({
       hostNetwork: true,
       nodeSelector: { 'kubernetes.io/os': 'linux', pool: 'web' },
-      volumes: [{ hostPath: { path: '/run/k3s/containerd' } }],
+      volumes: [{}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
     });
     expect(agent).toMatchObject({
       image: `registry.example.com:5000/nsprobe@${digest}`,
       ports: [{ containerPort: 19797 }],
-      securityContext: { privileged: true },
     });
+    expect(launcher).toMatchObject({ image: agent.image, securityContext: { privileged: true } });
     // The API server refuses this beside `privileged`.
-    expect(agent.securityContext).not.toHaveProperty('allowPrivilegeEscalation');
-    expect(agent.args).toEqual(expect.arrayContaining(['--metrics-address=:19797', '--a: #b']));
+    expect(launcher.securityContext).not.toHaveProperty('allowPrivilegeEscalation');
+    expect(agent.args).toEqual(expect.arrayContaining(['--metrics-address=:19797', '--a: #b', '--namespaces=*,!kube-*']));
   });
 
   it('carries the rules and the dashboard, and links each alert to its runbook entry', async () => {
@@ -112,11 +169,14 @@ describe.skipIf(!helm)('the rendered chart', () => {
     );
   });
 
-  it('injects gates through the v1 API where the cluster serves it', async () => {
-    const v1 = 'admissionregistration.k8s.io/v1';
-    const flags = [`--api-versions=${v1}/MutatingAdmissionPolicy`];
-    const pick = await renderChart({ gateInjection: { enabled: true } }, flags);
-    expect(pick('MutatingAdmissionPolicy')).toMatchObject({ apiVersion: v1 });
+  it.each([
+    ['v1', '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy'],
+    ['v1', '--kube-version=1.36.0'],
+    ['v1', '--kube-version=v1.36.0-gke.1000'],
+    ['v1beta1', '--kube-version=1.35.9'],
+  ])('injects gates through the %s API with %s', async (version, flag) => {
+    const pick = await renderChart({ gateInjection: { enabled: true } }, [flag]);
+    expect(pick('MutatingAdmissionPolicy')).toMatchObject({ apiVersion: `admissionregistration.k8s.io/${version}` });
   });
 
   it.each([
@@ -125,6 +185,8 @@ describe.skipIf(!helm)('the rendered chart', () => {
     ['repository', { image: { repository: 'registry.example.com/nsprobe:0.1.0' } }],
     // Its directory would be the node's whole filesystem.
     ['criSocket', { liveness: { criSocket: '/containerd.sock' } }],
+    ['namespaces', { namespaces: ["it's"] }],
+    ['agentUser', { agentUser: 0 }],
     ['maxUnavailable', { maxUnavailable: 0 }],
     ['unsupportedRuntimeClasses', { unsupportedRuntimeClasses: ["it's"] }],
   ])('refuses a bad %s by name', async (name, values) => {

@@ -13,7 +13,7 @@ it('stops a container once, however often it is asked', async () => {
   const { calls, stop } = stopping('ours');
   await Promise.all([stop(), stop()]);
   await stop();
-  expect(calls).toEqual([['c', 7]]);
+  expect(calls).toEqual([['c', 'ours', 7]]);
 });
 
 it("leaves another pod's container alone", async () => {

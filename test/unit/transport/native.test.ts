@@ -8,18 +8,22 @@ import { skipLoudly } from '../../support/skip.js';
 
 const EM_AARCH64 = 183;
 
-describe.skipIf(skipLoudly('the C tests', process.platform !== 'linux' && 'Linux is needed'))("the helper's C", () => {
+describe.skipIf(skipLoudly('the C tests', process.platform !== 'linux' && 'Linux is needed'))('the C', () => {
   const folder = mkdtempSync(join(tmpdir(), 'nsprobe-native-'));
   afterAll(() => rmSync(folder, { recursive: true }));
 
-  it('parses valid and damaged requests under ASan and UBSan', async () => {
-    const program = join(folder, 'fuzz-request');
+  it.each([
+    ["the helper's requests", 'fuzz-request', 'helper/request.c'],
+    ["the launcher's orders", 'fuzz-order', 'launcher/order.c'],
+  ])('parses %s, valid and damaged, under ASan and UBSan', async (_, fuzzer, parser) => {
+    const program = join(folder, fuzzer);
     const flags = '-O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all'.split(' ');
-    await run(['cc', ...flags, '-o', program, 'test/native/fuzz-request.c', 'native/request.c'], { cwd: REPO });
-    // Nothing is allocated, and the leak check needs ptrace, which a container may deny.
+    const sources = [`test/native/${fuzzer}.c`, `native/${parser}`, 'native/common.c'];
+    await run(['cc', ...flags, '-o', program, ...sources], { cwd: REPO });
+    // The parsers allocate nothing, and the leak check needs ptrace, which a container may deny.
     const { stdout } = await run([program, '1', '200000'], { env: { ASAN_OPTIONS: 'detect_leaks=0' } });
-    const [skipped, accepted, malformed] = stdout.split(' ').map(Number);
-    expect(Math.min(skipped!, accepted!, malformed!)).toBeGreaterThan(1000);
+    // It prints how many damaged lines had each outcome.
+    expect(Math.min(...stdout.split(' ').map(Number))).toBeGreaterThan(1000);
   });
 
   // It is only compiled: an emulator cannot install the seccomp filter.

@@ -4,16 +4,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-/* Returns a number from 1 to `max`, or 0. */
-static unsigned parse_number(const char *text, unsigned max) {
-  unsigned long long value = 0;
-  for (; text && *text; text++) {
-    if (*text < '0' || *text > '9') return 0;
-    value = value * 10 + (unsigned)(*text - '0');
-    if (value > max) return 0;
-  }
-  return (unsigned)value;
-}
+#include "../common.h"
 
 static bool parse_address(const char *text, in_port_t port, struct request *request) {
   union address *address = &request->address;
@@ -31,11 +22,11 @@ static bool parse_address(const char *text, in_port_t port, struct request *requ
 
 static bool parse_fields(char *rest, struct request *request) {
   memset(request, 0, sizeof *request);
-  request->id = parse_number(strsep(&rest, " "), 0xffffffff);
+  request->id = (unsigned)parse_number(strsep(&rest, " "), 0xffffffff);
   const char *verb = strsep(&rest, " ");
   const char *address = strsep(&rest, " ");
-  unsigned port = parse_number(strsep(&rest, " "), 65535);
-  request->timeout_ms = parse_number(rest, MAX_TIMEOUT_MS);
+  unsigned port = (unsigned)parse_number(strsep(&rest, " "), 65535);
+  request->timeout_ms = (unsigned)parse_number(rest, MAX_TIMEOUT_MS);
   /* With a last field, the ones before it are not NULL. */
   if (request->timeout_ms == 0 || request->id == 0 || port == 0) return false;
   request->hand_over = strcmp(verb, "dial") == 0;

@@ -15,6 +15,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "netlink.h"
+
 #if defined(__x86_64__)
 #define ARCH AUDIT_ARCH_X86_64
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
@@ -69,7 +71,7 @@ static int install_filter(void) {
 }
 
 /* close_range would be shorter, but needs Linux 5.9. */
-static int close_all_but(int keep_fd) {
+int close_all_but(int keep_fd) {
   DIR *open_fds = opendir("/proc/self/fd");
   if (!open_fds) return -1;
   for (struct dirent *entry; (entry = readdir(open_fds));) {
@@ -79,22 +81,22 @@ static int close_all_but(int keep_fd) {
   return closedir(open_fds);
 }
 
-/* Emptying the permitted set empties the ambient one too. The uid stays, so that the agent can signal the helper. */
-static int drop_capabilities(void) {
+/* Emptying the permitted set empties the ambient one too. The uid stays, so that its parent can signal it. */
+int drop_privileges(void) {
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-  return (int)syscall(SYS_capset, &header, none);
+  return syscall(SYS_capset, &header, none) == 0 ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : -1;
 }
 
 const char *confine(int namespace_fd, int channel_fd) {
-  if (setns(namespace_fd, CLONE_NEWNET) != 0) return "setns";
+  if (namespace_fd >= 0 && setns(namespace_fd, CLONE_NEWNET) != 0) return "setns";
   if (close_all_but(channel_fd) != 0) return "close";
-  if (drop_capabilities() != 0) return "capset";
+  if (drop_privileges() != 0) return "capset";
+  if (open_netlink() != 0) return "netlink";
   /* Otherwise any root process without capabilities could trace the helper. */
   if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0) return "dumpable";
   /* A stopped helper would not see its channel close. */
   if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) != 0) return "pdeathsig";
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return "no_new_privs";
   if (install_filter() != 0) return "seccomp";
   return NULL;
 }

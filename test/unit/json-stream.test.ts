@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { JsonLineReader, JsonListReader } from '../../../src/kube/json-stream.js';
+import { JsonLineReader, JsonListReader } from '../../src/json-stream.js';
 
 const SEEDED = { seed: 1, numRuns: 500 };
 const TOO_LARGE = Symbol('too large');

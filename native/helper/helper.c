@@ -1,22 +1,25 @@
 /*
- * nsprobe-helper: opens TCP connections inside one network namespace and hands them to the agent.
- *
- * Descriptor 3 is the agent's Node.js IPC channel and descriptor 4 is the namespace. The helper never reads from
- * or writes to a connection, so nothing that a pod sends reaches it. It exits when the channel closes.
+ * The helper: opens TCP connections inside one network namespace, to that namespace's own addresses, and hands them to
+ * the agent. It never reads from or writes to a connection, so nothing that an app sends reaches it.
  */
 #define _GNU_SOURCE
+#include "helper.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "../common.h"
 #include "confine.h"
+#include "netlink.h"
 #include "request.h"
 
 /* A pod has at most 16 probes, each with at most two addresses in flight. */
-enum { CHANNEL = 3, NAMESPACE = 4, MAX_PENDING = 64 };
+enum { MAX_PENDING = 64 };
 /* Linux doubles it, for its own bookkeeping. */
 enum { RECEIVE_BUFFER_BYTES = 16 * 1024 };
 
@@ -36,60 +39,41 @@ static long long now_ms(void) {
   return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-/* Node.js needs one whole line in each message, with the descriptor, if any, attached. Returns an errno. */
-static int send_line(char *line, int length, int fd) {
-  union {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-  } control = {.bytes = {0}};
-  struct iovec data = {.iov_base = line, .iov_len = (size_t)length};
-  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-  if (fd >= 0) {
-    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-    message.msg_control = control.bytes;
-    message.msg_controllen = sizeof control.bytes;
-  }
-  ssize_t sent = sendmsg(CHANNEL, &message, MSG_NOSIGNAL);
-  if (sent < 0) return errno;
-  if (sent != length) _exit(1);
-  return 0;
-}
-
-/* Reports how `step` ended. Request 0 is the start of the helper itself. */
-static void report(unsigned id, const char *step, int error, long long took_ms) {
+/*
+ * Reports how `step` ended, as Node.js needs it: one whole line of JSON in each message. Request 0 is the start of the
+ * helper itself, for which `number` is its PID. For any other it is the milliseconds that the app took.
+ */
+static void report(unsigned id, const char *step, int error, long long number) {
   char line[128];
-  int length = snprintf(line, sizeof line, "[%u,%lld,%d,\"%s\"]\n", id, took_ms, error, step);
-  if (send_line(line, length, -1) != 0) _exit(1);
+  snprintf(line, sizeof line, "[%u,%lld,%d,\"%s\"]\n", id, number, error, step);
+  if (send_line(CHANNEL, line, NULL, 0) != 0) _exit(1);
 }
 
-static void hand_over(unsigned id, int fd, long long took_ms) {
+static void hand_over(const struct request *request, const char *step, int fd, long long took_ms) {
   char line[128];
-  int length = snprintf(line, sizeof line, "{\"cmd\":\"NODE_HANDLE\",\"type\":\"net.Socket\",\"msg\":[%u,%lld,0]}\n", id, took_ms);
-  int error = send_line(line, length, fd);
-  if (error != 0) report(id, "sendmsg", error, took_ms);
-}
-
-/* A connect to a closed port in the ephemeral range can pick that port as its source and reach itself. */
-static bool undo_self_connect(int fd, const struct request *request) {
-  union address local = {.v6 = {0}};
-  socklen_t length = sizeof local;
-  if (getsockname(fd, &local.any, &length) != 0) return false;
-  if (length != request->address_length || memcmp(&local, &request->address, length) != 0) return false;
-  /* Dissolving the connection leaves no TIME_WAIT, which would keep the app from binding its port. */
-  struct sockaddr none = {.sa_family = AF_UNSPEC};
-  (void)!connect(fd, &none, sizeof none);
-  return true;
+  snprintf(line, sizeof line, "{\"cmd\":\"NODE_HANDLE\",\"type\":\"net.Socket\",\"msg\":[%u,%lld,0,\"%s\"]}\n",
+           request->id, took_ms, step);
+  int error = send_line(CHANNEL, line, &fd, 1);
+  if (error != 0) report(request->id, "sendmsg", error, took_ms);
 }
 
 static void finish(const struct request *request, int fd, int error, long long took_ms) {
-  if (error == 0 && undo_self_connect(fd, request)) error = ECONNREFUSED;
+  union address local = {.v6 = {0}};
+  socklen_t length = sizeof local;
+  if (error == 0 && getsockname(fd, &local.any, &length) != 0) _exit(1);
+  /* A connect to a closed port in the ephemeral range can pick that port as its source and reach itself. */
+  if (error == 0 && memcmp(&local, &request->address, length) == 0) {
+    /* Dissolving the connection leaves no TIME_WAIT, which would keep the app from binding its port. */
+    (void)!connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    error = ECONNREFUSED;
+  }
+  const char *step = error == 0 && !has_socket_at(&request->address, &local) ? "diverted" : "connect";
   if (error == 0 && request->hand_over) {
-    hand_over(request->id, fd, took_ms);
+    hand_over(request, step, fd, took_ms);
   } else {
     /* FIN first: a bare close would reset a server that has already sent a greeting. */
     if (error == 0) shutdown(fd, SHUT_WR);
-    report(request->id, "connect", error, took_ms);
+    report(request->id, step, error, took_ms);
   }
   close(fd);
 }
@@ -111,12 +95,17 @@ static void begin(const struct request *request) {
     report(request->id, "queue", ENOBUFS, 0);
     return;
   }
+  int refusal = check_local(&request->address);
+  if (refusal != 0) {
+    report(request->id, "address", refusal, 0);
+    return;
+  }
   int fd = socket(request->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
   if (fd < 0) {
     report(request->id, "socket", errno, 0);
     return;
   }
-  /* Unread bytes count against the agent's memory, and a pod can raise its namespace's default to gigabytes. */
+  /* Unread bytes count against nsprobe's memory, and a pod can raise its namespace's default to gigabytes. */
   int receive_bytes = RECEIVE_BUFFER_BYTES;
   if (setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &receive_bytes, sizeof receive_bytes) != 0) _exit(1);
   if (connect(fd, &request->address.any, request->address_length) != 0 && errno != EINPROGRESS) {
@@ -165,10 +154,17 @@ static struct timespec until_first_deadline(long long from_ms) {
   return (struct timespec){.tv_sec = wait_ms / 1000, .tv_nsec = wait_ms % 1000 * 1000000};
 }
 
-int main(void) {
-  const char *failed_step = confine(NAMESPACE, CHANNEL);
-  report(0, failed_step ? failed_step : "start", failed_step ? errno : 0, 0);
-  if (failed_step) return 1;
+void fail_to_start(const char *step) {
+  report(0, step, errno, 0);
+  _exit(1);
+}
+
+void run_helper(int namespace_fd) {
+  pid_t pid = getpid();
+  prctl(PR_SET_NAME, "nsprobe-helper");
+  const char *failed_step = confine(namespace_fd, CHANNEL);
+  if (failed_step) fail_to_start(failed_step);
+  report(0, "start", 0, pid);
   for (;;) {
     long long polled_at_ms = now_ms();
     struct timespec wait = until_first_deadline(polled_at_ms);

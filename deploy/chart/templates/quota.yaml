@@ -1,0 +1,20 @@
+{{- $class := .Values.priorityClassName | default "" -}}
+{{- if and (hasPrefix "system-" $class) (ne .Release.Namespace "kube-system") (dig "enabled" true (.Values.priorityQuota | default dict)) -}}
+# GKE makes no pod of a system- priority class outside kube-system, unless a quota there names that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: nsprobe-priority-class
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.selector" . | nindent 4 }}
+spec:
+  hard:
+    # More than any cluster has nodes: it is a permit, not a limit.
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: [{{ quote $class }}]
+{{- end }}

@@ -1,0 +1,10 @@
+#pragma once
+
+/* The descriptor of the agent's Node.js IPC channel. */
+enum { CHANNEL = 3, NO_NAMESPACE = -1 };
+
+/* Enters the namespace, gives up all privilege, and serves the channel until it closes. */
+_Noreturn void run_helper(int namespace_fd);
+
+/* Tells the agent which step failed, with errno. */
+_Noreturn void fail_to_start(const char *step);

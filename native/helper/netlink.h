@@ -1,0 +1,15 @@
+#pragma once
+
+#include "request.h"
+
+/* Opens the two sockets over which the questions below go to the namespace's kernel. Returns 0, or -1. */
+int open_netlink(void);
+
+/* Returns 0 if the address is loopback or one that the namespace holds now, and else an errno. */
+int check_local(const union address *address);
+
+/*
+ * Whether the namespace has a socket at `remote` for the connection from `local`, or one that listens there. If not,
+ * NAT may have sent the connection elsewhere. It is always true of loopback, which a pod may forward on purpose.
+ */
+bool has_socket_at(const union address *remote, const union address *local);

@@ -1,0 +1,86 @@
+import type { Socket } from 'node:net';
+import type { Clock, Timer } from '../clock.js';
+import { JsonLineReader } from '../json-stream.js';
+import type { Call, Result, Runtime } from './runtime.js';
+
+/** For the stopper to start on a busy node, and for its own calls to time out first. */
+const CALL_TIMEOUT_MS = 40_000;
+/** A stop follows the question of whose container it is, and should find the same stopper. */
+const LINGER_MS = 1000;
+const MAX_RESULT_BYTES = 64 * 1024;
+/** Some thirty years. A pod may ask for more than a number in JSON can hold exactly. */
+const MAX_GRACE_SECONDS = 1e9;
+
+interface Session {
+  readonly opening: Promise<Socket>;
+  readonly waiters: Map<number, (result: Result) => void>;
+  linger?: Timer;
+}
+
+/** The container runtime, through a stopper that runs only while there are calls for it. */
+export class RemoteRuntime implements Runtime {
+  readonly #startStopper: () => Promise<Socket>;
+  readonly #clock: Clock;
+  #session: Session | undefined;
+  #lastId = 0;
+
+  /** `startStopper` gives a connection to a new stopper, which ends when that is closed. */
+  constructor(startStopper: () => Promise<Socket>, clock: Clock) {
+    this.#startStopper = startStopper;
+    this.#clock = clock;
+  }
+
+  async version(): Promise<string> {
+    return (await this.#call({ id: ++this.#lastId, method: 'version' })) ?? '';
+  }
+
+  podOfRunning(containerId: string): Promise<string | undefined> {
+    return this.#call({ id: ++this.#lastId, method: 'podOfRunning', containerId });
+  }
+
+  async stop(containerId: string, podUid: string, seconds: number): Promise<void> {
+    const graceSeconds = Math.min(Math.max(seconds, 0), MAX_GRACE_SECONDS);
+    await this.#call({ id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds }, graceSeconds * 1000);
+  }
+
+  async #call(call: Call, extraMs = 0): Promise<string | undefined> {
+    const session = (this.#session ??= this.#open());
+    session.linger?.cancel();
+    const answered = new Promise<Result>((resolve) => session.waiters.set(call.id, resolve));
+    const timer = this.#clock.after(CALL_TIMEOUT_MS + extraMs, () =>
+      this.#close(session, 'the stopper did not answer'),
+    );
+    session.opening.then((socket) => socket.write(`${JSON.stringify(call)}\n`)).catch(() => undefined);
+
+    const { value, error } = await answered;
+    timer.cancel();
+    session.waiters.delete(call.id);
+    if (session.waiters.size === 0) session.linger = this.#clock.after(LINGER_MS, () => this.#close(session, 'idle'));
+    if (error !== undefined) throw new Error(error);
+    return value;
+  }
+
+  #open(): Session {
+    const session: Session = { opening: this.#startStopper(), waiters: new Map() };
+    const reader = new JsonLineReader({
+      maxBytes: MAX_RESULT_BYTES,
+      onValue: (result) => session.waiters.get((result as Result).id)?.(result as Result),
+      onTooLarge: () => undefined,
+    });
+    const read = async (): Promise<void> => {
+      for await (const chunk of await session.opening) reader.write(chunk as Buffer);
+    };
+    read().then(
+      () => this.#close(session, "the stopper ended: see the launcher's log"),
+      (error: unknown) => this.#close(session, (error as Error).message),
+    );
+    return session;
+  }
+
+  /** Fails the calls that wait. */
+  #close(session: Session, error: string): void {
+    if (this.#session === session) this.#session = undefined;
+    session.opening.then((socket) => socket.destroy()).catch(() => undefined);
+    for (const [id, settle] of session.waiters) settle({ id, error });
+  }
+}

@@ -1,0 +1,238 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
+import { systemClock } from '../../../src/clock.js';
+import { ExitWatch } from '../../../src/transport/exit-watch.js';
+import { helperPath } from '../../../src/transport/helper-path.js';
+import { type Entrance, throughLauncher } from '../../../src/transport/helper-process.js';
+import { Helper, helperCount } from '../../../src/transport/helper.js';
+import { ping, sendOrder } from '../../../src/transport/launcher.js';
+import { statOf } from '../../../src/transport/proc.js';
+import { Scanner } from '../../../src/transport/scanner.js';
+import { run } from '../../support/run.js';
+import {
+  changeling,
+  container,
+  containerWithInit,
+  descriptorsOf,
+  freeze,
+  inodeOf,
+  isGone,
+  newContainerId,
+  Sandbox,
+  statusOf,
+} from './sandbox.js';
+
+const SOCKET = '@'.padEnd(108, 'launcher');
+const AGENT_UID = 65532;
+const launcher = { socketPath: () => Promise.resolve(SOCKET) };
+/** It shows what it may do, and then repeats what it is sent. */
+const STOPPER = ['sh', '-c', 'grep CapEff /proc/self/status; ls /proc/$$/fd | wc -l; exec cat'];
+
+let pod: Sandbox;
+let entrance: Entrance;
+let running: { pid: number; exited: Promise<unknown>; atRest: number };
+
+async function startLauncher() {
+  const child = spawn(helperPath(), ['launcher', SOCKET, String(AGENT_UID), ...STOPPER]);
+  await once(child.stdout, 'data');
+  running = { pid: child.pid!, exited: once(child, 'exit'), atRest: descriptorsOf(child.pid!).length };
+}
+
+async function stopLauncher(signal: NodeJS.Signals) {
+  process.kill(running.pid, signal);
+  return running.exited;
+}
+
+async function entranceTo(namespacePid: number, cgroupOf = (id: string) => id): Promise<Entrance> {
+  const containerId = newContainerId();
+  const { pid } = await container(namespacePid, cgroupOf(containerId));
+  return { containerId, pid, startTime: (await statOf(pid))!.startTime };
+}
+
+const enter = (through: Entrance) => Helper.start(throughLauncher(launcher, through));
+const clientCount = () => descriptorsOf(running.pid).length - running.atRest;
+
+beforeAll(async () => {
+  pod = await Sandbox.create();
+  await pod.listen('127.0.0.1', 80, (peer) => peer.end('hello'));
+  entrance = await entranceTo(pod.pid);
+});
+beforeEach(startLauncher);
+afterEach(async () => {
+  await expect.poll(helperCount).toBe(0);
+  await expect.poll(clientCount, { message: 'descriptors left in the launcher' }).toBe(0);
+  expect(await stopLauncher('SIGTERM')).toEqual([0, null]);
+});
+
+describe('a helper', () => {
+  it("is the launcher's child, is confined, and goes on while the launcher is frozen", async () => {
+    const helper = await enter(entrance);
+    expect(inodeOf(helper.pid)).toBe(inodeOf(pod.pid));
+    const fields = ['PPid', 'CapPrm', 'NoNewPrivs', 'Seccomp'].map((field) => statusOf(helper.pid, field));
+    expect(fields).toEqual([String(running.pid), '0'.repeat(16), '1', '2']);
+    expect(descriptorsOf(helper.pid)).toHaveLength(3);
+    await freeze(running.pid);
+    expect(await text((await helper.dial({ address: '127.0.0.1', port: 80 }, 30_000)).socket)).toBe('hello');
+    process.kill(running.pid, 'SIGCONT');
+    helper.stop();
+  });
+
+  it('is ended when the agent lets go of it, even if it is frozen', async () => {
+    const helper = await enter(entrance);
+    await freeze(helper.pid);
+    helper.stop();
+    await expect.poll(() => isGone(helper.pid)).toBe(true);
+  });
+
+  it.for(['SIGTERM', 'SIGKILL'] as const)('ends when the launcher gets %s, even if it is frozen', async (signal) => {
+    const helper = await enter(entrance);
+    await freeze(helper.pid);
+    await stopLauncher(signal);
+    await expect.poll(() => [isGone(helper.pid), helper.alive]).toEqual([true, false]);
+    await expect(enter(entrance)).rejects.toThrow('cannot reach the launcher (ECONNREFUSED)');
+    await startLauncher();
+  });
+
+  it("is refused the node's namespace and the launcher's own", async () => {
+    await expect(enter(await entranceTo(1))).rejects.toThrow("in the node's network namespace");
+    await expect(enter(await entranceTo(process.pid))).rejects.toThrow("in the agent's own network namespace");
+  });
+
+  it("is refused a process of another container, of none, or CRI-O's monitor", async () => {
+    const monitor = await entranceTo(pod.pid, (id) => `crio-conmon-${id}.scope`);
+    const outside = { ...entrance, ...(await statOf(pod.pid))! };
+    for (const wrong of [{ ...entrance, containerId: newContainerId() }, outside, monitor]) {
+      await expect(enter(wrong)).rejects.toThrow("not in the container's cgroup");
+    }
+  });
+
+  it('is refused a process that has been replaced, or has gone', async () => {
+    await expect(enter({ ...entrance, startTime: entrance.startTime + 1 })).rejects.toThrow('has ended');
+    await expect(enter({ ...entrance, pid: 2 ** 30 })).rejects.toThrow('has ended');
+  });
+});
+
+describe('an order', () => {
+  it.for(['', 'PING', 'ping 1', 'watch', 'watch -1', 'watch 1 2', 'read /etc/passwd', 'x'.repeat(5000), 'ping\nping'])(
+    'such as %j gets its client dropped',
+    async (order) => {
+      await expect(sendOrder(launcher, order)).rejects.toThrow(/EPROTO|ECONNRESET/);
+      await ping(launcher);
+    },
+  );
+
+  it('for a helper needs its descriptors', async () => {
+    const { pid, startTime, containerId } = entrance;
+    await expect(sendOrder(launcher, `helper ${pid} ${startTime} ${containerId}`)).rejects.toThrow('EPROTO');
+  });
+
+  it('that never comes holds up no other', async () => {
+    const silent = connect(SOCKET.replace('@', '\0'));
+    await once(silent, 'connect');
+    await ping(launcher);
+    silent.destroy();
+  });
+
+  it("is taken from the agent's user, and from no other", async () => {
+    // By its descriptor, since another user may not be able to reach the program's folder.
+    const pingAs = async (uid: number) => {
+      const script = `exec setpriv --reuid=${uid} /proc/self/fd/5 ping "$1" 5<"$0"`;
+      return (await run(['sh', '-c', script, helperPath(), SOCKET], { allowFailure: true })).code === 0;
+    };
+    expect([await pingAs(AGENT_UID), await pingAs(AGENT_UID + 1)]).toEqual([true, false]);
+  });
+});
+
+describe('a stopper', () => {
+  it("has no capability and none of the launcher's descriptors, and ends with its connection", async () => {
+    const watch = await sendOrder(launcher, `watch ${pod.pid}`);
+    const socket = await sendOrder(launcher, 'stopper');
+    let said = '';
+    socket.on('data', (chunk: Buffer) => (said += chunk.toString())).resume();
+    socket.write('a call\n');
+    await expect.poll(() => said).toMatch(/^CapEff:\t0+\n[3-5]\na call\n$/);
+    for (const each of [socket, watch]) each.destroy();
+    await expect.poll(clientCount).toBe(0);
+  });
+
+  it('is one of three at most', async () => {
+    const sockets = await Promise.all([1, 2, 3].map(() => sendOrder(launcher, 'stopper')));
+    await expect(sendOrder(launcher, 'stopper')).rejects.toThrow('at its limit');
+    for (const socket of sockets) socket.destroy();
+  });
+});
+
+describe("a container's exit", () => {
+  const onExit = vi.fn();
+  let id: string;
+  let watch: ExitWatch;
+
+  /** A watch holds a connection and a pidfd in the launcher. */
+  const isWatched = () => expect.poll(clientCount).toBe(2);
+
+  async function startWatching(hostPID = false) {
+    watch.update([id], hostPID);
+    await isWatched();
+  }
+
+  beforeEach(() => {
+    onExit.mockClear();
+    id = newContainerId();
+    watch = new ExitWatch({ scanner: new Scanner(() => new Set([id])), launcher, clock: systemClock, onExit });
+    return () => watch.update([], false);
+  });
+
+  it('is told when its process 1 ends, whatever else is left in its cgroup', async () => {
+    const init = await containerWithInit(pod.pid, id);
+    await container(pod.pid, id);
+    await startWatching();
+    await init.kill();
+    await expect.poll(() => onExit.mock.calls).toEqual([[id]]);
+  });
+
+  it.for([
+    ['a shared PID namespace', container, false],
+    ['hostPID', containerWithInit, true],
+  ] as const)('is told, with %s, only once every process has ended', async ([, start, hostPID]) => {
+    const [first, second] = [await start(pod.pid, id), await container(pod.pid, id)];
+    await startWatching(hostPID);
+    await first.kill();
+    const watchedPids = () =>
+      descriptorsOf(running.pid).map(
+        (fd) => /^Pid:\t(\d+)/m.exec(readFileSync(`/proc/${running.pid}/fdinfo/${fd}`, 'utf8'))?.[1],
+      );
+    await expect.poll(watchedPids).toContain(String(second.pid));
+    expect(onExit).not.toHaveBeenCalled();
+    await second.kill();
+    await expect.poll(() => onExit.mock.calls).toEqual([[id]]);
+  });
+
+  it('is not the end of its main thread, an exec, or the death of the launcher', async () => {
+    const app = await changeling(pod.pid, id);
+    await startWatching();
+    // A new launcher makes the watch look at the process again, in the state that it is in by then.
+    for (let change = 0; change < 2; change++) {
+      await app.change();
+      await stopLauncher('SIGKILL');
+      await startLauncher();
+      await isWatched();
+      expect(onExit).not.toHaveBeenCalled();
+    }
+    app.kill();
+    await expect.poll(() => onExit.mock.calls).toEqual([[id]]);
+  });
+
+  it('is not told once the container is no longer followed', async () => {
+    const init = await containerWithInit(pod.pid, id);
+    await startWatching();
+    watch.update([], false);
+    await expect.poll(clientCount).toBe(0);
+    await init.kill();
+    await expect.poll(() => isGone(init.pid)).toBe(true);
+    expect(onExit).not.toHaveBeenCalled();
+  });
+});
