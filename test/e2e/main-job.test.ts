@@ -17,6 +17,7 @@ import {
   waitFor,
 } from '../cluster/index.js';
 import { writesIn } from '../faults/observe.js';
+import { SLOWNESS } from '../support/wait-for.js';
 
 const READY = 'nsprobe.io/ready';
 // The long timeout keeps a busy machine from failing a healthy app.
@@ -280,7 +281,7 @@ describeCluster('the agent outside a pod', () => {
     { dropped: ['SYS_ADMIN', 'SYS_PTRACE'], kept: [] },
   ])('exits at once without $dropped, and says so', async ({ dropped, kept }) => {
     const without = ['setpriv', `--bounding-set=${dropped.map((name) => `-${name.toLowerCase()}`).join(',')}`];
-    const { code, stdout, stderr } = await cluster.node.run(['timeout', '60', ...without, ...command()], {
+    const { code, stdout, stderr } = await cluster.node.run(['timeout', `${60 * SLOWNESS}`, ...without, ...command()], {
       allowFailure: true,
     });
     expect(code).toBe(4);

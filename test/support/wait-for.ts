@@ -1,5 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** How many times slower than usual this machine is, as under emulation. It stretches every wait and its polling. */
+export const SLOWNESS = Number(process.env.NSPROBE_TEST_SLOWNESS ?? 1);
+if (!Number.isFinite(SLOWNESS) || SLOWNESS < 1) throw new Error('NSPROBE_TEST_SLOWNESS must be a number, 1 or more');
+
 export interface WaitOptions {
   /** Default 60 s: generous, because only a failing test waits that long. */
   timeoutMs?: number;
@@ -17,7 +21,8 @@ export async function waitFor<T>(
   check: () => T | Falsy | Promise<T | Falsy>,
   { timeoutMs = 60_000, intervalMs = 50 }: WaitOptions = {},
 ): Promise<T> {
-  const deadline = performance.now() + timeoutMs;
+  const limitMs = timeoutMs * SLOWNESS;
+  const deadline = performance.now() + limitMs;
   for (;;) {
     let cause: unknown;
     try {
@@ -28,8 +33,8 @@ export async function waitFor<T>(
     }
     if (performance.now() >= deadline) {
       const detail = cause instanceof Error ? `: ${cause.message}` : '';
-      throw new Error(`timed out after ${timeoutMs / 1000} s waiting for ${what}${detail}`, { cause });
+      throw new Error(`timed out after ${limitMs / 1000} s waiting for ${what}${detail}`, { cause });
     }
-    await sleep(intervalMs);
+    await sleep(intervalMs * SLOWNESS);
   }
 }
