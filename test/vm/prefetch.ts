@@ -1,0 +1,11 @@
+import { agentImageArchive } from '../cluster/images/agent-image.js';
+import { testImageArchive } from '../cluster/images/test-image.js';
+import { tool } from '../cluster/tools/index.js';
+import { PACKAGES, type ToolName } from '../cluster/tools/packages.js';
+
+/** Fills the cache with whatever an end-to-end file may fetch or compile, as the guest has no network and is slow. */
+export async function prefetch(): Promise<void> {
+  for (const name of Object.keys(PACKAGES) as ToolName[]) await tool(name);
+  await testImageArchive();
+  await agentImageArchive();
+}
