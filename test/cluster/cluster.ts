@@ -7,8 +7,9 @@ import { imageArchive } from './images/archive.js';
 import { Namespace } from './namespace.js';
 import { kubeconfigFor } from './node/configure.js';
 import { TestNode } from './node/node.js';
+import { toolAt } from './node/versions.js';
 import { digest } from './tools/cache.js';
-import { locate, tool, type ToolName } from './tools/index.js';
+import { locate, type ToolName } from './tools/index.js';
 
 /** A connection to a running test cluster. Any process may make one from the cluster's state folder. */
 export class Cluster {
@@ -24,7 +25,7 @@ export class Cluster {
 
   /** Returns standard output, and throws if kubectl fails. For more control: `node.run([await tool('kubectl'), ...])`. */
   async kubectl(args: readonly string[], input?: string): Promise<string> {
-    return (await this.node.run([await tool('kubectl'), ...args], { input })).stdout;
+    return (await this.node.run([await toolAt(this.node.versions, 'kubectl'), ...args], { input })).stdout;
   }
 
   createNamespace(name: string): Promise<Namespace> {
@@ -54,8 +55,8 @@ export class Cluster {
     return name;
   }
 
-  /** Takes the path of a docker-archive. */
-  async importImage(archive: string): Promise<void> {
-    await this.node.run([await tool('ctr'), '--namespace=k8s.io', 'images', 'import', archive]);
+  /** Takes the path of a docker-archive. A second node gets its images from `joinSecondNode`. */
+  importImage(archive: string): Promise<void> {
+    return this.node.importImage(archive);
   }
 }

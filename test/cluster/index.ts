@@ -20,6 +20,7 @@
  * | `cluster.api`   | api.ts       | JSON requests to the API server                                        |
  * | `cluster.node`  | node/node.ts | commands, HTTP and TCP in the node; its processes; restarting services |
  * | `cluster.agent` | agent.ts     | deploying the agent; its pod, PID, logs, metrics, helpers and requests |
+ * | a second node   | start.ts     | `joinSecondNode`, for tests that have a cluster to themselves          |
  * | a namespace     | namespace.ts | making pods (pods.ts), waiting for them, their apps (test-app.ts)      |
  */
 import { afterAll, beforeAll, describe, inject } from 'vitest';

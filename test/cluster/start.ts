@@ -1,17 +1,18 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { REPO, run } from '../support/run.js';
+import { run } from '../support/run.js';
 import { rootProblem } from '../support/skip.js';
 import { waitFor } from '../support/wait-for.js';
+import type { Api } from './api.js';
 import { Cluster } from './cluster.js';
 import { testImageArchive } from './images/test-image.js';
-import { API_IP, NODE_IPV4, NODE_IPV6, NODE_NAME } from './node/addresses.js';
-import { configure, SERVICES } from './node/configure.js';
-import { onPath, tool } from './tools/index.js';
+import { FIRST_NODE, SECOND_NODE } from './node/addresses.js';
+import { bootNode, HELPER_PROGRAMS, stopAllNodes } from './node/boot.js';
+import { configure, configureWorker, SERVICES } from './node/configure.js';
+import { linkNodes } from './node/link.js';
+import { TestNode } from './node/node.js';
+import { toolAt, type Versions } from './node/versions.js';
+import { onPath } from './tools/index.js';
 
 export interface RunningCluster {
   cluster: Cluster;
@@ -19,12 +20,10 @@ export interface RunningCluster {
   stop: () => Promise<void>;
 }
 
-const HELPER_PROGRAMS = ['ip', 'runc', 'containerd-shim-runc-v2'] as const;
-
-/** How to stop each node that this process has started, even one whose cluster is not up yet. */
-const nodes = new Set<() => Promise<void>>();
-
-const sibling = (name: string) => fileURLToPath(new URL(name, import.meta.url));
+export interface RunningNode {
+  node: TestNode;
+  stop: () => Promise<void>;
+}
 
 /** Why no cluster can run here, if none can. */
 export async function clusterProblem(): Promise<string | undefined> {
@@ -38,16 +37,24 @@ export async function clusterProblem(): Promise<string | undefined> {
   return code === 0 ? undefined : `namespaces cannot be made here (${stderr.trim()}); use a host or a VM`;
 }
 
+/** Finds or fetches every program that a cluster of these versions runs. */
+export async function findPrograms(versions: Versions): Promise<void> {
+  const needed = [...SERVICES, ...HELPER_PROGRAMS, 'ctr', 'kubectl', 'host-local', 'openssl'] as const;
+  await Promise.all(needed.map((name) => toolAt(versions, name)));
+}
+
 /** Starts a one-node cluster in namespaces of its own. Any number can run at once. */
-export async function startCluster(report: (step: string) => void = () => undefined): Promise<RunningCluster> {
+export async function startCluster(
+  report: (step: string) => void = () => undefined,
+  versions: Versions = {},
+): Promise<RunningCluster> {
   const problem = await clusterProblem();
   if (problem) throw new Error(`cannot start a test cluster: ${problem}`);
 
   report('Finding Kubernetes, etcd and containerd (fetched into the cache if they are not on PATH)');
-  const needed = [...SERVICES, ...HELPER_PROGRAMS, 'ctr', 'kubectl', 'host-local', 'openssl'] as const;
-  const [testImage] = await Promise.all([testImageArchive(), ...needed.map(tool)]);
+  const [testImage] = await Promise.all([testImageArchive(), findPrograms(versions)]);
 
-  const { state, stopNode } = await startNode();
+  const { state, stopNode } = await bootNode({ addresses: FIRST_NODE, versions });
   let cluster: Cluster | undefined;
   const stop = async () => {
     await cluster?.node.close();
@@ -58,6 +65,31 @@ export async function startCluster(report: (step: string) => void = () => undefi
     cluster = new Cluster(state);
     await startServices(cluster, testImage, report);
     return { cluster, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/**
+ * Adds a node of the same versions, with the test image and the given docker-archives, and waits until it is Ready.
+ * `stop` ends its processes and leaves its Node object. It also ends, and cleans up, if this process dies.
+ */
+export async function joinSecondNode(cluster: Cluster, images: readonly string[]): Promise<RunningNode> {
+  const { state, stopNode } = await bootNode({ addresses: SECOND_NODE, versions: cluster.node.versions });
+  const node = new TestNode(state);
+  const stop = async () => {
+    await node.close();
+    await stopNode();
+  };
+  try {
+    await configureWorker(state, cluster.node.state);
+    await linkNodes(cluster.node, node);
+    await node.start('containerd');
+    for (const image of [await testImageArchive(), ...images]) await node.importImage(image);
+    await node.start('kubelet');
+    await waitForNode(cluster.api, node);
+    return { node, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -79,34 +111,8 @@ export async function withCluster(
     return 1;
   });
   report('Cleaning up');
-  await Promise.all([...nodes].map((stop) => stop()));
+  await stopAllNodes();
   process.exit(code);
-}
-
-async function startNode(): Promise<{ state: string; stopNode: () => Promise<void> }> {
-  const folders = (await Promise.all(HELPER_PROGRAMS.map(tool))).map((path) => dirname(path));
-  const PATH = [...new Set([...folders, process.env.PATH, '/usr/sbin', '/sbin'])].join(':');
-  // Not TMPDIR: the paths of Unix sockets in here must stay under 108 bytes.
-  const state = mkdtempSync('/tmp/nsprobe-');
-  const supervisor = [process.execPath, '--import', 'tsx', sibling('node/supervisor.ts'), state];
-  // Detached, so that Ctrl-C ends this process only, and the script lives to clean up.
-  const host = spawn('sh', [sibling('node/host.sh'), state, ...supervisor], {
-    cwd: REPO,
-    detached: true,
-    env: { PATH, HOME: state, TMPDIR: state, NODE_NAME, NODE_IPV4, NODE_IPV6, API_IP },
-    stdio: ['pipe', 'ignore', 'pipe'],
-  });
-  let errors = '';
-  host.stderr.on('data', (chunk) => (errors += String(chunk)));
-  const exited = once(host, 'exit');
-  const stopNode = async () => {
-    host.stdin.destroy();
-    await exited;
-  };
-  nodes.add(stopNode);
-  await waitFor('the node', () => host.exitCode !== null || existsSync(join(state, 'supervisor.sock')));
-  if (host.exitCode !== null) throw new Error(`cannot set up the node's namespaces:\n${errors}`);
-  return { state, stopNode };
 }
 
 async function startServices(cluster: Cluster, testImage: string, report: (step: string) => void): Promise<void> {
@@ -118,14 +124,19 @@ async function startServices(cluster: Cluster, testImage: string, report: (step:
   ]);
   report('Starting the controller manager, the scheduler and kubelet');
   await Promise.all([node.start('kube-controller-manager'), node.start('kube-scheduler'), node.start('kubelet')]);
+  await waitForNode(api, node);
+}
+
+async function waitForNode(api: Api, node: TestNode): Promise<void> {
+  const path = `/api/v1/nodes/${node.name}`;
   await waitFor(
-    'the node to be Ready',
+    `${node.name} to be Ready`,
     async () => {
-      const { status, spec } = await api.get<V1Node>(`/api/v1/nodes/${NODE_NAME}`);
+      const { status, spec } = await api.get<V1Node>(path);
       const ready = status?.conditions?.find(({ type }) => type === 'Ready');
       if (ready?.status !== 'True') throw new Error(`${ready?.message ?? ''}\n${node.log('kubelet').slice(-2000)}`);
       // The controller that lifts the not-ready taint looks only every 5 s.
-      if (spec?.taints) await api.patch(`/api/v1/nodes/${NODE_NAME}`, { spec: { taints: null } });
+      if (spec?.taints) await api.patch(path, { spec: { taints: null } });
       return true;
     },
     { timeoutMs: 120_000, intervalMs: 100 },

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { run } from '../../support/run.js';
 import { TEST_IMAGE } from '../images/test-image.js';
 import { locate, tool } from '../tools/index.js';
-import { API_IP, CRI_SOCKET, NODE_IPV4, NODE_IPV6, NODE_NAME, POD_RANGES, SERVICE_RANGES } from './addresses.js';
+import { API_IP, CRI_SOCKET, NODE_IPV4, NODE_NAME, SERVICE_RANGES } from './addresses.js';
+import { readSpec } from './spec.js';
+import { toolAt, type Versions } from './versions.js';
 
 export const SERVICES = [
   'etcd',
@@ -18,14 +20,12 @@ export type Service = (typeof SERVICES)[number];
 
 const QPS = 1000;
 
-/** Writes the credentials, configuration and command line of every service into the folder `state`. */
+type Flags = Record<string, string | number | boolean>;
+
+/** Writes the credentials, configuration and command line of every service into the first node's folder. */
 export async function configure(state: string): Promise<void> {
-  const write = (name: string, content: string | object) => {
-    const path = join(state, name);
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, typeof content === 'string' ? content : JSON.stringify(content));
-    return path;
-  };
+  const write = writerIn(state);
+  const { versions } = readSpec(state);
 
   // One self-signed certificate is the TLS pair, the root CA and the service account key.
   const [cert, key] = [join(state, 'cert.pem'), join(state, 'key.pem')];
@@ -41,11 +41,9 @@ export async function configure(state: string): Promise<void> {
   const tokens = `${adminToken},admin,1,system:masters\n${nodeToken},system:node:${NODE_NAME},2,system:nodes\n`;
   const controller = { kubeconfig: admin, 'leader-elect': false, 'secure-port': 0 };
   const unthrottled = { 'kube-api-qps': QPS, 'kube-api-burst': QPS };
-  write('cni/10-test.conflist', NETWORK);
 
-  const flags: Record<Service, Record<string, string | number | boolean>> = {
+  const flags: Record<Service, Flags> = {
     etcd: { 'data-dir': '/var/lib/etcd' },
-    containerd: { config: write('containerd.toml', await containerdConfig(state)) },
     'kube-apiserver': {
       'etcd-servers': 'http://127.0.0.1:2379',
       'advertise-address': NODE_IPV4,
@@ -60,8 +58,10 @@ export async function configure(state: string): Promise<void> {
       'authorization-mode': 'Node,RBAC',
       'allow-privileged': true,
       'kubelet-preferred-address-types': 'InternalIP',
-      'feature-gates': 'MutatingAdmissionPolicy=true',
-      'runtime-config': 'admissionregistration.k8s.io/v1beta1=true',
+      ...(versions.kubernetes !== '1.30' && {
+        'feature-gates': 'MutatingAdmissionPolicy=true',
+        'runtime-config': 'admissionregistration.k8s.io/v1beta1=true',
+      }),
       'audit-policy-file': write('audit-policy.json', AUDIT_POLICY),
       'audit-log-path': join(state, 'audit.log'),
       'audit-log-maxsize': 4096,
@@ -76,19 +76,57 @@ export async function configure(state: string): Promise<void> {
       'node-monitor-grace-period': '1h',
     },
     'kube-scheduler': { ...controller, ...unthrottled },
+    ...(await workerFlags(state, kubeconfigFor(state, nodeToken))),
+  };
+  await writeCommands(state, flags);
+  mkdirSync(join(state, 'apps'));
+}
+
+/** Like `configure`, for a node that runs only containerd and kubelet. `firstState` is the first node's folder. */
+export async function configureWorker(state: string, firstState: string): Promise<void> {
+  for (const file of ['cert.pem', 'key.pem', 'kubeconfig']) copyFileSync(join(firstState, file), join(state, file));
+  // The API server reads its tokens only when it starts. Impersonation gives the same rights as a node's own token.
+  const user = {
+    token: readFileSync(join(firstState, 'admin.token'), 'utf8'),
+    as: `system:node:${readSpec(state).addresses.name}`,
+    'as-groups': ['system:nodes'],
+  };
+  const kubeconfig = { ...kubeconfigFor(state, user.token), users: [{ name: 'test', user }] };
+  await writeCommands(state, await workerFlags(state, kubeconfig));
+}
+
+function writerIn(state: string) {
+  return (name: string, content: string | object) => {
+    const path = join(state, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, typeof content === 'string' ? content : JSON.stringify(content));
+    return path;
+  };
+}
+
+async function workerFlags(state: string, kubeconfig: object): Promise<Record<'containerd' | 'kubelet', Flags>> {
+  const write = writerIn(state);
+  const { addresses, versions } = readSpec(state);
+  write('cni/10-test.conflist', network(addresses.podRanges));
+  mkdirSync(join(state, 'static-pods'));
+  return {
+    containerd: { config: write('containerd.toml', await containerdConfig(state, versions)) },
     kubelet: {
-      config: write('kubelet.json', kubeletConfig(state)),
-      kubeconfig: write('kubelet.kubeconfig', kubeconfigFor(state, nodeToken)),
-      'node-ip': `${NODE_IPV4},${NODE_IPV6}`,
+      config: write('kubelet.json', kubeletConfig(state, versions)),
+      kubeconfig: write('kubelet.kubeconfig', kubeconfig),
+      'node-ip': `${addresses.ipv4},${addresses.ipv6}`,
     },
   };
+}
+
+async function writeCommands(state: string, flags: Partial<Record<Service, Flags>>): Promise<void> {
+  const { versions } = readSpec(state);
   const commands: Record<string, string[]> = {};
-  for (const service of SERVICES) {
-    const args = Object.entries(flags[service]).map(([name, value]) => `--${name}=${String(value)}`);
-    commands[service] = [await tool(service), ...args];
+  for (const [service, values] of Object.entries(flags)) {
+    const args = Object.entries(values).map(([name, value]) => `--${name}=${String(value)}`);
+    commands[service] = [await toolAt(versions, service as Service), ...args];
   }
-  write('services.json', commands);
-  for (const folder of ['static-pods', 'apps']) mkdirSync(join(state, folder));
+  writerIn(state)('services.json', commands);
 }
 
 export function kubeconfigFor(state: string, token: string, server = `https://${API_IP}`): object {
@@ -109,7 +147,7 @@ const AUDIT_POLICY = {
   rules: [{ level: 'Request', userGroups: ['system:serviceaccounts'] }, { level: 'None' }],
 };
 
-const NETWORK = {
+const network = (podRanges: string[]) => ({
   cniVersion: '0.4.0',
   name: 'test',
   plugins: [
@@ -119,16 +157,21 @@ const NETWORK = {
       isGateway: true,
       ipam: {
         type: 'host-local',
-        ranges: POD_RANGES.map((subnet) => [{ subnet }]),
+        ranges: podRanges.map((subnet) => [{ subnet }]),
         routes: [{ dst: '0.0.0.0/0' }, { dst: '::/0' }],
       },
     },
   ],
-};
+});
 
-async function containerdConfig(state: string): Promise<string> {
+/** containerd 2 migrates this format as it starts. */
+async function containerdConfig(state: string, versions: Versions): Promise<string> {
+  const disabled = [
+    'io.containerd.internal.v1.opt',
+    ...(versions.containerd === '2' ? ['io.containerd.nri.v1.nri'] : []),
+  ];
   return `version = 2
-disabled_plugins = ["io.containerd.internal.v1.opt"]
+disabled_plugins = ${JSON.stringify(disabled)}
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "${TEST_IMAGE}"
 restrict_oom_score_adj = true
@@ -140,7 +183,7 @@ conf_dir = ${JSON.stringify(join(state, 'cni'))}
 `;
 }
 
-function kubeletConfig(state: string): object {
+function kubeletConfig(state: string, versions: Versions): object {
   return {
     apiVersion: 'kubelet.config.k8s.io/v1beta1',
     kind: 'KubeletConfiguration',
@@ -151,7 +194,6 @@ function kubeletConfig(state: string): object {
     tlsPrivateKeyFile: join(state, 'key.pem'),
     cgroupDriver: 'cgroupfs',
     cgroupRoot: `/${basename(state)}`,
-    failCgroupV1: false,
     failSwapOn: false,
     oomScoreAdj: 0,
     resolvConf: '',
@@ -165,8 +207,11 @@ function kubeletConfig(state: string): object {
     maxPods: 400,
     kubeAPIQPS: QPS,
     kubeAPIBurst: QPS,
-    // Without this, a container's second restart waits 10 s and its third 20 s.
-    featureGates: { KubeletCrashLoopBackOffMax: true },
-    crashLoopBackOff: { maxContainerRestartPeriod: '2s' },
+    ...(versions.kubernetes !== '1.30' && {
+      failCgroupV1: false,
+      // Without this, a container's second restart waits 10 s and its third 20 s.
+      featureGates: { KubeletCrashLoopBackOffMax: true },
+      crashLoopBackOff: { maxContainerRestartPeriod: '2s' },
+    }),
   };
 }

@@ -10,8 +10,10 @@ import { connect as connectTls } from 'node:tls';
 import { Agent, type Dispatcher } from 'undici';
 import { REPO, run, type RunOptions, type RunResult } from '../../support/run.js';
 import { waitFor } from '../../support/wait-for.js';
-import { API_IP, CRI_SOCKET, NODE_IPV4, NODE_IPV6, NODE_NAME } from './addresses.js';
+import { API_IP, CRI_SOCKET } from './addresses.js';
 import type { Service } from './configure.js';
+import { readSpec } from './spec.js';
+import { toolAt, type Versions } from './versions.js';
 
 /** Every PID here is as the node sees it: use it with `node.kill` and under `node.proc`, never with `process.kill`. */
 export interface NodeProcess {
@@ -48,11 +50,12 @@ const HEALTH_URLS: Partial<Record<Service, string>> = {
   kubelet: 'http://127.0.0.1:10248/healthz',
 };
 
-/** The machine that the cluster runs on: its namespaces, processes and services. It shares the host's files. */
+/** A machine that the cluster runs on: its namespaces, processes and services. It shares the host's files. */
 export class TestNode {
-  readonly name = NODE_NAME;
-  readonly ipv4 = NODE_IPV4;
-  readonly ipv6 = NODE_IPV6;
+  readonly name: string;
+  readonly ipv4: string;
+  readonly ipv6: string;
+  readonly versions: Versions;
   /** For commands run in the node, and for hostPath volumes. `hostPath(criSocket)` reaches it from a test. */
   readonly criSocket = CRI_SOCKET;
   /** The node's /proc, as a path that the test process can read. */
@@ -73,6 +76,11 @@ export class TestNode {
 
   /** `state` is a folder that goes with the cluster. It holds `<service>.log`, and tests may put files there. */
   constructor(readonly state: string) {
+    const { addresses, versions } = readSpec(state);
+    this.name = addresses.name;
+    this.ipv4 = addresses.ipv4;
+    this.ipv6 = addresses.ipv6;
+    this.versions = versions;
     this.#hostPid = readFileSync(join(state, 'pid'), 'utf8').trim();
     this.proc = this.hostPath('/proc');
     this.kubeconfig = join(state, 'kubeconfig');
@@ -120,6 +128,13 @@ export class TestNode {
       return exited;
     };
     return { pid, output: () => output, exited, stop };
+  }
+
+  /** Takes the path of a docker-archive. */
+  async importImage(archive: string): Promise<void> {
+    // This makes ctr 2 import by itself, as ctr 1 does, and not through containerd's transfer service.
+    const local = this.versions.containerd === '2' ? ['--local'] : [];
+    await this.run([await toolAt(this.versions, 'ctr'), '--namespace=k8s.io', 'images', 'import', ...local, archive]);
   }
 
   /** A TCP connection made from the node's network namespace. */

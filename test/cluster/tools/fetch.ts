@@ -37,17 +37,43 @@ export async function fetchApt(packages: string): Promise<string> {
       const missing = [...plan.stdout.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]!);
       await run([...apt, 'download', ...new Set([...wanted, ...missing])], { cwd: folder });
     });
-    for (const archive of readdirSync(folder)) {
-      await run(['dpkg', '-x', archive, 'root'], { cwd: folder });
-      rmSync(join(folder, archive));
-    }
+    await unpack(folder);
   });
   return join(folder, 'root');
 }
 
-/** An apt-get command with package lists of its own, so it needs no root and the machine's may be stale or absent. */
-async function privateApt(): Promise<string[]> {
-  const state = join(CACHE, 'apt/state');
+/** Like `fetchApt`, from another Debian release. It leaves out dependencies, which would bring another C library. */
+export async function fetchAptSuite(packages: string, suite: string): Promise<string> {
+  const folder = await cachedFolder(`apt/${folderName(`${packages} ${suite}`)}`, async (folder) => {
+    await withLock('apt', async () => {
+      const apt = await privateApt(`state-${suite}`, `deb ${await debianMirror()} ${suite} main`);
+      await run([...apt, 'download', ...packages.split(' ')], { cwd: folder });
+    });
+    await unpack(folder);
+  });
+  return join(folder, 'root');
+}
+
+async function unpack(folder: string): Promise<void> {
+  for (const archive of readdirSync(folder)) {
+    await run(['dpkg', '-x', archive, 'root'], { cwd: folder });
+    rmSync(join(folder, archive));
+  }
+}
+
+async function debianMirror(): Promise<string> {
+  const { stdout } = await run([...(await privateApt()), 'indextargets', '--format', '$(REPO_URI)', 'Label: Debian']);
+  const [mirror] = stdout.split('\n');
+  if (!mirror) throw new Error("none of this machine's apt sources is a Debian mirror");
+  return mirror;
+}
+
+/**
+ * An apt-get command with package lists of its own, so it needs no root and the machine's may be stale or absent.
+ * `source`, a line of sources.list, takes the place of the machine's sources.
+ */
+async function privateApt(name = 'state', source?: string): Promise<string[]> {
+  const state = join(CACHE, 'apt', name);
   mkdirSync(join(state, 'lists/partial'), { recursive: true });
   mkdirSync(join(state, 'archives/partial'), { recursive: true });
   const settings = [
@@ -60,6 +86,10 @@ async function privateApt(): Promise<string[]> {
     '#clear APT::Update::Post-Invoke;',
     '#clear APT::Update::Post-Invoke-Success;',
   ];
+  if (source) {
+    writeFileSync(join(state, 'sources.list'), `${source}\n`);
+    settings.push(`Dir::Etc::SourceList "${state}/sources.list";`, 'Dir::Etc::SourceParts "/dev/null";');
+  }
   writeFileSync(join(state, 'apt.conf'), `${settings.join('\n')}\n`);
   const apt = ['apt-get', '--quiet', '--config-file', join(state, 'apt.conf')];
   const updated = join(state, 'updated');

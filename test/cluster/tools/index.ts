@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { run } from '../../support/run.js';
 import { cachedFolder, digest } from './cache.js';
-import { fetchApt, fetchConda } from './fetch.js';
+import { fetchApt, fetchAptSuite, fetchConda } from './fetch.js';
 import { PACKAGES, type Source, type ToolName } from './packages.js';
 
 export type { ToolName };
@@ -58,7 +58,7 @@ async function find(name: string, source: Source): Promise<Program> {
 
 function fetchPackages(file: string, source: Source): Promise<string> {
   if ('apt' in source) {
-    if (onPath('apt-get')) return fetchApt(source.apt);
+    if (onPath('apt-get')) return source.suite ? fetchAptSuite(source.apt, source.suite) : fetchApt(source.apt);
     throw new Error(`${file} is not on PATH, and there is no apt-get to fetch it. Install it (Debian: ${source.apt}).`);
   }
   const manager = onPath('micromamba') ?? onPath('mamba') ?? onPath('conda');

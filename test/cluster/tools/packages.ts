@@ -1,4 +1,5 @@
-export type Source = ({ apt: string } | { conda: string }) & {
+/** `suite` names another Debian release than the machine's, from which only the named packages are taken. */
+export type Source = ({ apt: string; suite?: string } | { conda: string }) & {
   /** The program's file name, if that is not its key. */
   file?: string;
   /** A copy on PATH is used only if, run with these arguments, it prints a match. */
@@ -6,6 +7,8 @@ export type Source = ({ apt: string } | { conda: string }) & {
 };
 
 const kubernetes: Source = { conda: 'kubernetes-server=1.34.3', accept: ['--version', /v1\.3[45]\./] };
+const kubernetes130: Source = { conda: 'kubernetes-server=1.30.3', accept: ['--version', /v1\.30\./] };
+const containerd2: Source = { apt: 'containerd', suite: 'forky', accept: ['-v', /\sv?2\.\d+\.\d/] };
 
 /** Where each third-party program comes from when it is not on PATH. Several packages are separated by spaces. */
 export const PACKAGES = {
@@ -15,17 +18,25 @@ export const PACKAGES = {
   busybox: { apt: 'busybox-static' },
   containerd: { apt: 'containerd' },
   'containerd-shim-runc-v2': { apt: 'containerd' },
+  'containerd-shim-runc-v2@2': { ...containerd2, file: 'containerd-shim-runc-v2' },
+  'containerd@2': { ...containerd2, file: 'containerd' },
   ctr: { apt: 'containerd' },
+  'ctr@2': { ...containerd2, file: 'ctr' },
   curl: { apt: 'curl' },
   etcd: { apt: 'etcd-server' },
   helm: { conda: 'kubernetes-helm' },
   'host-local': { apt: 'containernetworking-plugins' },
   ip: { apt: 'iproute2' },
   'kube-apiserver': kubernetes,
+  'kube-apiserver@1.30': { ...kubernetes130, file: 'kube-apiserver' },
   'kube-controller-manager': kubernetes,
+  'kube-controller-manager@1.30': { ...kubernetes130, file: 'kube-controller-manager' },
   'kube-scheduler': kubernetes,
+  'kube-scheduler@1.30': { ...kubernetes130, file: 'kube-scheduler' },
   kubectl: { conda: 'kubernetes-client=1.34.3', accept: ['version --client', /Client Version: v1\.3[3-5]\.\d+\s/] },
+  'kubectl@1.30': { conda: 'kubernetes-client=1.30.3', file: 'kubectl', accept: ['version --client', /: v1\.30\./] },
   kubelet: kubernetes,
+  'kubelet@1.30': { ...kubernetes130, file: 'kubelet' },
   nginx: { apt: 'nginx' },
   node20: { conda: 'nodejs=20', file: 'node', accept: ['--version', /^v20\.(19|2\d)\./] },
   node24: { conda: 'nodejs=24', file: 'node', accept: ['--version', /^v24\./] },
@@ -36,6 +47,7 @@ export const PACKAGES = {
   'qemu-aarch64-static': { apt: 'qemu-user-static' },
   'redis-server': { apt: 'redis-server' },
   runc: { apt: 'runc' },
+  'runc@1.4': { conda: 'runc=1.4', file: 'runc', accept: ['--version', /^runc version 1\.4\./] },
   socat: { apt: 'socat' },
   wget: { apt: 'wget' },
   'xtables-legacy-multi': { apt: 'iptables' },

@@ -1,0 +1,26 @@
+import type { Versions } from '../cluster/node/versions.js';
+import { userNamespaceProblem } from './user-namespace-problem.js';
+
+/** Test files, and the cluster that they have to themselves. */
+export interface Entry {
+  name: string;
+  versions: Versions;
+  files: string[];
+  /** Why this machine cannot run it, if it cannot. */
+  problem?: () => Promise<string | undefined>;
+}
+
+const CORE = ['test/e2e/main-job.test.ts', 'test/e2e/liveness.test.ts', 'test/e2e/admission.test.ts'];
+
+export const ENTRIES: Entry[] = [
+  { name: 'kubernetes-1.30', versions: { kubernetes: '1.30' }, files: CORE },
+  { name: 'containerd-2', versions: { containerd: '2' }, files: CORE },
+  {
+    name: 'user-namespaces',
+    // Kubelet refuses `hostUsers: false` with the default runtime.
+    versions: { containerd: '2', runc: '1.4' },
+    files: ['test/matrix/user-namespaces.test.ts'],
+    problem: userNamespaceProblem,
+  },
+  { name: 'two-nodes', versions: {}, files: ['test/matrix/two-nodes.test.ts'] },
+];
