@@ -77,7 +77,7 @@ async function allPids(): Promise<number[]> {
 }
 
 async function findInits(wanted: Set<string>, known: ReadonlySet<string>): Promise<Map<string, ContainerProcess>> {
-  const pids = await allPids();
+  const pids = (await allPids()).sort((a, b) => a - b);
   // PIDs are handed out in a circle, and this file ends with the latest.
   const latest = Number((await readFile('/proc/loadavg', 'latin1')).split(' ').at(-1));
   const oldestToNewest = [...pids.filter((pid) => pid > latest), ...pids.filter((pid) => pid <= latest)];
