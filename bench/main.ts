@@ -9,6 +9,7 @@ import { withCluster } from '../test/cluster/start.js';
 import { tool } from '../test/cluster/tools/index.js';
 import { step } from '../test/support/progress.js';
 import { run } from '../test/support/run.js';
+import { killToUnready } from './crash.js';
 import { Fleet } from './fleet.js';
 import { execCost, kubeletCost, kubeletIdle } from './kubelet.js';
 import { emptyAgentMemory, nsprobeLoad, startToAllProbed } from './nsprobe.js';
@@ -32,6 +33,7 @@ async function describeMachine({ api, node }: Cluster): Promise<string> {
 /** Only one fleet runs at a time, and the agent only while it is measured. */
 async function measure(cluster: Cluster, results: Results): Promise<void> {
   if (wanted('ready')) results.readySeconds = await portOpenToReady(cluster, options);
+  if (wanted('crash')) results.crashSeconds = await killToUnready(cluster, options);
   if (wanted('exec')) results.kubelet.exec = await execCost(cluster, options);
   if (wanted('scale')) results.emptyAgent = await emptyAgentMemory(cluster, options);
   if (handlers.length === 0 && !wanted('start') && !wanted('scale')) return;

@@ -4,14 +4,13 @@ import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../test/cluster/cluster.js';
 import type { Metrics } from '../test/cluster/metrics.js';
-import { containerStatus } from '../test/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
 import { type Cost, cost } from './cost.js';
 import { type Fleet, PROBES } from './fleet.js';
 import type { Handler, Options } from './options.js';
 import { profiled, saveProfile } from './profile.js';
-import { lateness, quantile, type Spread, spread } from './stats.js';
+import { lateness, quantile, type Spread, spread, sum } from './stats.js';
 import { agentMemory, cpuSeconds, type Memory, podCgroup } from './usage.js';
 
 export interface Load extends Cost {
@@ -72,7 +71,7 @@ export async function nsprobeLoad(
     apiRequests: agent.requests(since).filter(({ verb }) => verb !== 'watch').length,
     failedProbes: increase('nsprobe_probe_total', { result: 'failed' }),
     agentErrors: increase('nsprobe_agent_errors_total'),
-    restarts: containerStatus(await agent.pod())!.restartCount,
+    restarts: sum((await agent.pod()).status!.containerStatuses!.map(({ restartCount }) => restartCount)),
     resources: pod.spec!.containers[0]!.resources,
   };
   step(

@@ -5,7 +5,7 @@ import { CACHE } from '../test/cluster/tools/cache.js';
 export const HANDLERS = ['http', 'tcp', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];
 
-const DEFAULT_SCENARIOS = [...HANDLERS, 'exec', 'start', 'scale', 'ready'] as const;
+const DEFAULT_SCENARIOS = [...HANDLERS, 'exec', 'start', 'scale', 'ready', 'crash'] as const;
 export type Scenario = (typeof DEFAULT_SCENARIOS)[number];
 
 export interface Options {
@@ -34,6 +34,7 @@ Scenarios:
   start            time from the agent's start until it has probed every pod
   scale            ten times the load, under the limits in deploy/
   ready            time from a port opening to the pod being Ready, at the default period
+  crash            time from a container being killed to the pod being unready
 
 Examples:
   npm run bench                                                 everything
@@ -70,7 +71,7 @@ export function parseOptions(): Options {
     .option('--exec-pods <count>', 'for exec, which costs too much to run on them all', positive, 20)
     .option('--scale-pods <count>', 'for scale', positive, 250)
     .option('--scale-rate <count>', 'probes a second, for scale', positive, 1100)
-    .option('--ready-pods <count>', 'for each side of ready', positive, 20)
+    .option('--ready-pods <count>', 'for each side of ready and of crash', positive, 20)
     .option('--warmup <seconds>', 'before measuring; kubelet, which has no JIT, gets half', positive, 30)
     .option('--seconds <seconds>', 'the length of one measurement', positive, 15)
     .option('--repeats <count>', 'measurements of each figure', positive, 3)

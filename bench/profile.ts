@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { SourceMap, type SourceMapPayload } from 'node:module';
 import type { Profiler } from 'node:inspector';
 import { basename, join } from 'node:path';
@@ -12,15 +12,16 @@ const FILE = 'agent.cpuprofile';
 /** An agent that writes a V8 CPU profile into the cluster's folder when it exits. */
 export function profiled({ node }: Cluster, env: Record<string, string>): AgentOptions {
   const flags = `--cpu-prof --cpu-prof-interval=250 --cpu-prof-dir=/profile --cpu-prof-name=${FILE}`;
+  const folder = join(node.state, 'profile');
+  mkdirSync(folder, { recursive: true });
+  // The agent is not root.
+  chmodSync(folder, 0o777);
   return {
     env: { ...env, NODE_OPTIONS: `${env.NODE_OPTIONS ?? ''} ${flags}` },
     patch: ({ spec }) => {
       const pod = spec!.template.spec!;
       const agent = pod.containers[0]!;
-      (pod.volumes ??= []).push({
-        name: 'profile',
-        hostPath: { path: join(node.state, 'profile'), type: 'DirectoryOrCreate' },
-      });
+      (pod.volumes ??= []).push({ name: 'profile', hostPath: { path: folder } });
       (agent.volumeMounts ??= []).push({ name: 'profile', mountPath: '/profile' });
       // The samples are held in memory.
       delete agent.resources?.limits;

@@ -7,16 +7,14 @@ import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
 import { PORT, PROBES } from './fleet.js';
 import type { Options } from './options.js';
-import { type Spread, spread } from './stats.js';
+import type { SideBySide } from './results.js';
+import { spread } from './stats.js';
 
 const EARLIEST_OPEN_MS = 2000;
 const DEFAULT_PERIOD_MS = 10_000;
 
 /** In seconds. Ports open at times spread evenly over one period, so neither side gains from its phase. */
-export async function portOpenToReady(
-  cluster: Cluster,
-  options: Options,
-): Promise<{ kubelet: Spread; nsprobe: Spread }> {
+export async function portOpenToReady(cluster: Cluster, options: Options): Promise<SideBySide> {
   step('Measuring the time from a port opening to the pod being Ready');
   await cluster.agent.deploy({ env: options.agentEnv });
   const ns = await cluster.createNamespace('bench-ready');

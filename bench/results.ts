@@ -4,6 +4,8 @@ import type { Handler, Options } from './options.js';
 import type { Spread } from './stats.js';
 import type { Memory } from './usage.js';
 
+export type SideBySide = Record<'kubelet' | 'nsprobe', Spread>;
+
 /** What results.json holds. A scenario that did not run leaves its part out. */
 export interface Results {
   machine: string;
@@ -15,5 +17,6 @@ export interface Results {
   crowd?: Load;
   scale?: Load;
   startSeconds?: Spread;
-  readySeconds?: { kubelet: Spread; nsprobe: Spread };
+  readySeconds?: SideBySide;
+  crashSeconds?: SideBySide;
 }

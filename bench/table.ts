@@ -1,7 +1,7 @@
 import type { Cost } from './cost.js';
 import type { Load } from './nsprobe.js';
 import { HANDLERS } from './options.js';
-import type { Results } from './results.js';
+import type { Results, SideBySide } from './results.js';
 import type { Spread } from './stats.js';
 
 type Row = [figure: string, nsprobe: string, kubelet: string, ratio: string, target: string, met?: boolean];
@@ -98,7 +98,12 @@ function scaleRows({ crowd, scale, emptyAgent, nsprobe: { http } }: Results): Ro
   ];
 }
 
-function timeRows({ startSeconds, readySeconds }: Results): Row[] {
+function sideBySideRow(figure: string, { nsprobe, kubelet }: SideBySide, maxRatio: number): Row {
+  const ratio = nsprobe.median / kubelet.median;
+  return [figure, ranged(nsprobe, 's'), ranged(kubelet, 's'), digits(ratio), `at most ${maxRatio}`, ratio <= maxRatio];
+}
+
+function timeRows({ startSeconds, readySeconds, crashSeconds }: Results): Row[] {
   const rows: Row[] = [];
   if (startSeconds) {
     rows.push([
@@ -110,18 +115,8 @@ function timeRows({ startSeconds, readySeconds }: Results): Row[] {
       startSeconds.median < 4,
     ]);
   }
-  if (readySeconds) {
-    const { nsprobe, kubelet } = readySeconds;
-    const ratio = nsprobe.median / kubelet.median;
-    rows.push([
-      'port open to Ready, 10 s period',
-      ranged(nsprobe, 's'),
-      ranged(kubelet, 's'),
-      digits(ratio),
-      'at most 0.1',
-      ratio <= 0.1,
-    ]);
-  }
+  if (readySeconds) rows.push(sideBySideRow('port open to Ready, 10 s period', readySeconds, 0.1));
+  if (crashSeconds) rows.push(sideBySideRow('container killed to unready', crashSeconds, 0.2));
   return rows;
 }
 

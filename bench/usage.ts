@@ -25,7 +25,7 @@ export function processCpuSeconds({ node }: Cluster, pid: number): number {
 }
 
 export interface Memory {
-  /** The agent and its helpers. */
+  /** The agent, the launcher and the helpers. */
   pssMiB: number;
   helpersPssMiB: number;
   /** The most that has counted against the pod's memory limit, kernel memory included. */
@@ -41,7 +41,7 @@ export async function agentMemory({ agent, node }: Cluster): Promise<Memory> {
     ? join(cgroup, 'memory.peak')
     : join(cgroup.replace('cpuacct', 'memory'), 'memory.max_usage_in_bytes');
   return {
-    pssMiB: pss(await agent.pid()) + helpersPssMiB,
+    pssMiB: pss(await agent.pid()) + pss(await agent.pid('launcher')) + helpersPssMiB,
     helpersPssMiB,
     cgroupPeakMiB: Number(readFileSync(peak, 'utf8')) / MIB,
   };
