@@ -45,6 +45,12 @@ export class Agent {
 
   /** Installs deploy/ with these changes and no others, and waits until it is Ready. Quick if it already is. */
   async deploy(options: AgentOptions = {}): Promise<V1Pod> {
+    await this.apply(options);
+    return this.waitForReady();
+  }
+
+  /** `deploy`, without the wait. */
+  async apply(options: AgentOptions): Promise<void> {
     const { api, node } = this.#cluster;
     const [objects] = await Promise.all([this.#manifests(options.liveness), this.loadImage()]);
     const wanted = objects.find(({ kind }) => kind === 'DaemonSet') as V1DaemonSet;
@@ -62,7 +68,6 @@ export class Agent {
       // Unlike an apply, a replacement also undoes what an earlier test patched.
       writeFileSync(record, fingerprint(await (live ? api.put(DAEMON_SET, wanted) : api.post(DAEMON_SETS, wanted))));
     }
-    return this.waitForReady();
   }
 
   /** Deletes what `deploy` made, but for the namespace, and waits until the agent has exited. */
@@ -87,16 +92,21 @@ export class Agent {
   }
 
   /** Waits until the DaemonSet's newest template runs and is Ready, and returns its pod. */
-  async waitForReady(): Promise<V1Pod> {
-    const ready = async () => {
+  waitForReady(): Promise<V1Pod> {
+    return this.waitForNewest('to be Ready', isReady);
+  }
+
+  /** Waits until a pod of the DaemonSet's newest template passes `check`, and returns it. */
+  async waitForNewest(what: string, check: (pod: V1Pod) => boolean): Promise<V1Pod> {
+    const passing = async () => {
       const { metadata } = await this.#cluster.api.get<V1DaemonSet>(DAEMON_SET);
       const generation = metadata!.annotations?.['deprecated.daemonset.template.generation'];
       const pod = await this.pod();
       const current = pod.metadata!.labels!['pod-template-generation'] === generation;
-      if (current && pod.metadata!.ownerReferences?.[0]?.uid === metadata!.uid && isReady(pod)) return pod;
+      if (current && pod.metadata!.ownerReferences?.[0]?.uid === metadata!.uid && check(pod)) return pod;
       throw new Error(`its status is ${JSON.stringify(pod.status)}`);
     };
-    return waitFor('the agent to be Ready', ready, { timeoutMs: 90_000, intervalMs: 100 }).catch(
+    return waitFor(`the agent ${what}`, passing, { timeoutMs: 90_000, intervalMs: 100 }).catch(
       async (error: unknown) => {
         throw new Error(`${String(error)}\n${await this.logs().catch(() => '')}`);
       },

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, type TestApp, useNamespace, waitFor } from '../cluster/index.js';
-import { conditionsIn, probe, probingGoesOn, READY, startPod, writesIn } from '../faults/observe.js';
+import { cluster, describeCluster, type TestApp, useNamespace } from '../cluster/index.js';
+import { conditionsIn, helpersReplaced, probe, probingGoesOn, READY, startPod, writesIn } from '../faults/observe.js';
 import { countFromNow, type Counts, rideOut, startOutagePods } from '../faults/outage.js';
 
 const READY_PODS = 50;
@@ -33,22 +33,13 @@ describeCluster('a node full of pods', () => {
     await probingGoesOn(apps, 2);
     expect(writesIn(ns, { since })).toEqual([]);
     expect(await conditionsIn(ns, types)).toEqual(before);
-    const pid = await cluster.agent.pid();
-    expect(cluster.agent.helpers().map(({ parent }) => parent)).toEqual(apps.map(() => pid));
+    const launcher = await cluster.agent.pid('launcher');
+    expect(cluster.agent.helpers().map(({ parent }) => parent)).toEqual(apps.map(() => launcher));
   }
 
-  async function agentReplaced(replace: (pid: number) => Promise<unknown>): Promise<void> {
-    const pid = await cluster.agent.pid();
-    await replace(pid);
-    const replaced = () => {
-      const helpers = cluster.agent.helpers();
-      return helpers.length > 0 && helpers.every(({ parent }) => parent !== pid);
-    };
-    await waitFor("a new agent's helpers", replaced, { intervalMs: 300 });
-  }
-
-  it('sees no write when the agent is killed', () =>
-    unnoticed(() => agentReplaced((pid) => cluster.node.kill(pid, 'SIGKILL'))));
+  it.for(['agent', 'launcher'] as const)('sees no write when the %s is killed', (container) =>
+    unnoticed(() => helpersReplaced(async () => cluster.node.kill(await cluster.agent.pid(container), 'SIGKILL'))),
+  );
 
   it('sees no write when the agent is stopped and started', () =>
     unnoticed(async () => {
@@ -59,7 +50,7 @@ describeCluster('a node full of pods', () => {
 
   it('sees no write when the agent is rolled', () =>
     unnoticed(() =>
-      agentReplaced(() => cluster.kubectl(['rollout', 'restart', '-n', 'nsprobe', 'daemonset/nsprobe'])),
+      helpersReplaced(() => cluster.kubectl(['rollout', 'restart', '-n', 'nsprobe', 'daemonset/nsprobe'])),
     ));
 
   it.for(['kubelet', 'containerd'] as const)('sees no write when %s is restarted', (service) =>

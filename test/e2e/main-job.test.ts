@@ -266,7 +266,8 @@ describeCluster('the agent outside a pod', () => {
     let ready: V1Pod;
     try {
       ready = await ns.waitForReady('web');
-      expect(cluster.agent.helpers().map(({ parent }) => parent)).toEqual([agent.pid]);
+      const launcher = cluster.node.processes().find(({ parent }) => parent === agent.pid)!;
+      expect(cluster.agent.helpers().map(({ parent }) => parent)).toEqual([launcher.pid]);
     } finally {
       await agent.stop('SIGTERM');
     }

@@ -83,6 +83,17 @@ export async function waitForNoHelperIn(netns: string): Promise<void> {
   await waitFor('the helper to end', () => helpersIn(netns).length === 0, { intervalMs: 200 });
 }
 
+/** Waits until every helper that ran before `fault` has ended, and a new one runs. */
+export async function helpersReplaced(fault: () => Promise<unknown>): Promise<void> {
+  const old = new Set(cluster.agent.helpers().map(({ pid }) => pid));
+  await fault();
+  const replaced = () => {
+    const helpers = cluster.agent.helpers();
+    return helpers.length > 0 && helpers.every(({ pid }) => !old.has(pid));
+  };
+  await waitFor('new helpers in place of the old', replaced, { intervalMs: 300 });
+}
+
 /** Kills a pod's container, and waits until kubelet has started another. */
 export async function restartContainer(ns: Namespace, name: string): Promise<void> {
   await cluster.node.kill((await ns.mainProcess(name)).pid, 'SIGKILL');

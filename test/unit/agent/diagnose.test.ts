@@ -26,6 +26,12 @@ it.each([
   expect(diagnose({ address, port: 8080 }, on8080(...bound))).toBe(`port 8080 listens on ${text}`);
 });
 
+it('names a virtual machine as the likely cause where the pod has a tap device, unless the port is open', () => {
+  const tried = { address: '10.0.0.2', port: 8080 };
+  expect(diagnose(tried, having([], true))).toMatch(/tap device.*KubeVirt.*use kubelet's own probe$/);
+  expect(diagnose(tried, having([{ address: '127.0.0.1', port: 8080 }], true))).toContain('set host: localhost');
+});
+
 it('lists the open ports in a steady order, and not without end', () => {
   const tried = { address: '10.0.0.2', port: 1 };
   const many = Array.from({ length: 400 }, (_, i) => ({ address: '::', port: 409 - i }));
