@@ -40,6 +40,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
   const earlierById = new Map(before?.containers.map((container) => [container.id, container]));
   const containers = longRunningContainers(pod.spec).map((container): ContainerView => {
     const status = statuses.get(container.name);
+    const policy = restartPolicyOf(container, pod);
     const running = finished ? undefined : status?.state?.running;
     const id = running && bareId(status?.containerID);
     const earlier = id === undefined ? undefined : earlierById.get(id);
@@ -52,8 +53,8 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
       runningSince: id === undefined ? -Infinity : runningSince,
       started: id !== undefined && (!container.startupProbe || status?.started === true || earlier?.started === true),
       hasRun: hasRun(status),
-      finished: hasFinished(container, status, pod.spec?.restartPolicy),
-      mayFinish: (container.restartPolicy ?? pod.spec?.restartPolicy ?? 'Always') !== 'Always',
+      finished: hasFinished(container, status, policy),
+      mayFinish: policy !== 'Always',
     };
   });
   const podIPs = podIPsOf(pod);
@@ -88,10 +89,13 @@ function hasRun(status: V1ContainerStatus | undefined): boolean {
   return Boolean(status?.state?.running ?? status?.state?.terminated ?? status?.lastState?.terminated);
 }
 
-function hasFinished(container: V1Container, status: V1ContainerStatus | undefined, podPolicy = 'Always'): boolean {
+function restartPolicyOf(container: V1Container, { spec }: V1Pod): string {
+  return container.restartPolicy ?? spec?.restartPolicy ?? 'Always';
+}
+
+function hasFinished(container: V1Container, status: V1ContainerStatus | undefined, policy: string): boolean {
   const ended = status?.state?.terminated;
   if (!ended || container.restartPolicyRules?.length) return false;
-  const policy = container.restartPolicy ?? podPolicy;
   return policy === 'Never' || (policy === 'OnFailure' && ended.exitCode === 0);
 }
 

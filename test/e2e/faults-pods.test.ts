@@ -56,7 +56,7 @@ describeCluster('pods in trouble', () => {
       await ns.setProbes('tried', { ready: null });
       await ns.waitForPod('tried', 'to lose its condition', (pod) => !condition(pod, READY));
       await waitForNoHelperIn(netns);
-      expect(writesIn(ns, { pod: 'tried' })).toHaveLength(2);
+      expect(await observe.loggedWrites(ns, 'tried', 2)).toHaveLength(2);
     });
 
     it('a restarted container loses the True until it passes', async () => {

@@ -1,7 +1,7 @@
 // Which pods the agent takes on, and how closely it follows them.
 import { beforeAll, expect, it } from 'vitest';
 import { cluster, containerStatus, describeCluster, TEST_IMAGE, useNamespace } from '../cluster/index.js';
-import { helpersIn, probe, reasonsOf, startPod, writesIn } from '../faults/observe.js';
+import { helpersIn, loggedWrites, probe, reasonsOf, startPod } from '../faults/observe.js';
 
 /** A pod's spec, in which an init container first changes the pod's network. */
 function networkChangedBy(script: string) {
@@ -36,7 +36,7 @@ describeCluster('the agent', () => {
       await node.kill(kubelet!, 'SIGCONT');
     }
     await ns.waitForReason('crashing', 'ProbeSucceeded');
-    const reasons = reasonsOf(writesIn(ns, { pod: 'crashing' }));
+    const reasons = reasonsOf(await loggedWrites(ns, 'crashing', 3));
     expect(reasons).toEqual(['ProbeSucceeded', 'ContainerNotRunning', 'ProbeSucceeded']);
   });
 
@@ -55,6 +55,6 @@ describeCluster('the agent', () => {
   it('follows an app whose first process has left for a namespace of its own', async () => {
     const script = 'app -c /control/$(POD_UID).app -m ok -d 0 127.0.0.1 8080 & exec unshare -n sleep 3600';
     await startPod(ns, 'unshared', { app: { command: ['sh', '-c', script], securityContext: { privileged: true } } });
-    expect(reasonsOf(writesIn(ns, { pod: 'unshared' }))).toEqual(['ProbeSucceeded']);
+    expect(reasonsOf(await loggedWrites(ns, 'unshared', 1))).toEqual(['ProbeSucceeded']);
   });
 });

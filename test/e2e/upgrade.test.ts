@@ -66,7 +66,8 @@ describeCluster(`an upgrade from ${FIRST_RELEASE}`, () => {
     await probingGoesOn(apps, 5);
     expect(await conditionsIn(ns, types)).toEqual(before);
     expect(writesIn(ns, { since })).toEqual([]);
-    expect(cluster.agent.helpers()).toHaveLength(apps.length);
+    // That release's helpers have a longer name.
+    expect(cluster.node.processes().filter(({ name }) => name.startsWith('nsprobe-helper'))).toHaveLength(apps.length);
     return layoutOf(agent);
   }
 

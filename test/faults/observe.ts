@@ -43,6 +43,14 @@ export function writesIn(ns: Namespace, { since = 0, pod }: { since?: number; po
     });
 }
 
+/** Returns all of a pod's writes once there are `count`. A write is logged a moment after its effect can be read. */
+export function loggedWrites(ns: Namespace, pod: string, count: number): Promise<Write[]> {
+  return waitFor(`${count} writes to ${pod} in the audit log`, () => {
+    const writes = writesIn(ns, { pod });
+    return writes.length >= count && writes;
+  });
+}
+
 export function reasonsOf(writes: readonly Write[]): (string | undefined)[] {
   return writes.flatMap(({ conditions }) => conditions.map(({ reason }) => reason));
 }
