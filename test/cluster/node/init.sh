@@ -19,6 +19,9 @@ for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/p
   echo "${setting#*=}" >"$file"
   mount --bind "$file" "/proc/sys/${setting%=*}"
 done
+# A pod with a user namespace may mount /proc only if the node has one in which no file is covered, as those now are.
+mkdir /run/whole-proc
+mount -t proc proc /run/whole-proc
 mount --make-rshared /
 
 # Both ends of the veth pair stay in here, so no packet can leave.
