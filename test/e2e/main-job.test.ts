@@ -16,7 +16,7 @@ import {
   useNamespace,
   waitFor,
 } from '../cluster/index.js';
-import { writesIn } from '../faults/observe.js';
+import { waitForWrites, writesIn } from '../faults/observe.js';
 import { SLOWNESS } from '../support/wait-for.js';
 
 const READY = 'nsprobe.io/ready';
@@ -155,6 +155,8 @@ describeCluster('the agent as a DaemonSet', () => {
     it('explains a wrong annotation and a gate with no annotation, and leaves other pods alone', async () => {
       const bystander = await ns.app(await ns.createPod('bystander', { probes }));
       const before = condition(await ns.waitForReady('bystander'), READY);
+      await waitForWrites(() => cluster.agent.metrics());
+      const since = Date.now();
       await ns.createPod('typo', { probes: { ready: 'httpGet: {port: 8080}\nperiodSecond: 5' } });
       await ns.createPod('no-annotation', { gates: ['ready'] });
 
@@ -165,7 +167,7 @@ describeCluster('the agent as a DaemonSet', () => {
 
       await bystander.waitForConnections(3);
       expect(condition(await ns.pod('bystander'), READY)).toEqual(before);
-      expect(writesIn(ns, { pod: 'bystander' })).toHaveLength(1);
+      expect(writesIn(ns, { since, pod: 'bystander' })).toEqual([]);
     });
 
     it('needs every gate of a pod with several probes, and finds ports by name', async () => {
