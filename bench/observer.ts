@@ -24,9 +24,10 @@ export class Observer {
     return observer;
   }
 
+  /** It leaves out Ready, in which a busy kubelet can still be showing the outage before. */
   isHealthy(pod: string): boolean {
     const state = this.#states.get(pod)?.at(-1);
-    return state !== undefined && state.nsprobe && state.kubelet && state.ready;
+    return state !== undefined && state.nsprobe && state.kubelet;
   }
 
   /** When a prober was first seen to fail the pod, from `since` on. */
