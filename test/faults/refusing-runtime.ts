@@ -15,7 +15,7 @@ export async function refusingRuntime(socket: string, podUid: string, text: stri
   const server = createServer((request, response) => {
     response.setHeader('content-type', 'application/grpc');
     if (request.url.endsWith('/StopContainer')) {
-      response.setHeader('grpc-status', '2').setHeader('grpc-message', encodeURIComponent(text)).end();
+      response.writeHead(200, { 'grpc-status': '2', 'grpc-message': encodeURIComponent(text) }).end();
     } else {
       response.addTrailers({ 'grpc-status': '0' });
       response.end(grpcMessage(...(request.url.endsWith('/ContainerStatus') ? running : [])));
