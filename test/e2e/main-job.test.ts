@@ -253,7 +253,11 @@ describeCluster('the agent as a DaemonSet', () => {
   it("lists and watches its own node's pods only", () => {
     const reads = cluster.agent.requests().filter(({ verb, code }) => ['list', 'watch'].includes(verb) && code === 200);
     expect(reads.map(({ verb }) => verb)).toContain('watch');
-    for (const { uri } of reads) expect(decodeURIComponent(uri)).toContain(`spec.nodeName=${cluster.node.name}`);
+    // After a broken watch, the agent learns the server's revision by asking for one name.
+    const selectors = reads.map(({ uri }) => new URLSearchParams(uri.split('?')[1]).get('fieldSelector') ?? '');
+    for (const selector of selectors.filter((each) => !each.startsWith('metadata.name='))) {
+      expect(selector).toContain(`spec.nodeName=${cluster.node.name}`);
+    }
   });
 });
 
