@@ -35,6 +35,7 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       // The Kubernetes types are declared as classes, but their values are plain JSON.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      '@typescript-eslint/no-misused-spread': 'off',
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
     },
   },
@@ -51,6 +52,7 @@ export default defineConfig(
   mayNotImport('spec', ['cli', 'agent', 'kube', 'transport', 'telemetry']),
   mayNotImport('pod', ['cli', 'agent', 'probes', 'transport', 'telemetry']),
   mayNotImport('migrate', ['cli', 'agent', 'kube', 'manifests', 'transport', 'telemetry']),
+  mayNotImport('webhook', ['cli', 'agent', 'kube', 'manifests', 'transport']),
   mayNotImport('probes', ['cli', 'agent', 'kube', 'transport', 'spec', 'telemetry'], [ownSockets]),
   mayNotImport('transport', ['cli', 'agent', 'kube', 'probes', 'spec']),
   mayNotImport('kube', ['cli', 'agent', 'probes', 'transport', 'spec']),

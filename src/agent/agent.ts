@@ -6,6 +6,7 @@ import type { PodRef } from '../kube/conditions.js';
 import { EventRecorder } from '../kube/events.js';
 import { type PodListener, watchPods } from '../kube/pod-watch.js';
 import { WriteQueue } from '../kube/write-queue.js';
+import { isShadowed } from '../migrate/shadow.js';
 import { refOf } from '../pod/metadata.js';
 import type { Stopper } from '../runtime/stopper.js';
 import { errorReporter, type Logger, type Reporter, throttled } from '../telemetry/log.js';
@@ -44,7 +45,10 @@ export interface AgentOptions {
 export class Agent {
   readonly metrics: Metrics;
   readonly #options: AgentOptions;
-  readonly #pods = new PodRegistry((pod) => this.#createController(pod));
+  readonly #pods = new PodRegistry(
+    (pod) => this.#createController(pod),
+    (pod) => isShadowed(pod, this.#options.planOptions),
+  );
   readonly #spare = new NodeSpare();
   readonly #stalls: StallMeter;
   readonly #scheduler: Scheduler;

@@ -6,7 +6,7 @@ const MAX_LISTED = 8;
 /** Why a connection to `tried` may have been refused, going by what listens in the pod. */
 export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey): string {
   const { port } = tried;
-  const bound = [...new Set(listeners.filter((each) => each.port === port).map(({ address }) => address))].sort();
+  const bound = addressesOn(port, listeners);
   if (bound.length === 0 && hasTapDevice) {
     return (
       `nothing listens on port ${port}, and the pod has a tap device: if its IP leads on to a virtual machine, as in ` +
@@ -33,6 +33,28 @@ export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey): 
     return `${where} only, which is ${family}: bind ${address} too, or set ipFamily: ${family}`;
   }
   return `${where} only: bind ${wildcard}${isLoopback(tried.address) ? ', or leave host out' : ''}`;
+}
+
+/** The same for kubelet's probe, which always goes to the pod's first IP. Empty if kubelet's own Event says as much. */
+export function diagnoseForKubelet(tried: Endpoint, { listeners }: Survey): string {
+  const { port, address } = tried;
+  const bound = addressesOn(port, listeners);
+  if (bound.length === 0)
+    return listeners.length === 0 ? '' : `nothing listens on port ${port}; ${openPorts(listeners)}`;
+
+  const wildcard = isV6(address) ? '::' : '0.0.0.0';
+  if (bound.includes(wildcard) || bound.includes(address)) return '';
+  const where = `port ${port} listens on ${listOf(bound)} only`;
+  if (bound.every(isLoopback)) {
+    return `${where}, which is loopback: bind ${wildcard}, or have nsprobe probe it with nsprobe.io/takeover=localhost`;
+  }
+  if (bound.some((each) => isV6(each) === isV6(address))) return `${where}: bind ${wildcard}`;
+  const [its, kubelets] = isV6(address) ? ['IPv4', 'IPv6'] : ['IPv6', 'IPv4'];
+  return `${where}, which is ${its}, and kubelet uses the pod's ${kubelets} address: bind ${wildcard} too`;
+}
+
+function addressesOn(port: number, listeners: readonly Endpoint[]): string[] {
+  return [...new Set(listeners.filter((each) => each.port === port).map(({ address }) => address))].sort();
 }
 
 function openPorts(listeners: readonly Endpoint[]): string {

@@ -62,6 +62,9 @@ export class PodController {
     this.#unread = planner.catchUpAt === undefined ? undefined : pod;
     scheduler.schedule(this.#readEdit, planner.catchUpAt ?? Infinity);
 
+    const deadlineAt = clock.now() + view.deadline - clock.wallTime();
+    scheduler.schedule(this.#onDeadline, view.terminating ? Infinity : deadlineAt);
+
     if (isFromList) writer.forgetVersion();
     const onPod = manageable(conditionsOf(pod), plan);
     const isNewest = writer.observe(onPod, pod.metadata?.resourceVersion);
@@ -84,9 +87,10 @@ export class PodController {
   samples(): ProbeSample[] {
     if (this.#seen?.view.finished) return [];
     const { namespace, name: pod } = this.#ref;
-    return [...this.#runners].map(([key, runner]) => ({
+    return (this.#seen?.plan ?? []).map(({ key, shadowOf }) => ({
       labels: { namespace, pod, probe: key.slice(PREFIX.length) },
-      ...runner.sample(),
+      shadowOf,
+      ...this.#runnerOf(key).sample(),
     }));
   }
 
@@ -94,6 +98,7 @@ export class PodController {
   close(): void {
     for (const runner of this.#runners.values()) runner.stop();
     this.#parts.scheduler.cancel(this.#readEdit);
+    this.#parts.scheduler.cancel(this.#onDeadline);
     this.#parts.network.update(undefined);
     this.#parts.exitWatch.update([], false);
     this.#parts.close();
@@ -103,9 +108,24 @@ export class PodController {
     if (this.#unread) this.update(this.#unread);
   };
 
+  /** Kubelet begins to end the pod now, and says so only when it has finished. */
+  readonly #onDeadline = (): void => {
+    if (this.#seen) this.#seen.view = { ...this.#seen.view, terminating: true };
+    this.#reconcile();
+  };
+
+  #runnerOf(key: string): ProbeRunner {
+    const { clock, scheduler, actions } = this.#parts;
+    const runner =
+      this.#runners.get(key) ??
+      new ProbeRunner(key, clock, scheduler, { ...actions, onStartupPassed: () => this.#reconcile() });
+    this.#runners.set(key, runner);
+    return runner;
+  }
+
   #reconcile(): void {
     if (!this.#seen) return;
-    const { clock, scheduler, network, exitWatch, writer, actions } = this.#parts;
+    const { network, exitWatch, writer } = this.#parts;
     const { plan, conditions } = this.#seen;
     const view = withStopped(this.#seen.view, this.#vanished);
     const containerIds = runningIdsIn(view);
@@ -117,12 +137,15 @@ export class PodController {
 
     const observed = new Map(conditions.map((condition) => [condition.type, condition]));
     const unplanned = new Set([...this.#runners.keys(), ...observed.keys()]);
-    for (const planned of plan) {
-      const runner = this.#runners.get(planned.key) ?? new ProbeRunner(planned.key, clock, scheduler, actions);
-      this.#runners.set(planned.key, runner);
-      runner.update({ plan: planned, view, observed: observed.get(planned.key) });
+    const update = (planned: PlannedProbe, pendingStartups: readonly PlannedProbe[]): void => {
+      this.#runnerOf(planned.key).update({ plan: planned, view, observed: observed.get(planned.key), pendingStartups });
       unplanned.delete(planned.key);
-    }
+    };
+    // Startup probes go first, since the others depend on where they stand.
+    const startups = plan.filter(({ probe, wasForStartup }) => probe?.type === 'startup' || wasForStartup);
+    for (const planned of startups) update(planned, []);
+    const pending = startups.filter(({ key }) => this.#runnerOf(key).isPendingStartup);
+    for (const planned of plan) if (!startups.includes(planned)) update(planned, pending);
     for (const key of unplanned) {
       this.#runners.get(key)?.stop();
       this.#runners.delete(key);

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Clock } from '../clock.js';
+import { planShadows, type ShadowOptions } from '../migrate/shadow.js';
 import { annotationsOf } from '../pod/metadata.js';
 import { planPod } from '../spec/plan.js';
-import type { PlannedProbe, PlanOptions, Probe } from '../spec/types.js';
+import type { PlannedProbe, Probe } from '../spec/types.js';
 import { TokenBucket } from '../token-bucket.js';
 
 /** The CPU time that reading one pod's annotations may take, however often they are edited. */
 const BURST_MS = 200;
 const MS_PER_SECOND = 10;
 
-export type NodePlanOptions = Omit<PlanOptions, 'podIPs' | 'lastValid'>;
+export type NodePlanOptions = Omit<ShadowOptions, 'podIPs' | 'lastValid'>;
 
 /** Keeps one pod's plan up to date with its annotations, at a bounded cost. */
 export class PodPlanner {
@@ -41,9 +42,10 @@ export class PodPlanner {
     if (this.#isBehind || !(isEdited || hasNewIPs)) return this.#plan;
 
     const lastValid = new Map<string, Probe>();
-    for (const { key, probe } of this.#plan) if (probe) lastValid.set(key, probe);
+    for (const { key, probe, shadowOf } of this.#plan) if (probe && !shadowOf) lastValid.set(key, probe);
     const cpuBefore = this.#clock.cpuMs();
-    this.#plan = planPod(pod, { ...this.#options, lastValid, ...(podIPs.length > 0 && { podIPs }) });
+    const own = planPod(pod, { ...this.#options, lastValid, ...(podIPs.length > 0 && { podIPs }) });
+    this.#plan = [...own, ...planShadows(pod, own, this.#options)];
     this.#plannedFor = { annotations, podIPs };
 
     const [tookMs, now] = [this.#clock.cpuMs() - cpuBefore, this.#clock.now()];

@@ -8,7 +8,7 @@ import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
 import type { PodNetwork } from '../transport/pod-network.js';
-import { diagnose } from './diagnose.js';
+import { diagnose, diagnoseForKubelet } from './diagnose.js';
 import { type ProbeVerdict, proberFor } from './prober-for.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
@@ -99,7 +99,7 @@ export class PodProber {
 
     if (wantsDiagnosis) share.addCpu(DIAGNOSIS_CPU_MS);
     const survey = wantsDiagnosis ? await network.survey() : undefined;
-    const diagnosis = survey && diagnose(verdict.endpoint, survey);
+    const diagnosis = survey && (target.isShadow ? diagnoseForKubelet : diagnose)(verdict.endpoint, survey);
     const refusal = { address: verdict.endpoint.address, wasUnseen: !verdict.reachedApp, diagnosis };
     return { result: 'failed', message, refusal };
   }

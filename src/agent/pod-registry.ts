@@ -8,18 +8,20 @@ import type { PodController } from './pod-controller.js';
 /** The node's pods, by UID, so that one recreated under the same name inherits nothing. */
 export class PodRegistry {
   readonly #createController: (pod: PodRef) => PodController;
+  readonly #isShadowed: (pod: V1Pod) => boolean;
   readonly #controllers = new Map<string, PodController>();
   /** Of every pod, probed or not: a process must not be taken for another pod's. */
   readonly #containerIds = new Map<string, readonly string[]>();
 
-  constructor(createController: (pod: PodRef) => PodController) {
+  constructor(createController: (pod: PodRef) => PodController, isShadowed: (pod: V1Pod) => boolean) {
+    this.#isShadowed = isShadowed;
     this.#createController = createController;
   }
 
   update(pod: V1Pod, isFromList: boolean): void {
     const ref = refOf(pod);
     this.#containerIds.set(ref.uid, containerIdsOf(pod));
-    if (!this.#controllers.has(ref.uid) && needsController(pod)) {
+    if (!this.#controllers.has(ref.uid) && this.#needsController(pod)) {
       this.#controllers.set(ref.uid, this.#createController(ref));
     }
     this.#controllers.get(ref.uid)?.update(pod, isFromList);
@@ -51,9 +53,10 @@ export class PodRegistry {
     this.#controllers.get(uid)?.close();
     this.#controllers.delete(uid);
   }
-}
 
-/** All that is left to do for a finished pod is to clear a True. */
-function needsController(pod: V1Pod): boolean {
-  return isFinished(pod) ? conditionsOf(pod).some(({ status }) => status === 'True') : usesNsprobe(pod);
+  #needsController(pod: V1Pod): boolean {
+    // All that is left to do for a finished pod is to clear a True.
+    if (isFinished(pod)) return conditionsOf(pod).some(({ status }) => status === 'True');
+    return usesNsprobe(pod) || this.#isShadowed(pod);
+  }
 }

@@ -3,9 +3,10 @@ import type { Condition } from '../kube/conditions.js';
 import type { PodEvent } from '../kube/events.js';
 import type { StopRequest } from '../runtime/stopper.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
+import { callHttpHook } from './http-hook.js';
 import type { Scheduler } from './scheduler.js';
 import { ProbeState } from './state/probe-state.js';
-import type { AttemptRequest, Effect, Input, Outcome, PodChange } from './state/types.js';
+import type { AttemptRequest, Effect, Input, Outcome, PodChange, StopOrder } from './state/types.js';
 
 const RESULT_LABELS = {
   passed: 'successful',
@@ -26,23 +27,31 @@ export interface PodActions {
   reportStop(): void;
 }
 
+export interface RunnerActions extends PodActions {
+  onStartupPassed(): void;
+}
+
 /** Feeds one ProbeState its inputs and carries out its effects. It has no rule of its own. */
 export class ProbeRunner {
   readonly #key: string;
   readonly #clock: Clock;
   readonly #scheduler: Scheduler;
-  readonly #actions: PodActions;
+  readonly #actions: RunnerActions;
   readonly #state: ProbeState;
   readonly #counts = { successful: 0, failed: 0, error: 0 };
   #attempts = new AbortController();
   #isStopped = false;
 
-  constructor(key: string, clock: Clock, scheduler: Scheduler, actions: PodActions) {
+  constructor(key: string, clock: Clock, scheduler: Scheduler, actions: RunnerActions) {
     this.#key = key;
     this.#clock = clock;
     this.#scheduler = scheduler;
     this.#actions = actions;
     this.#state = new ProbeState(key, instantOn(clock), Math.random());
+  }
+
+  get isPendingStartup(): boolean {
+    return this.#state.isPendingStartup;
   }
 
   update(change: PodChange): void {
@@ -56,8 +65,9 @@ export class ProbeRunner {
     this.#attempts.abort();
   }
 
-  sample(): Omit<ProbeSample, 'labels'> {
-    return { condition: this.#state.condition, counts: this.#counts, invalid: this.#state.isInvalid };
+  sample(): Omit<ProbeSample, 'labels' | 'shadowOf'> {
+    const { condition, isInvalid, disagrees } = this.#state;
+    return { condition, counts: this.#counts, invalid: isInvalid, disagrees };
   }
 
   readonly #onTimer = (): void => this.#send({ kind: 'time-passed' });
@@ -85,12 +95,10 @@ export class ProbeRunner {
         this.#actions.raiseEvent(this.#key, effect.event);
         break;
       case 'stop-container':
-        this.#actions.stopContainer({
-          containerId: effect.container.id,
-          graceSeconds: effect.graceSeconds,
-          stillWanted: () => !this.#isStopped && this.#state.containerToStop?.id === effect.container.id,
-          onStopping: () => this.#send({ kind: 'stop-began', container: effect.container }),
-        });
+        this.#stopContainer(effect);
+        break;
+      case 'startup-passed':
+        this.#actions.onStartupPassed();
         break;
       case 'report-error':
         this.#actions.reportError(effect.error);
@@ -101,6 +109,17 @@ export class ProbeRunner {
       case 'report-stop':
         this.#actions.reportStop();
     }
+  }
+
+  #stopContainer({ container, graceSeconds, httpHook, target }: StopOrder): void {
+    this.#actions.stopContainer({
+      containerId: container.id,
+      graceSeconds,
+      stillWanted: () => !this.#isStopped && this.#state.containerToStop?.id === container.id,
+      onStopping: () => this.#send({ kind: 'stop-began', container }),
+      callHttpHook: httpHook && ((signal) => callHttpHook(httpHook, target, this.#actions, signal)),
+      onHookFailed: (cause) => this.#send({ kind: 'hook-failed', container, cause }),
+    });
   }
 
   async #attempt(request: AttemptRequest): Promise<void> {

@@ -10,13 +10,15 @@ import * as probe from './probe/command.js';
 import * as release from './release/command.js';
 import * as status from './status/command.js';
 import * as stopper from './stopper/command.js';
+import * as webhook from './webhook/command.js';
 
 const program = new Command('nsprobe')
   .description("Kubernetes probes, sent from inside each pod's network namespace")
   .version(VERSION)
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
-for (const command of [agent, probe, lint, convert, status, doctor, release, stopper]) command.register(program);
+for (const command of [agent, webhook, probe, lint, convert, status, doctor, release, stopper])
+  command.register(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error) => {

@@ -1,22 +1,18 @@
-import type { V1Pod } from '@kubernetes/client-node';
-import { longRunningContainers } from '../spec/containers.js';
+import type { V1Container } from '@kubernetes/client-node';
+import { type MoveOptions, ProbeMover } from '../migrate/move.js';
 import { printable } from '../printable.js';
-import { PREFIX } from '../spec/types.js';
-import { annotationFor } from './annotation.js';
+import type { Probe } from '../spec/types.js';
 import { type ManifestDocument, parseDocuments } from './documents.js';
 import { type Addition, editDocument } from './editor.js';
-import { leave, Unconvertible } from '../migrate/exec/translation.js';
 import type { Located, Path } from './located.js';
-import { findResources, isBuiltIn, planOffline, podOf, type Resource } from './templates.js';
-
-const PROBE_FIELDS = ['readinessProbe', 'livenessProbe', 'startupProbe'] as const;
+import { findResources, isBuiltIn, OFFLINE, podOf, type Resource } from './templates.js';
 
 /** What became of one of kubelet's probes. */
 export interface Note {
   readonly line: number;
   readonly object: string;
   readonly container: string;
-  readonly probe: (typeof PROBE_FIELDS)[number];
+  readonly probe: `${Probe['type']}Probe`;
   /** `left` could not be converted; `skipped` was not asked for. */
   readonly outcome: 'converted' | 'left' | 'skipped';
   readonly key?: string;
@@ -26,9 +22,9 @@ export interface Note {
 
 export interface ConvertOptions {
   readonly liveness?: boolean;
+  readonly startup?: boolean;
+  readonly host?: 'localhost';
 }
-
-type Result = Pick<Note, 'outcome' | 'key' | 'remarks'>;
 
 interface Work {
   readonly notes: Note[];
@@ -57,75 +53,40 @@ function convertDocument({ text, root }: ManifestDocument, options: ConvertOptio
 }
 
 function convertPod({ at, kind, name }: Resource, options: ConvertOptions, work: Work): void {
-  let pod = podOf(at);
-  const oldGates = gatesOf(pod);
-  const annotations: Record<string, string> = {};
-
-  const convert = (container: Located, probe: Located, field: Note['probe']): Result => {
-    if (field === 'startupProbe') return skipped('kubelet keeps startup probes, and nsprobe waits for them');
-    if (field === 'livenessProbe' && !options.liveness) return skipped('pass --liveness to convert it');
-    const type = field === 'livenessProbe' ? 'liveness' : 'readiness';
-    try {
-      const { text, caveats } = annotationFor(container, probe, type);
-      const key = freeKey(pod, type, container.get('name')?.text ?? '');
-      pod = withProbe(pod, key, text, type === 'readiness');
-      annotations[key] = text;
-      work.removals.push(probe.path);
-      if (!isBuiltIn(kind)) caveats.push("check that this kind's controller gives its pods the annotation and gate");
-      return { outcome: 'converted', key, remarks: caveats };
-    } catch (error) {
-      if (error instanceof Unconvertible) return { outcome: 'left', remarks: [error.message] };
-      throw error;
-    }
-  };
+  const mover = new ProbeMover(podOf(at), { skip: skipper(options), host: options.host, plan: OFFLINE });
+  const caveats = isBuiltIn(kind) ? [] : ["check that this kind's controller gives its pods the annotation and gate"];
 
   for (const container of ['initContainers', 'containers'].flatMap((list) => at.get('spec', list)?.items ?? [])) {
-    for (const field of PROBE_FIELDS) {
-      const probe = container.get(field);
-      if (!probe || probe.isNull) continue;
-      const where = { line: probe.line, object: name, container: printable(container.get('name')?.text ?? '') };
-      work.notes.push({ ...where, probe: field, ...convert(container, probe, field) });
+    const containerName = container.get('name')?.text ?? '';
+    const value = { ...(container.value as V1Container), name: containerName };
+    for (const [type, move] of mover.move(value, (type) => lateMergeIn(container, type))) {
+      const { line, path } = container.get(`${type}Probe`) ?? container;
+      if (move.outcome === 'converted') {
+        work.removals.push(path);
+        move.remarks.push(...caveats);
+      }
+      work.notes.push({ line, object: name, container: printable(containerName), probe: `${type}Probe`, ...move });
     }
   }
 
-  const gates = gatesOf(pod)
-    .slice(oldGates.length)
-    .map((conditionType) => ({ conditionType }));
-  if (Object.keys(annotations).length > 0) {
-    work.additions.push({ path: [...at.path, 'metadata', 'annotations'], added: annotations });
+  const gates = mover.gates.map((conditionType) => ({ conditionType }));
+  if (Object.keys(mover.annotations).length > 0) {
+    work.additions.push({ path: [...at.path, 'metadata', 'annotations'], added: mover.annotations });
   }
   if (gates.length > 0) work.additions.push({ path: [...at.path, 'spec', 'readinessGates'], added: gates });
 }
 
-function skipped(remark: string): Result {
-  return { outcome: 'skipped', remarks: [remark] };
+function skipper({ liveness, startup }: ConvertOptions): MoveOptions['skip'] {
+  return (type) => {
+    if (type === 'liveness' && !liveness) return 'pass --liveness to convert it';
+    if (type !== 'startup' || startup) return undefined;
+    return 'kubelet keeps it, and nsprobe waits for it: pass --liveness --startup to convert it';
+  };
 }
 
-function gatesOf(pod: V1Pod): string[] {
-  return pod.spec?.readinessGates?.map((gate) => gate.conditionType) ?? [];
-}
-
-/** `ready` or `live`, then the container's name if there are several, then a number if that is taken. */
-function freeKey(pod: V1Pod, type: 'readiness' | 'liveness', container: string): string {
-  const suffix = longRunningContainers(pod.spec).length > 1 ? `-${container}` : '';
-  const base = `${type === 'liveness' ? 'live' : 'ready'}${suffix}`.slice(0, 60).replace(/-+$/, '');
-  for (let count = 1; ; count++) {
-    const key = PREFIX + (count === 1 ? base : `${base}-${count}`);
-    const isTaken =
-      pod.metadata?.annotations?.[key] !== undefined || (type === 'liveness' && gatesOf(pod).includes(key));
-    if (!isTaken) return key;
-  }
-}
-
-/** Asks the agent's own rules whether the new probe would run, and would push no other past a limit. */
-function withProbe(pod: V1Pod, key: string, text: string, gated: boolean): V1Pod {
-  const next = structuredClone(pod);
-  next.metadata = { annotations: { ...pod.metadata?.annotations, [key]: text } };
-  if (gated && !gatesOf(pod).includes(key)) next.spec?.readinessGates?.push({ conditionType: key });
-  const plan = new Map(planOffline(next).map((entry) => [entry.key, entry]));
-  for (const needed of [key, ...planOffline(pod).flatMap((entry) => (entry.probe ? entry.key : []))]) {
-    const { probe, problem } = plan.get(needed) ?? {};
-    if (!probe) leave(problem?.message ?? 'the pod has too many probes');
-  }
-  return next;
+function lateMergeIn(container: Located, type: Probe['type']): string | undefined {
+  const hasOne = [container, ...(container.get(`${type}Probe`)?.walk() ?? [])].some((at) => at.hasLateMerge);
+  return hasOne
+    ? 'a "<<" follows a key that it also sets, which tools read in different ways: put it first'
+    : undefined;
 }

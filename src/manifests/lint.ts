@@ -1,15 +1,17 @@
 import { isMap, isScalar } from 'yaml';
+import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
 import { printable } from '../printable.js';
+import { planPod } from '../spec/plan.js';
 import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
 import { parseDocuments } from './documents.js';
 import { type Located, nameOf } from './located.js';
-import { findResources, planOffline, podOf, type Resource } from './templates.js';
+import { findResources, OFFLINE, podOf, type Resource } from './templates.js';
 
 export interface Finding {
   readonly line: number;
   readonly object: string;
   readonly key: string;
-  readonly reason: Problem['reason'] | 'NoGate' | 'Misplaced' | 'Repeated';
+  readonly reason: Problem['reason'] | 'NoGate' | 'Misplaced' | 'Repeated' | 'InvalidLabel';
   readonly message: string;
 }
 
@@ -32,8 +34,12 @@ const QUALIFIED_NAME = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
 export function lintManifest(text: string, options: LintOptions = {}): LintResult {
   const result = { podTemplates: 0, probes: 0, findings: [] as Finding[] };
   for (const resource of parseDocuments(text).flatMap(({ root }) => findResources(root))) {
-    const plan = resource.isPod ? planOffline(podOf(resource.at)) : [];
-    const found = [...misplaced(resource), ...(resource.isPod ? lintPod(resource.at, plan, options) : [])];
+    const plan = resource.isPod ? planPod(podOf(resource.at), OFFLINE) : [];
+    const found = [
+      ...misplaced(resource),
+      ...takeoverLabel(resource),
+      ...(resource.isPod ? lintPod(resource.at, plan, options) : []),
+    ];
     result.podTemplates += Number(resource.isPod);
     result.probes += plan.length;
     for (const { line, key, reason, message } of found) {
@@ -59,7 +65,21 @@ function misplaced({ at, isPod }: Resource): Found[] {
     at.get('spec', 'annotations'),
   ];
   if (!isPod) places.push(at.get('metadata', 'annotations'));
-  return places.flatMap(ours).map(([key, { line }]) => ({ line, key, reason: 'Misplaced', message }));
+  const label = at.get('metadata', 'labels', TAKEOVER_LABEL);
+  const probes = places.flatMap(ours).filter(([, value]) => value !== label);
+  return probes.map(([key, { line }]) => ({ line, key, reason: 'Misplaced', message }));
+}
+
+/** Tools such as Kustomize put a label on every object, so it is misplaced only where the pods would lack it. */
+function takeoverLabel({ at }: Resource): Found[] {
+  const label = at.get('metadata', 'labels', TAKEOVER_LABEL);
+  if (!label) return [];
+  const where = { line: label.line, key: TAKEOVER_LABEL };
+  if (!isTakeoverMode(label.text)) return [{ ...where, reason: 'InvalidLabel', message: wrongMode(label.value) }];
+  const template = at.get('spec', 'template') ?? at.get('spec', 'jobTemplate', 'spec', 'template');
+  if (!template || template.get('metadata', 'labels', TAKEOVER_LABEL)) return [];
+  const message = 'only pods and namespaces are read: move this label to metadata.labels of the pod template';
+  return [{ ...where, reason: 'Misplaced', message }];
 }
 
 function lintPod(at: Located, plan: PlannedProbe[], options: LintOptions): Found[] {
@@ -89,7 +109,7 @@ function lintProbe(pod: Located, entry: PlannedProbe, options: LintOptions): Fou
   if (problem) {
     return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
   }
-  if (gated || probe?.type === 'liveness' || options.allowUngated) return undefined;
+  if (gated || probe?.type !== 'readiness' || options.allowUngated) return undefined;
   const mend = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
   return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${mend}` };
 }

@@ -1,8 +1,8 @@
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { isMap, isSeq } from 'yaml';
-import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../spec/plan.js';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../spec/plan.js';
 import { printable } from '../printable.js';
-import type { PlannedProbe } from '../spec/types.js';
+import type { PlanOptions } from '../spec/types.js';
 import type { Located } from './located.js';
 
 /** Something with `metadata` or a `spec`: an object, or a template inside one. */
@@ -68,14 +68,16 @@ export function podOf(at: Located): V1Pod {
 }
 
 /** Offline, the pod's IPs and the agent's flags are unknown, and are given the benefit of the doubt. */
-export function planOffline(pod: V1Pod): PlannedProbe[] {
-  return planPod(pod, { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, canStopContainers: true });
-}
+export const OFFLINE: PlanOptions = {
+  unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES,
+  canStopContainers: true,
+};
 
 function containerOf(at: Located): V1Container {
   return {
     name: at.get('name')?.text ?? '',
     restartPolicy: at.get('restartPolicy')?.text,
+    lifecycle: at.get('lifecycle')?.value as V1Container['lifecycle'],
     ports: mappings(at.get('ports')).map((port) => ({
       name: port.get('name')?.text,
       containerPort: Number(port.get('containerPort')?.value),

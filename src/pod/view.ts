@@ -14,6 +14,8 @@ export interface ContainerView {
   readonly runningSince: number;
   /** Kubelet's startup probe has passed, or there is none. */
   readonly started: boolean;
+  /** Kubelet's own verdict. */
+  readonly ready: boolean;
   readonly hasRun: boolean;
   /** It has ended and will not be restarted. */
   readonly finished: boolean;
@@ -24,7 +26,10 @@ export interface ContainerView {
 /** All of a pod's changing state that matters to its probes, but for annotations and conditions. */
 export interface PodView {
   readonly podIPs: readonly string[];
+  /** Kubelet is ending it: it is being deleted, or is past its deadline. */
   readonly terminating: boolean;
+  /** When `activeDeadlineSeconds` runs out, on the wall clock. */
+  readonly deadline: number;
   readonly finished: boolean;
   readonly graceSeconds: number;
   readonly hostPID: boolean;
@@ -52,6 +57,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
       startedAt,
       runningSince: id === undefined ? -Infinity : runningSince,
       started: id !== undefined && (!container.startupProbe || status?.started === true || earlier?.started === true),
+      ready: status?.ready === true,
       hasRun: hasRun(status),
       finished: hasFinished(container, status, policy),
       mayFinish: policy !== 'Always',
@@ -61,7 +67,8 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
   const sameSandbox = containers.some(({ id }) => id !== undefined && earlierById.has(id));
   return {
     podIPs: podIPs.length === 0 && sameSandbox && before ? before.podIPs : podIPs,
-    terminating: Boolean(pod.metadata?.deletionTimestamp),
+    terminating: Boolean(pod.metadata?.deletionTimestamp) || now.wall >= deadlineOf(pod),
+    deadline: deadlineOf(pod),
     finished,
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     hostPID: pod.spec?.hostPID === true,
@@ -83,6 +90,11 @@ export function isFinished({ status }: V1Pod): boolean {
 
 export function podIPsOf({ status }: V1Pod): string[] {
   return status?.podIPs?.map(({ ip }) => ip) ?? [];
+}
+
+function deadlineOf({ spec, status }: V1Pod): number {
+  if (!spec?.activeDeadlineSeconds || !status?.startTime) return Infinity;
+  return new Date(status.startTime).getTime() + spec.activeDeadlineSeconds * 1000;
 }
 
 function hasRun(status: V1ContainerStatus | undefined): boolean {

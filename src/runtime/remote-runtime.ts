@@ -38,9 +38,9 @@ export class RemoteRuntime implements Runtime {
     return this.#call({ id: ++this.#lastId, method: 'podOfRunning', containerId });
   }
 
-  async stop(containerId: string, podUid: string, seconds: number): Promise<void> {
+  stop(containerId: string, podUid: string, seconds: number): Promise<string | undefined> {
     const graceSeconds = Math.min(Math.max(seconds, 0), MAX_GRACE_SECONDS);
-    await this.#call({ id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds }, graceSeconds * 1000);
+    return this.#call({ id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds }, graceSeconds * 1000);
   }
 
   async #call(call: Call, extraMs = 0): Promise<string | undefined> {

@@ -4,8 +4,11 @@ export interface Runtime {
   version(): Promise<string>;
   /** The UID of the pod that a container belongs to, or undefined if the container is not running. */
   podOfRunning(containerId: string): Promise<string | undefined>;
-  /** Resolves once it has stopped. Rejects if it is another pod's. */
-  stop(containerId: string, podUid: string, graceSeconds: number): Promise<void>;
+  /**
+   * Runs the container's own exec or sleep preStop hook, and stops it. Resolves once it has stopped, with the cause if
+   * the hook failed. Rejects if it is another pod's.
+   */
+  stop(containerId: string, podUid: string, graceSeconds: number): Promise<string | undefined>;
 }
 
 /** What the agent sends to the stopper, one on each line as JSON. */

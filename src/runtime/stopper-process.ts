@@ -51,6 +51,5 @@ function isCount(value: unknown): boolean {
 async function carryOut(runtime: Runtime, call: Call): Promise<string | undefined> {
   if (call.method === 'version') return runtime.version();
   if (call.method === 'podOfRunning') return runtime.podOfRunning(call.containerId);
-  await runtime.stop(call.containerId, call.podUid, call.graceSeconds);
-  return undefined;
+  return runtime.stop(call.containerId, call.podUid, call.graceSeconds);
 }

@@ -1,3 +1,5 @@
+import type { Clock, Timer } from '../clock.js';
+import { OUTLASTED_GRACE, secondsLeft } from './grace.js';
 import type { Runtime } from './runtime.js';
 
 export interface StopRequest {
@@ -7,15 +9,20 @@ export interface StopRequest {
   /** Asked again at the last moment. */
   stillWanted(): boolean;
   onStopping(): void;
+  /** Set if the container's preStop hook is an httpGet. It gives the cause if that fails, and never rejects. */
+  readonly callHttpHook?: ((signal: AbortSignal) => Promise<string | undefined>) | undefined;
+  onHookFailed(cause: string): void;
 }
 
 /** The only code of the agent that asks for a container to be stopped. It asks at most once for each. */
 export class Stopper {
   readonly #runtime: Pick<Runtime, 'podOfRunning' | 'stop'>;
+  readonly #clock: Clock;
   readonly #claimed = new Set<string>();
 
-  constructor(runtime: Pick<Runtime, 'podOfRunning' | 'stop'>) {
+  constructor(runtime: Pick<Runtime, 'podOfRunning' | 'stop'>, clock: Clock) {
     this.#runtime = runtime;
+    this.#clock = clock;
   }
 
   /** If it rejects, a later failure of the probe may try again. */
@@ -30,7 +37,8 @@ export class Stopper {
       if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
       asked = true;
       request.onStopping();
-      await this.#runtime.stop(containerId, podUid, request.graceSeconds);
+      const hookFailure = await this.#runtime.stop(containerId, podUid, await this.#graceAfterHttpHook(request));
+      if (hookFailure !== undefined) request.onHookFailed(hookFailure);
     } catch (error) {
       // A runtime that restarted during the call has dropped it, and the container would hang for ever.
       asked = false;
@@ -38,6 +46,23 @@ export class Stopper {
     } finally {
       if (!asked) this.#claimed.delete(containerId);
     }
+  }
+
+  /** The agent makes this request, since only it can reach into the pod. */
+  async #graceAfterHttpHook(request: StopRequest): Promise<number> {
+    const { graceSeconds, callHttpHook } = request;
+    if (!callHttpHook || graceSeconds <= 0) return graceSeconds;
+    const began = this.#clock.now();
+    const calledOff = new AbortController();
+    let timer: Timer | undefined;
+    const outlasted = new Promise<string>((resolve) => {
+      timer = this.#clock.after(graceSeconds * 1000, () => resolve(OUTLASTED_GRACE));
+    });
+    const failure = await Promise.race([callHttpHook(calledOff.signal), outlasted]);
+    timer?.cancel();
+    calledOff.abort();
+    if (failure !== undefined) request.onHookFailed(failure);
+    return secondsLeft(graceSeconds, this.#clock.now() - began);
   }
 
   retain(containerIds: ReadonlySet<string>): void {

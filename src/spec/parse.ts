@@ -6,9 +6,9 @@ import type { Field } from './field.js';
 import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, readHandler } from './handlers.js';
 import { LIMITS } from './limits.js';
 import { problemFrom } from './problem.js';
-import type { Probe, Problem } from './types.js';
+import type { Parsed, Probe } from './types.js';
 
-export type Parsed = { probe: Probe } | { problem: Problem };
+const TYPES = ['readiness', 'liveness', 'startup'] as const;
 
 export const PROBE_FIELDS = [
   ...HANDLER_KINDS,
@@ -24,6 +24,7 @@ export const PROBE_FIELDS = [
   'failureThreshold',
   'startupSeconds',
   'terminationGracePeriodSeconds',
+  'dryRun',
 ] as const;
 
 type Fields = Record<(typeof PROBE_FIELDS)[number], Field>;
@@ -36,7 +37,10 @@ const MISPLACED = new Map([
   ...hint(['host', 'port'], 'it belongs inside httpGet, tcpSocket or grpc'),
   ...hint(EXPECT_FIELDS, 'it belongs inside expect'),
   ...hint(PROBE_FIELDS, 'it belongs at the top level of the annotation'),
-  ...hint(['readinessProbe', 'livenessProbe'], "put the probe's own fields at the top level of the annotation"),
+  ...hint(
+    ['readinessProbe', 'livenessProbe', 'startupProbe'],
+    "put the probe's own fields at the top level of the annotation",
+  ),
   ...hint(['headers'], 'did you mean httpGet.httpHeaders?'),
 ]);
 
@@ -53,12 +57,20 @@ export function parseProbe(text: string, place: Placer, podIPs?: readonly string
   }
 }
 
-/** The containers that an invalid annotation would follow, if that much of it can be read. */
-export function followedBy(text: string, place: Placer): readonly string[] | undefined {
-  try {
-    const root = readDocument(text);
+/** What an invalid annotation was meant to be, as far as that can be read. */
+export function intentOf(text: string, place: Placer): Partial<Pick<Probe, 'type' | 'containers'>> {
+  const root = unlessInvalid(() => readDocument(text));
+  if (!root) return {};
+  const containers = unlessInvalid(() => {
     const port = HANDLER_KINDS.map((kind) => root.pick(kind).pick('port')).find((field) => !field.isEmpty);
     return port && place(readPort(port), { port, container: root.pick('container') }).containers;
+  });
+  return { type: unlessInvalid(() => root.pick('type').oneOf(TYPES)), containers };
+}
+
+function unlessInvalid<T>(read: () => T): T | undefined {
+  try {
+    return read();
   } catch {
     return undefined;
   }
@@ -74,7 +86,7 @@ function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undef
   if (missing) fields.ipFamily.fail(`the pod has no ${missing} address: remove ipFamily, or name the family it has`);
 
   const probe: Probe = {
-    type: fields.type.oneOf(['readiness', 'liveness']) ?? 'readiness',
+    type: fields.type.oneOf(TYPES) ?? 'readiness',
     handler,
     host,
     ipFamily,
@@ -86,6 +98,7 @@ function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undef
     failureThreshold: fields.failureThreshold.number(COUNT) ?? 3,
     startupSeconds: fields.startupSeconds.number(DELAY),
     terminationGracePeriodSeconds: fields.terminationGracePeriodSeconds.number({ ...DELAY, min: 1, whole: true }),
+    dryRun: fields.dryRun.oneOf(['true', 'false']) === 'true' || undefined,
   };
   checkType(probe, fields);
   return probe;
@@ -116,12 +129,16 @@ function readPort(field: Field): number | string {
 }
 
 function checkType(probe: Probe, fields: Fields): void {
-  if (probe.type === 'liveness') {
-    if (!fields.container.text()?.trim()) fields.type.fail('liveness must name the container to stop: add container');
-    if (probe.successThreshold !== 1) fields.successThreshold.fail('must be 1 for a liveness probe');
+  const { type } = probe;
+  if (type !== 'liveness' && probe.startupSeconds !== undefined) {
+    fields.startupSeconds.fail('applies only to liveness: remove it, or set type: liveness');
+  }
+  if (type !== 'readiness') {
+    if (!fields.container.text()?.trim()) fields.type.fail(`${type} must name the container to stop: add container`);
+    if (probe.successThreshold !== 1) fields.successThreshold.fail(`must be 1 for a ${type} probe`);
     return;
   }
-  for (const name of ['startupSeconds', 'terminationGracePeriodSeconds'] as const) {
-    if (probe[name] !== undefined) fields[name].fail('applies only to liveness: remove it, or set type: liveness');
+  for (const name of ['terminationGracePeriodSeconds', 'dryRun'] as const) {
+    if (probe[name]) fields[name].fail('applies only to liveness and startup: remove it, or set type');
   }
 }

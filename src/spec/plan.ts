@@ -1,18 +1,18 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { missingFamily } from './address.js';
-import { placeInPod } from './containers.js';
 import { isBlank } from './document.js';
+import { httpHookOf } from './http-hook.js';
 import { LIMITS } from './limits.js';
-import { followedBy, parseProbe } from './parse.js';
 import { problem } from './problem.js';
+import { AnnotationReader } from './reader.js';
 import { type PlannedProbe, type PlanOptions, PREFIX, type Probe, type Problem } from './types.js';
 import { gateExplainer } from './undefined-gate.js';
-import { unsupportedLiveness, unsupportedPod } from './unsupported.js';
+import { unsupportedPod, unsupportedStop } from './unsupported.js';
 
 export const DEFAULT_UNSUPPORTED_RUNTIME_CLASSES: readonly string[] = ['gvisor', 'runsc', 'kata'];
 
 type Pod = Pick<V1Pod, 'metadata' | 'spec'>;
-type Outcome = Pick<PlannedProbe, 'probe' | 'problem' | 'containers'>;
+type Outcome = Omit<PlannedProbe, 'key' | 'gated'>;
 
 const KEPT_FIRST = 'gated probes are kept first, then by name';
 
@@ -20,7 +20,11 @@ const KEPT_FIRST = 'gated probes are kept first, then by name';
  * Decides what to do about each of a pod's `nsprobe.io/` gates and annotations: gated first, then by name.
  * It never throws, and parses no more annotations than a pod may have probes.
  */
-export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
+export function planPod(
+  pod: Pod,
+  options: PlanOptions,
+  reader = new AnnotationReader(pod.spec, options.podIPs),
+): PlannedProbe[] {
   const annotations = pod.metadata?.annotations ?? {};
   const gates = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType).filter(isOurs));
   const isDefined = (key: string): boolean => !isBlank(annotations[key] ?? '');
@@ -38,7 +42,7 @@ export function planPod(pod: Pod, options: PlanOptions): PlannedProbe[] {
   );
   const unsupported = unsupportedPod(pod, options);
   const explainGate = gateExplainer(others);
-  const planProbe = probePlanner(pod, options);
+  const planProbe = probePlanner(pod, options, reader);
   const plan: PlannedProbe[] = refused ? [{ key: refused, gated: true, problem: tooManyGates(gates.size) }] : [];
   let probes = 0;
   let excess = 0;
@@ -77,32 +81,44 @@ function isOurs(key: string): boolean {
   return key.startsWith(PREFIX);
 }
 
-/** Returns a function that plans one annotation after another, within the pod's budget of attempts. */
-function probePlanner(pod: Pod, options: PlanOptions): (key: string, text: string) => Outcome {
-  const place = placeInPod(pod.spec);
+/** Returns a function that takes probes, one after another, into the pod's budget of attempts, or says why not. */
+export function attemptBudget(): (probe: Probe) => Problem | undefined {
   let rate = 0;
-
-  const admit = (probe: Probe): Problem | undefined => {
+  return (probe) => {
     const total = rate + (probe.ipFamily === 'Both' ? 2 : 1) / probe.periodSeconds;
     // The margin is for rounding: fifteen probes every 0.3 s make exactly 50.
     if (total > LIMITS.attemptsPerSecond + 1e-9) return tooFast(total);
     rate = total;
     return undefined;
   };
+}
+
+/** Returns a function that plans one annotation after another. */
+function probePlanner(
+  pod: Pod,
+  options: PlanOptions,
+  reader: AnnotationReader,
+): (key: string, text: string) => Outcome {
+  const admit = attemptBudget();
 
   const withStandIn = (key: string, text: string, invalid: Problem): Outcome => {
     const last = options.lastValid?.get(key);
     const canStandIn = last && !missingFamily(last.ipFamily, options.podIPs) && !admit(last);
-    return canStandIn ? { probe: last, problem: invalid } : { problem: invalid, containers: followedBy(text, place) };
+    if (canStandIn) return { probe: last, problem: invalid };
+    const { type, containers } = reader.intentOf(text);
+    return { problem: invalid, containers, ...(type === 'startup' && { wasForStartup: true }) };
   };
 
   return (key, text) => {
-    const parsed = parseProbe(text, place, options.podIPs);
+    const parsed = reader.parse(text);
     if ('problem' in parsed) return withStandIn(key, text, parsed.problem);
-    const unsupported = unsupportedLiveness(parsed.probe, pod.spec, options);
-    if (unsupported) return { problem: unsupported, containers: parsed.probe.containers };
-    const refusal = admit(parsed.probe);
-    return refusal ? withStandIn(key, text, refusal) : parsed;
+    const { probe } = parsed;
+    const unsupported = unsupportedStop(probe, pod.spec, options);
+    if (unsupported) return { problem: unsupported, containers: probe.containers };
+    const refusal = admit(probe);
+    if (refusal) return withStandIn(key, text, refusal);
+    const hook = probe.type === 'readiness' ? undefined : httpHookOf(pod.spec, probe.containers[0]);
+    return hook === undefined ? parsed : { probe, httpHook: reader.parse(hook) };
   };
 }
 

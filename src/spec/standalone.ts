@@ -1,6 +1,7 @@
 import type { Placer } from './containers.js';
-import { type Parsed, parseProbe } from './parse.js';
+import { parseProbe } from './parse.js';
 import { quote } from './problem.js';
+import type { Parsed } from './types.js';
 
 const withoutPod: Placer = (port, fields) => {
   if (typeof port === 'string') return fields.port.fail(`there is no pod to look ${quote(port)} up in: use a number`);

@@ -5,7 +5,7 @@ export const PREFIX = 'nsprobe.io/';
 
 /** An annotation with its defaults filled in, and its port and containers looked up in the pod. */
 export interface Probe {
-  readonly type: 'readiness' | 'liveness';
+  readonly type: 'readiness' | 'liveness' | 'startup';
   readonly handler: Handler;
   readonly port: number;
   /** `localhost` or a loopback literal in canonical form; absent for the pod's own IP. */
@@ -20,6 +20,8 @@ export interface Probe {
   readonly failureThreshold: number;
   readonly startupSeconds?: number;
   readonly terminationGracePeriodSeconds?: number;
+  /** Where it would stop its container, it only says so. */
+  readonly dryRun?: true;
 }
 
 export interface Problem {
@@ -28,6 +30,14 @@ export interface Problem {
   readonly message: string;
   /** The line within the annotation's text, from 1, where that is known. */
   readonly line?: number;
+}
+
+export type Parsed = { probe: Probe } | { problem: Problem };
+
+/** The probe of kubelet's that a shadow copies. */
+export interface Shadowed {
+  readonly container: string;
+  readonly type: Probe['type'];
 }
 
 /** What to do about one `nsprobe.io/` annotation or gate. With both fields set, `probe` is the last valid one. */
@@ -39,6 +49,11 @@ export interface PlannedProbe {
   readonly problem?: Problem;
   /** With no probe: the containers that it was meant to follow, so that no other's restart clears its True. */
   readonly containers?: readonly string[] | undefined;
+  /** With no probe: it was meant to be a startup probe, so its container may still be starting. */
+  readonly wasForStartup?: true;
+  /** For a probe that stops its container: that container's preStop hook, if it is an httpGet. */
+  readonly httpHook?: Parsed;
+  readonly shadowOf?: Shadowed;
 }
 
 export interface PlanOptions {

@@ -23,21 +23,17 @@ export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: P
   return undefined;
 }
 
-/** Why a liveness probe could not get its container restarted. */
-export function unsupportedLiveness(
-  probe: Probe,
-  spec: V1PodSpec | undefined,
-  options: PlanOptions,
-): Problem | undefined {
-  if (probe.type !== 'liveness') return undefined;
+/** Why a liveness or startup probe could not get its container restarted. */
+export function unsupportedStop(probe: Probe, spec: V1PodSpec | undefined, options: PlanOptions): Problem | undefined {
+  if (probe.type === 'readiness') return undefined;
   const container = longRunningContainers(spec).find(({ name }) => name === probe.containers[0]);
   const policy = container?.restartPolicy ?? spec?.restartPolicy ?? 'Always';
   if (policy !== 'Always') {
-    return unsupported(`liveness needs the restart policy Always, and this container's is ${quote(policy)}`);
+    return unsupported(`${probe.type} needs the restart policy Always, and this container's is ${quote(policy)}`);
   }
-  if (options.canStopContainers) return undefined;
+  if (options.canStopContainers || probe.dryRun) return undefined;
   return problem(
     'Unsupported',
-    "liveness is off on this node: start the agent with --cri-socket, or use kubelet's own probe",
+    "liveness is off on this node: set liveness.enabled in the chart (--cri-socket), or use kubelet's own probe",
   );
 }

@@ -9,7 +9,7 @@ const THROTTLE_MS = 10_000;
 
 export type Reporter<Cause> = (cause: Cause, error: unknown, pod?: { namespace: string; name: string }) => void;
 
-export function createLogger(level: string, node: string): Logger {
+export function createLogger(level: string, node?: string): Logger {
   return pino({
     level,
     base: { node },

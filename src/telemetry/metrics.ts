@@ -11,6 +11,8 @@ export interface ProbeSample {
   readonly condition: { readonly status: string; readonly reason: string } | undefined;
   readonly counts: Readonly<Record<AttemptResult, number>>;
   readonly invalid: boolean;
+  readonly shadowOf: { readonly container: string; readonly type: string } | undefined;
+  readonly disagrees: boolean;
 }
 
 export interface LiveState {
@@ -33,6 +35,17 @@ export class Metrics {
   readonly #attempts = this.#counter('probe_total', 'Attempts, by result.', ['namespace', 'pod', 'probe', 'result']);
   readonly #invalid = this.#gauge('invalid_probes', 'Probes that cannot run as they are written.', ['namespace']);
   readonly #stops = this.#counter('container_stops_total', 'Containers stopped by liveness probes.', ['namespace']);
+  readonly #shadowStatus = this.#gauge('shadow_status', "1 if the shadow's condition is True, else 0.", [
+    'namespace',
+    'pod',
+    'probe',
+    'reason',
+  ]);
+  readonly #disagreement = this.#gauge('shadow_disagreement', '1 if nsprobe and kubelet differ on readiness, else 0.', [
+    'namespace',
+    'pod',
+    'container',
+  ]);
   readonly #errors = this.#counter('agent_errors_total', "The agent's own errors.", ['cause']);
   readonly #writes = this.#counter('condition_writes_total', 'Patches of pod conditions.', ['result']);
   readonly #pending = this.#gauge('pending_writes', 'Pods whose conditions wait to be written.');
@@ -94,8 +107,10 @@ export class Metrics {
 
   render(): Promise<string> {
     for (const metric of [this.#status, this.#attempts, this.#invalid, this.#stops]) metric.reset();
+    const samples = this.#live.probes();
+    this.#setShadows(samples);
     const namespaces = new Set<string>();
-    for (const { labels, condition, counts, invalid } of this.#live.probes()) {
+    for (const { labels, condition, counts, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
       for (const [result, count] of Object.entries(counts)) this.#attempts.inc({ ...labels, result }, count);
       this.#invalid.inc({ namespace: labels.namespace }, Number(invalid));
@@ -108,6 +123,19 @@ export class Metrics {
     this.#pending.set(this.#live.pendingWrites());
     this.#helpers.set(this.#live.helpers());
     return this.#registry.metrics();
+  }
+
+  /** Shadows have series of their own, so that no alert on the others sees them. */
+  #setShadows(samples: readonly ProbeSample[]): void {
+    this.#shadowStatus.reset();
+    this.#disagreement.reset();
+    for (const { labels, condition, shadowOf, disagrees } of samples) {
+      if (!shadowOf || shadowOf.type === 'startup' || !condition) continue;
+      this.#shadowStatus.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
+      if (shadowOf.type !== 'readiness') continue;
+      const { namespace, pod } = labels;
+      this.#disagreement.set({ namespace, pod, container: shadowOf.container }, Number(disagrees));
+    }
   }
 
   #gauge(name: string, help: string, labelNames: string[] = []): Gauge {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { Socket } from 'node:net';
+import type { Server as NetServer, Socket } from 'node:net';
 import { paced } from '../paced.js';
 
 const TIMEOUT_MS = 5000;
@@ -27,7 +27,11 @@ export async function serve(address: ListenAddress, agent: Served): Promise<Serv
   const routes = new Map<string, () => Answer | Promise<Answer>>([
     // An answer shows that the event loop turns. Restarting the agent would not mend an API server.
     ['/healthz', () => [200, 'ok\n']],
-    ['/readyz', () => (agent.ready ? [200, 'ok\n'] : [503, "the node's pods are not listed yet\n"])],
+    [
+      '/readyz',
+      () =>
+        agent.ready ? [200, 'ok\n'] : [503, "the node's pods are not listed yet, or the launcher has not answered\n"],
+    ],
     ['/metrics', async () => [200, await page(), agent.metrics.contentType]],
   ]);
   const answer = async ({ url = '', method }: IncomingMessage): Promise<Answer> => {
@@ -52,12 +56,12 @@ export async function serve(address: ListenAddress, agent: Served): Promise<Serv
 }
 
 /** Refusing the newest connection instead would let idle ones lock kubelet out of /healthz. */
-function evictOldest(server: Server): void {
+export function evictOldest(server: NetServer, maxConnections = MAX_CONNECTIONS): void {
   const open = new Set<Socket>();
   server.on('connection', (socket) => {
     open.add(socket.once('close', () => open.delete(socket)));
     for (const oldest of open) {
-      if (open.size <= MAX_CONNECTIONS) break;
+      if (open.size <= maxConnections) break;
       open.delete(oldest.destroy());
     }
   });

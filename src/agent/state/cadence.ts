@@ -14,11 +14,15 @@ export class Cadence {
   #extraAt = Infinity;
 
   constructor({ type, periodSeconds, initialDelaySeconds }: Probe, runningSince: number, notBefore: number) {
-    // A container's start time is rounded down to the second, which must not let liveness begin early.
-    const marginSeconds = type === 'liveness' && initialDelaySeconds > 0 ? 1 : 0;
+    // A container's start time is rounded down to the second, which must not bring a stop forward.
+    const marginSeconds = type !== 'readiness' && initialDelaySeconds > 0 ? 1 : 0;
     this.#periodMs = periodSeconds * 1000;
     this.#delayEndsAt = runningSince + (initialDelaySeconds + marginSeconds) * 1000;
     this.#tickAt = onGrid(Math.max(this.#delayEndsAt, notBefore));
+    if (type !== 'startup') return;
+    // The first attempt is an extra one, so that an app has all of failureThreshold times periodSeconds to start.
+    this.#extraAt = this.#tickAt;
+    this.#tickAt += this.#periodMs;
   }
 
   get dueAt(): number {

@@ -62,6 +62,11 @@ export class Judge {
     return probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
   }
 
+  /** The True is current, and came from a pass. */
+  get isProven(): boolean {
+    return this.isCurrentTrue && this.#condition?.reason === 'ProbeSucceeded';
+  }
+
   get isStaleTrue(): boolean {
     return this.#condition?.status === 'True' && !this.isCurrentTrue;
   }
@@ -78,7 +83,7 @@ export class Judge {
   /** Whether this agent has itself counted a full threshold of failures, under a valid annotation. */
   get callsForStop(): boolean {
     const { probe, problem } = this.#situation ?? {};
-    return probe?.type === 'liveness' && !problem && this.#failures >= probe.failureThreshold;
+    return probe !== undefined && probe.type !== 'readiness' && !problem && this.#failures >= probe.failureThreshold;
   }
 
   /** When `releaseMessage` next has something to do. */
@@ -150,11 +155,7 @@ export class Judge {
 
   /** An earlier agent saw this container pass. `Released` shows no such thing. */
   get #isAdoptedPass(): boolean {
-    return !this.#hasDecided && !this.#wasEdited && this.#isProven;
-  }
-
-  get #isProven(): boolean {
-    return this.isCurrentTrue && this.#condition?.reason === 'ProbeSucceeded';
+    return !this.#hasDecided && !this.#wasEdited && this.isProven;
   }
 
   #isStartingUp({ startupSeconds }: Probe, at: Instant): boolean {
@@ -173,7 +174,7 @@ export class Judge {
 
   #succeed(message: string, probedAt: number, now: Instant): void {
     // One passing status is as good as another, so only an edit is a new cause.
-    if (!this.#isProven || this.#wasEdited) this.#decide('ProbeSucceeded', message, probedAt, now);
+    if (!this.isProven || this.#wasEdited) this.#decide('ProbeSucceeded', message, probedAt, now);
     this.#hasDecided = true;
     this.#wasEdited = false;
   }

@@ -6,7 +6,11 @@ import type { PodView } from '../../pod/view.js';
 import type { PlannedProbe } from '../../spec/types.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
+import { Comparison, type Verdicts } from './comparison.js';
+import { viewWithHolds } from './holds.js';
 import { Judge } from './judge.js';
+import { shadowMayCause } from './shadow-effects.js';
+import { StopNotices } from './stop-notices.js';
 import type { ContainerRef, Effect, Input, Outcome, PodChange, ProbeTarget } from './types.js';
 
 /** For a condition that has no probe, and so no period. */
@@ -48,6 +52,8 @@ interface Series {
 export class ProbeState {
   readonly #judge: Judge;
   readonly #announcer = new Announcer();
+  readonly #stopNotices = new StopNotices();
+  readonly #comparison = new Comparison();
   readonly #jitter: number;
   #plan: PlannedProbe;
   #view: PodView | undefined;
@@ -55,7 +61,6 @@ export class ProbeState {
   #followedNames: readonly string[] | undefined;
   #series: Series | undefined;
   #written: Condition | undefined;
-  #announcedStopOf: string | undefined;
 
   /** `jitter` is a number from 0 to 1 that differs between probes. */
   constructor(key: string, now: Instant, jitter: number) {
@@ -72,22 +77,39 @@ export class ProbeState {
     return this.#plan.problem !== undefined;
   }
 
+  /** Whether this is a startup probe that has yet to pass for the container that runs now. */
+  get isPendingStartup(): boolean {
+    return (this.#plan.probe?.type === 'startup' || this.#plan.wasForStartup === true) && !this.#judge.isProven;
+  }
+
+  /** For a shadow: its verdict has differed from kubelet's for longer than the thresholds explain. */
+  get disagrees(): boolean {
+    return this.#comparison.disagrees;
+  }
+
   /** The monotonic time at which to send `time-passed`. Sending it sooner does no harm. */
   get wakeAt(): number {
     const series = this.#series;
     const verdictDueAt = series?.isVerdictOverdue ? undefined : series?.verdictDueAt;
-    return Math.min(this.#attemptDueAt, verdictDueAt ?? Infinity, this.#judge.messageDueAt, this.#announcer.repeatAt);
+    const reportAt = Math.min(this.#judge.messageDueAt, this.#announcer.repeatAt, this.#comparison.dueAt);
+    return Math.min(this.#attemptDueAt, verdictDueAt ?? Infinity, reportAt);
   }
 
   /** The container that is to be stopped. Ask again at the last moment: it may have passed meanwhile. */
   get containerToStop(): ContainerRef | undefined {
+    return this.#plan.probe?.dryRun || this.#plan.shadowOf ? undefined : this.#failedContainer;
+  }
+
+  get #failedContainer(): ContainerRef | undefined {
     const [container] = this.#series?.followed.containers ?? [];
     return container?.id && this.#judge.callsForStop ? { id: container.id, name: container.name } : undefined;
   }
 
   handle(input: Input, now: Instant): Effect[] {
     const actions = this.#react(input, now);
-    return [...this.#reports(now), ...actions];
+    const effects = [...this.#reports(now), ...actions];
+    const { shadowOf } = this.#plan;
+    return shadowOf ? effects.filter((effect) => shadowMayCause(effect, shadowOf)) : effects;
   }
 
   #react(input: Input, now: Instant): Effect[] {
@@ -101,28 +123,31 @@ export class ProbeState {
       case 'attempt-declined':
         return this.#onAttemptDeclined(now);
       case 'stop-began':
-        return this.#onStopBegan(input.container);
+        return this.#stopNotices.ofStop(input.container, this.#plan.probe?.type ?? 'liveness');
+      case 'hook-failed':
+        return this.#stopNotices.ofFailedHook(input.container, input.cause);
     }
   }
 
-  #onPodChanged({ plan, view, observed }: PodChange, now: Instant): Effect[] {
+  #onPodChanged({ plan, view, observed, pendingStartups }: PodChange, now: Instant): Effect[] {
     const { probe, problem } = plan;
     this.#plan = plan;
     this.#view = view;
     this.#followedNames = probe?.containers ?? this.#followedNames ?? plan.containers;
-    const followed = followedContainers(view, this.#followedNames);
+    const followed = followedContainers(viewWithHolds(view, plan, pendingStartups), this.#followedNames);
 
     const wasAdopted = observed !== undefined && this.#judge.adopt(observed);
     if (wasAdopted) this.#announcer.adopt(observed, now.monotonic);
     const wasReset = this.#judge.update({ probe, problem, followed }, now);
 
     const canProbe = followed.stopped === undefined && view.podIPs.length > 0;
-    const shouldProbe = probe !== undefined && canProbe && !(probe.type === 'liveness' && view.terminating);
+    const shouldProbe = probe !== undefined && canProbe && (probe.type === 'readiness' || !view.terminating);
     const old = this.#series;
     const hasSameIPs = old?.target.podIPs.join() === view.podIPs.join();
     if (shouldProbe && hasSameIPs && !wasReset && !wasAdopted) return [];
 
-    this.#series = shouldProbe ? this.#newSeries({ probe, podIPs: view.podIPs }, followed, now.monotonic) : undefined;
+    const target = shouldProbe && { probe, podIPs: view.podIPs, isShadow: plan.shadowOf !== undefined };
+    this.#series = target ? this.#newSeries(target, followed, now.monotonic) : undefined;
     return old?.inFlight ? [{ kind: 'cancel-attempt' }] : [];
   }
 
@@ -136,6 +161,7 @@ export class ProbeState {
     const series = this.#series;
     if (!series || series.inFlight) return Infinity;
     if (this.#judge.isStaleTrue) return series.settleAt;
+    if (series.target.probe.type === 'startup' && this.#judge.isProven) return Infinity;
     return series.followed.started ? Math.max(series.cadence.dueAt, series.idleSince) : Infinity;
   }
 
@@ -200,7 +226,8 @@ export class ProbeState {
     if (series.isVerdictOverdue || outcome.result === 'misconfigured') this.#explainMissingVerdict(series, now);
     return [
       ...this.#noteError(series, outcome, now.monotonic),
-      ...(outcome.result === 'failed' ? this.#stop() : []),
+      ...(outcome.result === 'failed' ? this.#stop(series) : []),
+      ...(outcome.result === 'passed' ? this.#onPassed(series) : []),
       // A tick that passed during the attempt waits no longer: on a busy node, each wake-up of the agent comes late.
       ...(isDue(this.#attemptDueAt, now.monotonic) ? this.#beginAttempt(series, now) : []),
     ];
@@ -214,7 +241,7 @@ export class ProbeState {
     if (!cadence.isPastDelay(now)) return;
     if (outcome.result === 'agent-error' && !judge.hasVerdict) cadence.retryIn(RETRY_AFTER_FAILURE_MS, now);
 
-    const isStarting = target.probe.type === 'readiness' && !judge.hasPassed && !judge.isCurrentTrue;
+    const isStarting = target.probe.type !== 'liveness' && !judge.hasPassed && !judge.isCurrentTrue;
     if (outcome.result === 'failed' && isStarting && cadence.isFastStart(now)) {
       cadence.retryIn(outcome.refusal?.wasUnseen ? RETRY_AFTER_REFUSAL_MS : RETRY_AFTER_FAILURE_MS, now);
     }
@@ -247,21 +274,19 @@ export class ProbeState {
     return hasLasted && !this.#isEnding ? [{ kind: 'report-error', error }] : [];
   }
 
-  #stop(): Effect[] {
-    const container = this.containerToStop;
-    const graceSeconds = this.#plan.probe?.terminationGracePeriodSeconds ?? this.#view?.graceSeconds;
-    return container && graceSeconds !== undefined ? [{ kind: 'stop-container', container, graceSeconds }] : [];
+  #onPassed({ target }: Series): Effect[] {
+    this.#stopNotices.onPassed();
+    return target.probe.type === 'startup' ? [{ kind: 'startup-passed' }] : [];
   }
 
-  /** A stop that the runtime dropped is asked for again, but announced once. */
-  #onStopBegan({ id, name }: ContainerRef): Effect[] {
-    if (id === this.#announcedStopOf) return [];
-    this.#announcedStopOf = id;
-    const message = `container ${name} failed its liveness probe and is being stopped`;
-    return [
-      { kind: 'report-stop' },
-      { kind: 'raise-event', event: { type: 'Warning', reason: 'Killing', message, essential: true } },
-    ];
+  #stop({ target }: Series): Effect[] {
+    const { probe } = target;
+    const failed = this.#failedContainer;
+    if (failed && probe.dryRun) return this.#stopNotices.ofDryRun(failed, probe.type);
+    const container = this.containerToStop;
+    const graceSeconds = probe.terminationGracePeriodSeconds ?? this.#view?.graceSeconds;
+    if (!container || graceSeconds === undefined) return [];
+    return [{ kind: 'stop-container', container, graceSeconds, httpHook: this.#plan.httpHook, target }];
   }
 
   /** The write and the Events that the last input has made due. */
@@ -277,10 +302,32 @@ export class ProbeState {
       });
       this.#written = condition;
     }
-    for (const event of this.#announcer.due(condition, this.#problem, this.#isEnding, now.monotonic)) {
-      effects.push({ kind: 'raise-event', event });
-    }
+    const events = this.#plan.shadowOf
+      ? this.#announcer.due(
+          undefined,
+          this.#comparison.update(this.#verdicts, now.monotonic),
+          this.#isEnding,
+          now.monotonic,
+        )
+      : this.#announcer.due(condition, this.#problem, this.#isEnding, now.monotonic);
+    for (const event of events) effects.push({ kind: 'raise-event', event });
     return effects;
+  }
+
+  /** For a shadow, while it and kubelet both have a verdict on the container's readiness. */
+  get #verdicts(): Verdicts | undefined {
+    const { shadowOf } = this.#plan;
+    const series = this.#series;
+    if (!shadowOf || shadowOf.type === 'liveness' || this.#isEnding) return undefined;
+    if (!series?.followed.started || !this.#judge.hasVerdict) return undefined;
+    const isRefused = series.latest?.result === 'failed' && series.latest.refusal !== undefined;
+    return {
+      shadowOf,
+      probe: series.target.probe,
+      passes: this.#judge.isCurrentTrue,
+      isReadyToKubelet: this.#view?.containers.find(({ name }) => name === shadowOf.container)?.ready ?? false,
+      diagnosis: isRefused ? series.diagnosis?.text : undefined,
+    };
   }
 
   /** What keeps the probe from running as it is written. A current True hides it, so it needs an Event. */
@@ -303,7 +350,7 @@ function withDiagnosis(series: Series, outcome: Outcome, now: number): Outcome {
   const { message, refusal } = outcome;
   if (refusal.diagnosis !== undefined)
     series.diagnosis = { address: refusal.address, text: refusal.diagnosis, at: now };
-  if (series.diagnosis?.address !== refusal.address) return outcome;
+  if (series.diagnosis?.address !== refusal.address || series.diagnosis.text === '') return outcome;
   return { ...outcome, message: `${message}; ${series.diagnosis.text}` };
 }
 

@@ -2,7 +2,7 @@ import type { AgentError } from '../../agent-error.js';
 import type { Condition } from '../../kube/conditions.js';
 import type { PodEvent } from '../../kube/events.js';
 import type { PodView } from '../../pod/view.js';
-import type { PlannedProbe, Probe } from '../../spec/types.js';
+import type { Parsed, PlannedProbe, Probe } from '../../spec/types.js';
 
 export interface Refusal {
   readonly address: string;
@@ -24,6 +24,8 @@ export interface PodChange {
   readonly view: PodView;
   /** The probe's condition as it stands on the pod. */
   readonly observed: Condition | undefined;
+  /** The pod's startup probes that have yet to pass. */
+  readonly pendingStartups: readonly PlannedProbe[];
 }
 
 export type Input =
@@ -33,7 +35,8 @@ export type Input =
   /** There was no room for an extra attempt. */
   | { readonly kind: 'attempt-declined' }
   /** The runtime is being told to stop the container. */
-  | { readonly kind: 'stop-began'; readonly container: ContainerRef };
+  | { readonly kind: 'stop-began'; readonly container: ContainerRef }
+  | { readonly kind: 'hook-failed'; readonly container: ContainerRef; readonly cause: string };
 
 export interface ContainerRef {
   readonly id: string;
@@ -44,6 +47,8 @@ export interface ContainerRef {
 export interface ProbeTarget {
   readonly probe: Probe;
   readonly podIPs: readonly string[];
+  /** It is a copy of kubelet's probe, so advice about it must be for kubelet's. */
+  readonly isShadow?: boolean;
 }
 
 export interface AttemptRequest {
@@ -54,13 +59,24 @@ export interface AttemptRequest {
   readonly wantsDiagnosis: boolean;
 }
 
+export interface StopOrder {
+  readonly container: ContainerRef;
+  readonly graceSeconds: number;
+  /** The container's preStop hook, if it is an httpGet. The stopper runs the other kinds. */
+  readonly httpHook: Parsed | undefined;
+  /** The probe that failed. */
+  readonly target: ProbeTarget;
+}
+
 export type Effect =
   | ({ readonly kind: 'attempt' } & AttemptRequest)
   /** Call off the attempt in flight, and never report its end. */
   | { readonly kind: 'cancel-attempt' }
   | { readonly kind: 'write-condition'; readonly condition: Condition; readonly periodMs: number }
   | { readonly kind: 'raise-event'; readonly event: PodEvent }
-  | { readonly kind: 'stop-container'; readonly container: ContainerRef; readonly graceSeconds: number }
+  | ({ readonly kind: 'stop-container' } & StopOrder)
+  /** The container's other probes need wait no longer. */
+  | { readonly kind: 'startup-passed' }
   | { readonly kind: 'report-error'; readonly error: AgentError }
   | { readonly kind: 'report-lateness'; readonly ms: number }
   | { readonly kind: 'report-stop' };

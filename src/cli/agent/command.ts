@@ -1,14 +1,19 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { systemClock } from '../../clock.js';
 import { messageOf } from '../../errors.js';
-import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
-import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
-import { quote } from '../../spec/problem.js';
+import type { NamespaceGlobs } from '../../spec/namespaces.js';
 import type { ListenAddress } from '../../telemetry/server.js';
 import { VERSION } from '../../version.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { criSocketOption, launcherSocketOption, livenessOption, nodeNameOption } from '../shared/options.js';
 import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
+import {
+  logLevelOption,
+  namespacesOption,
+  parseAddress,
+  parseNamespaces,
+  runtimeClassesOption,
+} from '../shared/server-options.js';
 
 interface Flags {
   readonly nodeName?: string;
@@ -18,6 +23,7 @@ interface Flags {
   readonly criSocket?: string;
   readonly liveness?: boolean;
   readonly namespaces?: NamespaceGlobs;
+  readonly shadowNamespaces?: NamespaceGlobs;
   readonly logLevel: string;
   readonly unsupportedRuntimeClasses: readonly string[];
 }
@@ -37,23 +43,14 @@ export function register(program: Command): void {
     .addOption(launcherSocketOption())
     .addOption(criSocketOption())
     .addOption(livenessOption())
+    .addOption(namespacesOption())
     .addOption(
-      new Option('--namespaces <glob,...>', 'act only in these namespaces; ! excludes (default: all)')
-        .env('NSPROBE_NAMESPACES')
+      new Option('--shadow-namespaces <glob,...>', "also run kubelet's own probes in these, only to compare")
+        .env('NSPROBE_SHADOW_NAMESPACES')
         .argParser(parseNamespaces),
     )
-    .addOption(
-      new Option('--log-level <level>', 'the least that is logged')
-        .env('NSPROBE_LOG_LEVEL')
-        .choices(['debug', 'info', 'warn', 'error'])
-        .default('info'),
-    )
-    .addOption(
-      new Option('--unsupported-runtime-classes <a,b>', 'runtime classes whose names hold one of these are Unsupported')
-        .env('NSPROBE_UNSUPPORTED_RUNTIME_CLASSES')
-        .argParser((list) => list.toLowerCase().match(/[^,\s]+/g) ?? [])
-        .default(DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, DEFAULT_UNSUPPORTED_RUNTIME_CLASSES.join()),
-    )
+    .addOption(logLevelOption())
+    .addOption(runtimeClassesOption())
     .addHelpText(
       'after',
       `
@@ -66,25 +63,8 @@ Exit codes: 0 stopped by a signal, 2 wrong flags or kubeconfig, 4 missing privil
     .action(run);
 }
 
-function parseAddress(text: string): ListenAddress {
-  const [, host, port] = /^(?:\[?([^[\]]*)\]?:)?(\d{1,5})$/.exec(text) ?? [];
-  if (port === undefined || Number(port) > 65535) {
-    throw new InvalidArgumentError('Give a port and, if you like, a host: :9797, 127.0.0.1:9797 or [::1]:9797.');
-  }
-  return { host: host || undefined, port: Number(port) };
-}
-
-function parseNamespaces(list: string): NamespaceGlobs {
-  const globs = list.match(/[^,\s]+/g) ?? [];
-  const wrong = globs.find((glob) => !isNamespaceGlob(glob));
-  if (wrong === undefined) return globs;
-  throw new InvalidArgumentError(
-    `${quote(wrong)} can match no namespace. Use a-z, 0-9 and -, with * and ? as wildcards: 'team-*,!team-test'.`,
-  );
-}
-
 async function run(flags: Flags): Promise<void> {
-  const { nodeName, criSocket, liveness, namespaces, unsupportedRuntimeClasses } = flags;
+  const { nodeName, criSocket, liveness, namespaces, shadowNamespaces, unsupportedRuntimeClasses } = flags;
   if (!nodeName) throw new CliError(EXIT.usage, 'which node is this? Pass --node-name or set NODE_NAME');
   if (liveness && !criSocket && !flags.launcherSocket) {
     throw new CliError(EXIT.usage, '--liveness needs --launcher-socket. Without a launcher, pass --cri-socket');
@@ -99,7 +79,7 @@ async function run(flags: Flags): Promise<void> {
     import('../shared/launcher.js'),
   ]);
   const launcher = launcherFor(flags);
-  const stopper = criSocket || liveness ? new Stopper(runtimeThrough(launcher)) : undefined;
+  const stopper = criSocket || liveness ? new Stopper(runtimeThrough(launcher), systemClock) : undefined;
   const log = createLogger(flags.logLevel, nodeName);
 
   // Node.js would print its warnings as plain text among the JSON.
@@ -107,7 +87,12 @@ async function run(flags: Flags): Promise<void> {
     .removeAllListeners('warning')
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
-  const planOptions = { unsupportedRuntimeClasses, namespaces, canStopContainers: stopper !== undefined };
+  const planOptions = {
+    unsupportedRuntimeClasses,
+    namespaces,
+    shadowNamespaces,
+    canStopContainers: stopper !== undefined,
+  };
   const agent = new Agent({ nodeName, client, launcher, stopper, planOptions, clock: systemClock, log });
   const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
     await agent.stop();

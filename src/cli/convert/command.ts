@@ -1,5 +1,5 @@
 import { writeFile } from 'node:fs/promises';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { ConvertOptions, Note } from '../../manifests/convert.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { outputOption } from '../shared/options.js';
@@ -25,7 +25,9 @@ export function register(program: Command): void {
     .command('convert')
     .description("rewrite a manifest's readiness probes as annotations and gates")
     .argument('<file>', 'a YAML or JSON manifest; - is standard input')
-    .option('--liveness', 'convert liveness probes too; they act only where the agent has --cri-socket')
+    .option('--liveness', 'convert liveness probes too; they act only where the agent has liveness on')
+    .option('--startup', 'with --liveness, convert startup probes too')
+    .addOption(new Option('--host <host>', "probe loopback in place of the pod's IP").choices(['localhost']))
     .option('-i, --in-place', 'write the result back to the file, in its own encoding')
     .addOption(outputOption())
     .addHelpText('after', HELP)
@@ -34,6 +36,9 @@ export function register(program: Command): void {
 
 async function convert(path: string, options: Options): Promise<void> {
   if (options.inPlace && path === '-') throw new CliError(EXIT.usage, '--in-place needs a file, not standard input');
+  if (options.startup && !options.liveness) {
+    throw new CliError(EXIT.usage, '--startup needs --liveness, since a startup probe stops containers too');
+  }
   const { describePlace, fileName, withManifest } = await import('../../manifests/files.js');
   const { convertManifest } = await import('../../manifests/convert.js');
   const read = await withManifest(path, (source) => ({ source, ...convertManifest(source.text, options) }));

@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
+import { shadowNamesOf } from '../../migrate/shadow.js';
 import { isBlank } from '../../spec/document.js';
 import { PREFIX } from '../../spec/types.js';
 import { EXIT } from '../shared/exit.js';
@@ -8,6 +9,7 @@ import { type Column, formatAge, formatJson, formatTable } from '../shared/print
 
 export interface StatusOptions extends Scope {
   readonly output?: string;
+  readonly shadow?: boolean;
 }
 
 export interface ProbeState {
@@ -43,10 +45,11 @@ function probeStates(pod: V1Pod): ProbeState[] {
   const conditions = conditionsOf(pod);
   const defined = Object.keys(annotations).filter((key) => !isBlank(annotations[key] ?? ''));
   const keys = new Set([...defined, ...gates, ...conditions.map(({ type }) => type)]);
+  const shadows = shadowNamesOf(pod);
   const missing = node === null ? 'the pod is not on a node yet' : `no verdict yet from an agent on ${node}`;
 
   return [...keys]
-    .filter((key) => key.startsWith(PREFIX))
+    .filter((key) => key.startsWith(PREFIX) && !shadows.has(key))
     .sort()
     .map((probe) => {
       const found = conditions.find(({ type }) => type === probe) ?? {

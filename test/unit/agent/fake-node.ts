@@ -13,7 +13,8 @@ import { NodeSpare } from '../../../src/agent/shares/node-spare.js';
 import { PodShare } from '../../../src/agent/shares/pod-share.js';
 import { StallMeter } from '../../../src/agent/stall-meter.js';
 import { type Condition, type PodRef, timestamp } from '../../../src/kube/conditions.js';
-import { ConnectError, type PodTransport } from '../../../src/pod-transport.js';
+import { isShadowed } from '../../../src/migrate/shadow.js';
+import { ConnectError, type Endpoint, type PodTransport } from '../../../src/pod-transport.js';
 import '../../../src/probes/http/prober.js';
 import type { StopRequest } from '../../../src/runtime/stopper.js';
 import { probeAnnotations } from '../../cluster/pods.js';
@@ -22,11 +23,15 @@ import { FakeClock } from '../../support/fake-clock.js';
 export const UNAVAILABLE = 'HTTP/1.1 503 X\r\nContent-Length: 0\r\n\r\n';
 export { OK } from '../../probes/servers.js';
 
+/** Pods are in `shop` unless a test moves them. */
+const PLAN = { unsupportedRuntimeClasses: [], canStopContainers: true, shadowNamespaces: ['shadowed'] };
+
 export class FakePod {
   /** What the app does with a request. Undefined while it does not listen. */
   answer: ((socket: Duplex) => unknown) | undefined;
   /** What entering the pod's namespace rejects with. */
   enterError: AgentError | undefined;
+  listeners: Endpoint[] = [];
   readonly arrivals: number[] = [];
   readonly sockets = new Set<Duplex>();
   readonly writes: { at: number; type: string; condition: Condition | undefined }[] = [];
@@ -52,7 +57,10 @@ export class FakePod {
 
 export class FakeNode {
   readonly clock = new FakeClock();
-  readonly registry = new PodRegistry((ref) => (this.#pods.get(ref.uid)!.controller = this.#controllerOf(ref)));
+  readonly registry = new PodRegistry(
+    (ref) => (this.#pods.get(ref.uid)!.controller = this.#controllerOf(ref)),
+    (pod) => isShadowed(pod, PLAN),
+  );
   readonly #stalls = new StallMeter(this.clock, () => undefined);
   readonly #scheduler = new Scheduler(this.clock, this.#stalls);
   readonly #spare = new NodeSpare();
@@ -94,7 +102,7 @@ export class FakeNode {
       update: (sandbox: unknown) => (pod.hasHelper = sandbox !== undefined),
       enter: () => (pod.enterError ? Promise.reject(pod.enterError) : Promise.resolve(transport)),
       recheck: () => Promise.resolve(),
-      survey: () => Promise.resolve({ listeners: [], hasTapDevice: false }),
+      survey: () => Promise.resolve({ listeners: pod.listeners, hasTapDevice: false }),
     };
     const ignore = () => undefined;
     const want = (type: string, condition: Condition | undefined) =>
@@ -103,7 +111,7 @@ export class FakeNode {
     return new PodController(ref, {
       clock,
       scheduler: this.#scheduler,
-      planner: new PodPlanner(clock, { unsupportedRuntimeClasses: [], canStopContainers: true }),
+      planner: new PodPlanner(clock, PLAN),
       network,
       exitWatch: {
         update: (ids) => {

@@ -26,6 +26,7 @@ export const containerWith = (fields: Partial<ContainerView> = {}): ContainerVie
   startedAt: T0,
   runningSince: 0,
   started: true,
+  ready: true,
   hasRun: true,
   finished: false,
   mayFinish: false,
@@ -35,6 +36,7 @@ export const containerWith = (fields: Partial<ContainerView> = {}): ContainerVie
 export const viewWith = (...containers: ContainerView[]): PodView => ({
   podIPs: ['10.0.0.2'],
   terminating: false,
+  deadline: Infinity,
   finished: false,
   graceSeconds: 30,
   hostPID: false,

@@ -160,13 +160,44 @@ describe('a probe', () => {
     expect(annotationOf(withTimeout(1).text, 'ready')).toMatchObject({ timeoutSeconds: 1 });
   });
 
-  it('is converted for liveness only when asked, gets no gate, and is never a startup probe', () => {
+  it('is converted for liveness only when asked, gets no gate, and leaves its startup probe', () => {
     const before = pod({ livenessProbe: TCP, startupProbe: TCP });
     expect(convert(before).text).toBe(before);
     const { text, outcomes } = convert(before, { liveness: true });
     expect(outcomes).toEqual(['nsprobe.io/live', 'skipped']);
     expect(annotationOf(text, 'live')).toEqual({ type: 'liveness', ...TCP, container: 'app' });
     expect(text).not.toContain('readinessGates');
+  });
+
+  it('is converted for liveness whatever hook nsprobe can run', () => {
+    for (const preStop of [{ sleep: { seconds: 1 } }, { exec: { command: ['drain'] } }, { httpGet: { port: 80 } }]) {
+      const before = pod({ livenessProbe: TCP, lifecycle: { preStop } });
+      expect(convert(before, { liveness: true }).outcomes).toEqual(['nsprobe.io/live']);
+    }
+  });
+
+  it('is converted for startup only with all the others, as a gate, and never from a native sidecar', () => {
+    const all = { liveness: true, startup: true };
+    const { text } = convert(pod({ livenessProbe: TCP, startupProbe: TCP }), all);
+    expect(annotationOf(text, 'startup')).toEqual({ type: 'startup', ...TCP, container: 'app' });
+    expect(text.match(/conditionType: .*/g)).toEqual(['conditionType: nsprobe.io/startup']);
+
+    const livenessProbe = { exec: { command: ['ls'] } };
+    expect(convert(pod({ livenessProbe, startupProbe: TCP }), all).outcomes).toEqual(['left', 'left']);
+    const initContainers = [{ name: 'proxy', restartPolicy: 'Always', readinessProbe: TCP, startupProbe: TCP }];
+    expect(convert(pod({}, { initContainers }), all).outcomes).toEqual(['nsprobe.io/ready-proxy', 'left']);
+  });
+
+  it('goes to loopback with --host localhost, unless it names another host', () => {
+    const hostOf = (host?: string) => {
+      const { text, outcomes } = convert(pod({ readinessProbe: { tcpSocket: { port: 80, host } } }), {
+        host: 'localhost',
+      });
+      return outcomes[0] === 'left'
+        ? 'left'
+        : (annotationOf(text, 'ready') as { tcpSocket: { host: string } }).tcpSocket.host;
+    };
+    expect([undefined, '::1', '10.0.0.1'].map(hostOf)).toEqual(['localhost', '::1', 'left']);
   });
 
   it('takes a free name, and a gate that waits for it', () => {
@@ -204,7 +235,7 @@ describe('a probe', () => {
     [pod({ readinessProbe: { tcpSocket: { port: 'web' } } }), 'no port is named'],
     [pod({ readinessProbe: { exec: { command: ['sh', '-c', 'curl localhost | grep a'] } } }), 'pipeline'],
     [pod({ livenessProbe: TCP }, { restartPolicy: 'Never' }), 'restart policy'],
-    [pod({ livenessProbe: TCP, lifecycle: { preStop: { sleep: { seconds: 1 } } } }), 'preStop'],
+    [pod({ livenessProbe: TCP, lifecycle: { preStop: { httpGet: { host: 'lb.example', port: 1 } } } }), 'preStop'],
     [
       'kind: Pod\nspec: {containers: [{name: a, readinessProbe: {grpc: {port: 1}, <<: {grpc: {port: 2}}}}]}',
       'put it first',

@@ -15,6 +15,11 @@ describe('findings', () => {
   it.each<[string, string[]]>([
     [pod(READY), []],
     [pod('nsprobe.io/live: "{type: liveness, container: app, grpc: {port: 1}}"', ''), []],
+    [pod('nsprobe.io/startup: "{type: startup, container: app, grpc: {port: 1}}"', ''), []],
+    [`kind: Pod\nmetadata:\n  labels: {nsprobe.io/takeover: localhost}\n${SPEC}`, []],
+    ['kind: Namespace\nmetadata:\n  labels: {nsprobe.io/takeover: enabled}', []],
+    ['kind: Namespace\nmetadata:\n  labels: {nsprobe.io/takeover: true}', ['3 InvalidLabel']],
+    ['kind: Job\nmetadata:\n  labels: {nsprobe.io/takeover: enabled}\nspec: {template: {}}', ['3 Misplaced']],
     [pod(READY, ''), ['4 NoGate']],
     [pod('a: b'), ['8 ProbeNotDefined']],
     [pod(READY.replace('ready', 'redy')), ['4 NoGate', '8 ProbeNotDefined']],

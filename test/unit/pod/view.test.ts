@@ -20,7 +20,7 @@ const podWith = (status: Partial<V1ContainerStatus>, podIPs = ['10.0.0.2'], rest
 
 it('is unchanged by what a restarting kubelet forgets', () => {
   const before = viewOf(podWith({}), NOW);
-  expect(viewOf(podWith({ ready: false, started: false }, []), NOW, before)).toEqual(before);
+  expect(viewOf(podWith({ started: false }, []), NOW, before)).toEqual(before);
 });
 
 it("keeps a container's age through a step of the wall clock", () => {

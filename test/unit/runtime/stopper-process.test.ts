@@ -13,7 +13,7 @@ function fakeRuntime() {
   return {
     version: () => Promise.resolve('containerd 2'),
     podOfRunning: vi.fn((): Promise<string | undefined> => Promise.resolve('ours')),
-    stop: vi.fn(() => Promise.resolve()),
+    stop: vi.fn(() => Promise.resolve(undefined)),
   };
 }
 

@@ -6,7 +6,7 @@ const page = readFileSync(new URL('../../../docs/cli.md', import.meta.url), 'utf
 const section = (title: string) => page.split(/^## /m).find((text) => text.startsWith(`${title}\n`)) ?? '';
 const flagsIn = (text: string) => [...text.matchAll(/^\| (?:`-\w`, )?`(--[a-z-]+)`/gm)].map((match) => match[1]);
 
-it.each(['agent', 'lint', 'convert', 'probe', 'status', 'doctor', 'release'])(
+it.each(['agent', 'webhook', 'lint', 'convert', 'probe', 'status', 'doctor', 'release'])(
   'docs/cli.md gives the flags and variables of %s',
   async (name) => {
     const program = new Command();

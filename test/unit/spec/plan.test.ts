@@ -134,7 +134,8 @@ describe('limits', () => {
 
   it('parses 16 of thousands of annotations, and answers few of the other keys', () => {
     vi.mocked(parseProbe).mockClear();
-    expect(plan(podWith(many(5000, 'typo')))).toHaveLength(20);
+    const distinct = Object.keys(many(5000, '')).map((key): [string, string] => [key, `typo in ${key}`]);
+    expect(plan(podWith(Object.fromEntries(distinct)))).toHaveLength(20);
     expect(parseProbe).toHaveBeenCalledTimes(16);
   });
 

@@ -13,7 +13,8 @@ const histories = fc.array(fc.tuple(step, fc.constantFrom(0, 100, 1000, 6000, 40
 });
 const probes = fc
   .record({
-    type: fc.constantFrom('readiness' as const, 'liveness' as const),
+    type: fc.constantFrom('readiness' as const, 'liveness' as const, 'startup' as const),
+    dryRun: fc.constantFrom(undefined, undefined, true as const),
     successThreshold: fc.integer({ min: 1, max: 3 }),
     failureThreshold: fc.integer({ min: 1, max: 3 }),
     periodSeconds: fc.constantFrom(0.3, 1, 10),
@@ -23,7 +24,8 @@ const probes = fc
   .map((fields) =>
     probeWith({
       ...fields,
-      ...(fields.type === 'readiness' ? { startupSeconds: undefined } : { successThreshold: 1 }),
+      ...(fields.type === 'readiness' ? { dryRun: undefined } : { successThreshold: 1 }),
+      ...(fields.type !== 'liveness' && { startupSeconds: undefined }),
     }),
   );
 
@@ -34,7 +36,7 @@ function holds(rule: (turn: Turn, world: World) => boolean): void {
     const world = new World(probe, (turn, self) => (checked += Number(rule(turn, self))));
     for (const [name, afterMs] of history) world.take(name, afterMs);
   });
-  fc.assert(property, { seed: 20260101, numRuns: 250 });
+  fc.assert(property, { seed: 20260101, numRuns: 400 });
   expect(checked, 'the histories reach this rule').toBeGreaterThan(20);
 }
 
@@ -87,10 +89,36 @@ it('rewrites the message of a False at most every 30 s', () => {
 it('stops a container only for a threshold of failures by one agent, under a valid annotation, in a live pod', () => {
   holds(({ stops, cause }, world) => {
     const { probe, failures, hasTypo, isTerminating, container } = world;
-    const isCalledFor = probe.type === 'liveness' && !hasTypo && !isTerminating && failures >= probe.failureThreshold;
+    const mayStop = probe.type !== 'readiness' && !probe.dryRun;
+    const isCalledFor = mayStop && !hasTypo && !isTerminating && failures >= probe.failureThreshold;
     expect(world.state.containerToStop?.id).toBe(isCalledFor ? container.id : undefined);
     expect(stops).toEqual(isCalledFor && (cause === 'refuse' || cause === 'fail') ? [container.id] : []);
     return stops.length > 0;
+  });
+});
+
+it('warns in place of a stop under dryRun', () => {
+  holds(({ events }, { probe, failures, hasTypo }) => {
+    if (!events.some(({ reason }) => reason === 'WouldStop')) return false;
+    expect([probe.dryRun, hasTypo, failures]).toEqual([true, false, probe.failureThreshold]);
+    return true;
+  });
+});
+
+it('gives a starting container all of failureThreshold times periodSeconds', () => {
+  holds(({ stops }, { probe, now, startedAt }) => {
+    if (probe.type !== 'startup' || stops.length === 0) return false;
+    const allowedSeconds = probe.initialDelaySeconds + probe.failureThreshold * probe.periodSeconds;
+    expect(now - startedAt).toBeGreaterThanOrEqual(Math.floor(allowedSeconds * 1000));
+    return true;
+  });
+});
+
+it('rests a startup probe from its pass until the container is replaced, whatever else happens', () => {
+  holds(({ attempt, stops }, { isResting, state }) => {
+    if (!isResting) return false;
+    expect([attempt, stops, state.isPendingStartup]).toEqual([undefined, [], false]);
+    return true;
   });
 });
 
@@ -106,8 +134,8 @@ it('probes only a running container, after its delay and its startup probe, but 
 });
 
 it('never falls silent: a probe that should run has an attempt in flight, or one due within its delay and period', () => {
-  holds((_, { isProbing, inFlight, container, state, probe, now }) => {
-    if (!isProbing || inFlight || !container.started) return false;
+  holds((_, { isProbing, isResting, inFlight, container, state, probe, now }) => {
+    if (!isProbing || isResting || inFlight || !container.started) return false;
     expect(state.wakeAt - now).toBeLessThanOrEqual((probe.initialDelaySeconds + probe.periodSeconds + 2) * 1000);
     return true;
   });
@@ -121,11 +149,12 @@ it('never asks to be woken again at once, having done nothing', () => {
   });
 });
 
-it('makes extra attempts only while there is no verdict, or readiness has yet to pass', () => {
-  holds(({ attempt }, { condition, probe, hasPassed, isProven }) => {
+it('makes extra attempts only while there is no verdict, or readiness or startup has yet to pass', () => {
+  holds(({ attempt }, { condition, probe, hasPassed, isProven, inFlight }) => {
     if (!attempt?.isExtra) return false;
+    expect(inFlight!.isOnSchedule).toBe(false);
     expect(isProven).toBe(false);
-    if (condition?.reason === 'ProbeFailed') expect([probe.type, hasPassed]).toEqual(['readiness', false]);
+    if (condition?.reason === 'ProbeFailed') expect([probe.type === 'liveness', hasPassed]).toEqual([false, false]);
     return true;
   });
 });

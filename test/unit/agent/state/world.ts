@@ -60,7 +60,7 @@ export class World {
   /** As it is stored on the pod. */
   condition: Condition | undefined;
   readonly announced: PodEvent[] = [];
-  inFlight: { at: number; isExtra: boolean } | undefined;
+  inFlight: { at: number; isExtra: boolean; isOnSchedule: boolean } | undefined;
   /** In a row, under this agent, container and annotation. */
   passes = 0;
   failures = 0;
@@ -87,8 +87,13 @@ export class World {
   }
 
   get isProbing(): boolean {
-    const isOff = this.probe.type === 'liveness' && this.isTerminating;
+    const isOff = this.probe.type !== 'readiness' && this.isTerminating;
     return this.#knowsProbe && this.container.id !== undefined && !isOff;
+  }
+
+  /** A startup probe that has passed. */
+  get isResting(): boolean {
+    return this.probe.type === 'startup' && this.isProven;
   }
 
   take(step: Step, afterMs: number): void {
@@ -122,7 +127,7 @@ export class World {
     } else if (outcome.result === 'failed') {
       // A second is added for the rounding of start times.
       const allowanceMs = probe.startupSeconds && !this.hasPassed ? (probe.startupSeconds + 1) * 1000 : 0;
-      const counts = !inFlight.isExtra && !settlesStale && inFlight.at - this.startedAt >= allowanceMs;
+      const counts = inFlight.isOnSchedule && !settlesStale && inFlight.at - this.startedAt >= allowanceMs;
       [this.passes, this.failures] = [0, this.failures + Number(counts)];
       if (this.failures >= probe.failureThreshold) this.#provenId = undefined;
     }
@@ -172,13 +177,16 @@ export class World {
     const probe = this.#knowsProbe ? this.probe : undefined;
     const plan = { key: KEY, gated: true, probe, problem: this.hasTypo ? TYPO : undefined };
     const view = { ...viewWith(this.container), terminating: this.isTerminating };
-    this.#send({ kind: 'pod-changed', plan, view, observed: this.condition }, cause, wasProven);
+    this.#send({ kind: 'pod-changed', plan, view, observed: this.condition, pendingStartups: [] }, cause, wasProven);
   }
 
   #send(input: Input, cause: Turn['cause'], wasProven: boolean): void {
     const facts = { cause, wasProven, before: this.condition, msSinceWrite: this.now - this.#writtenAt };
     const turn: Turn = { ...facts, writes: [], events: [], stops: [], errors: [] };
-    for (const effect of this.state.handle(input, this.#instant)) {
+    const effects = this.state.handle(input, this.#instant);
+    // The attempt that settles a stale True is no extra one, and need not be on schedule either.
+    const isOnSchedule = effects.some(({ kind }) => kind === 'report-lateness');
+    for (const effect of effects) {
       if (effect.kind === 'cancel-attempt') this.inFlight = undefined;
       if (effect.kind === 'raise-event') turn.events.push(effect.event);
       if (effect.kind === 'stop-container') turn.stops.push(effect.container.id);
@@ -190,7 +198,7 @@ export class World {
       }
       if (effect.kind !== 'attempt') continue;
       if (this.inFlight) throw new Error('two attempts overlap');
-      this.inFlight = { at: this.now, isExtra: effect.isExtra };
+      this.inFlight = { at: this.now, isExtra: effect.isExtra, isOnSchedule };
       this.firstAttemptAt = Math.min(this.firstAttemptAt, this.now);
       turn.attempt = effect;
     }

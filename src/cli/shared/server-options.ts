@@ -1,0 +1,46 @@
+// The flags that the agent and the webhook share.
+import { InvalidArgumentError, Option } from 'commander';
+import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
+import { quote } from '../../spec/problem.js';
+import type { ListenAddress } from '../../telemetry/server.js';
+
+export function namespacesOption(): Option {
+  return new Option('--namespaces <glob,...>', 'act only in these namespaces; ! excludes (default: all)')
+    .env('NSPROBE_NAMESPACES')
+    .argParser(parseNamespaces);
+}
+
+export function logLevelOption(): Option {
+  return new Option('--log-level <level>', 'the least that is logged')
+    .env('NSPROBE_LOG_LEVEL')
+    .choices(['debug', 'info', 'warn', 'error'])
+    .default('info');
+}
+
+export function runtimeClassesOption(): Option {
+  return new Option(
+    '--unsupported-runtime-classes <a,b>',
+    'runtime classes whose names hold one of these are Unsupported',
+  )
+    .env('NSPROBE_UNSUPPORTED_RUNTIME_CLASSES')
+    .argParser((list) => list.toLowerCase().match(/[^,\s]+/g) ?? [])
+    .default(DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, DEFAULT_UNSUPPORTED_RUNTIME_CLASSES.join());
+}
+
+export function parseAddress(text: string): ListenAddress {
+  const [, host, port] = /^(?:\[?([^[\]]*)\]?:)?(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65535) {
+    throw new InvalidArgumentError('Give a port and, if you like, a host: :9797, 127.0.0.1:9797 or [::1]:9797.');
+  }
+  return { host: host || undefined, port: Number(port) };
+}
+
+export function parseNamespaces(list: string): NamespaceGlobs {
+  const globs = list.match(/[^,\s]+/g) ?? [];
+  const wrong = globs.find((glob) => !isNamespaceGlob(glob));
+  if (wrong === undefined) return globs;
+  throw new InvalidArgumentError(
+    `${quote(wrong)} can match no namespace. Use a-z, 0-9 and -, with * and ? as wildcards: 'team-*,!team-test'.`,
+  );
+}

@@ -1,0 +1,67 @@
+import type { V1Container } from '@kubernetes/client-node';
+import { Document, isCollection, isMap } from 'yaml';
+import { loopbackHost } from '../spec/address.js';
+import { HANDLER_KINDS } from '../spec/handlers.js';
+import type { Probe } from '../spec/types.js';
+import { translateCommand } from './exec/index.js';
+import { leave } from './exec/translation.js';
+
+export const PROBE_TYPES = ['readiness', 'liveness', 'startup'] as const;
+
+export interface Annotation {
+  readonly fields: Fields;
+  readonly caveats: string[];
+}
+
+type Fields = Record<string, unknown>;
+
+/**
+ * The annotation that gives the verdict of one of a container's probes. Throws Unconvertible if there is none.
+ * The container may come from a file, so nothing in it is sure to have its declared type.
+ */
+export function annotationFor(container: V1Container, type: Probe['type'], host?: 'localhost'): Annotation {
+  const probe: unknown = container[`${type}Probe`];
+  if (!isFields(probe)) leave('it is not a mapping of fields');
+  const { exec, ...kept } = probe;
+  for (const kind of HANDLER_KINDS) if (isFields(kept[kind])) kept[kind] = aimed(kept[kind], host);
+  if (exec && HANDLER_KINDS.some((kind) => kept[kind])) leave('it has two handlers');
+
+  const { fields, caveats } = exec ? fromExec(container, probe) : { fields: {}, caveats: [] };
+  if (type !== 'readiness') caveats.push(`${type} acts only where the agent has liveness on`);
+  // The handler comes first, and a shorter timeout takes the old one's place.
+  const all = { ...(type !== 'readiness' && { type }), ...fields, ...kept, ...fields };
+  return { fields: { ...all, container: container.name || leave('its container has no name') }, caveats };
+}
+
+/** One line for each field, as in the documentation. */
+export function render(fields: Fields): string {
+  const document = new Document(fields);
+  for (const { value } of isMap(document.contents) ? document.contents.items : []) {
+    if (isCollection(value)) value.flow = true;
+  }
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}
+
+function aimed(handler: Fields, host: 'localhost' | undefined): Fields {
+  if (!handler['host']) return host ? { ...handler, host } : handler;
+  if (host && typeof handler['host'] === 'string' && loopbackHost(handler['host'])) return handler;
+  leave('it sets host, which kubelet reaches from the node, and nsprobe reaches only the pod');
+}
+
+function fromExec({ env }: V1Container, { exec, timeoutSeconds }: Fields): Annotation {
+  const command = isFields(exec) && Array.isArray(exec['command']) ? exec['command'].map(String) : [];
+  if (command.length === 0) leave('its command is not a list of words');
+  const { fields, timeout, caveats } = translateCommand(command);
+  const isProxy = (variable: unknown): boolean =>
+    isFields(variable) && /^(https?|all)_proxy$/i.test(String(variable['name']));
+  if (!fields['tcpSocket'] && Array.isArray(env) && env.some(isProxy)) {
+    caveats.push("the container's proxy variables no longer apply");
+  }
+  if (timeout === undefined || timeout >= (Number(timeoutSeconds) || 1)) return { fields, caveats };
+  caveats.push(`timeoutSeconds is now ${timeout}, the command's own limit`);
+  return { fields: { ...fields, timeoutSeconds: timeout }, caveats };
+}
+
+function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

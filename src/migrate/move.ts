@@ -1,0 +1,119 @@
+// Which of a pod's probes can move from kubelet to nsprobe, and as what. `convert` and the webhook both go by this.
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { LIMITS } from '../spec/limits.js';
+import { planPod } from '../spec/plan.js';
+import { AnnotationReader } from '../spec/reader.js';
+import type { PlannedProbe, PlanOptions, Probe } from '../spec/types.js';
+import { annotationFor, PROBE_TYPES, render } from './annotation.js';
+import { leave, Unconvertible } from './exec/translation.js';
+import { probeNamer } from './names.js';
+
+/** A pod's author chooses how many containers it has, and each try plans the pod again. */
+const MAX_TRIES = 3 * LIMITS.probesPerPod;
+
+export interface MoveOptions {
+  /** Gives the reason why a probe is not to be tried, if there is one. */
+  readonly skip: (type: Probe['type'], isExec: boolean) => string | undefined;
+  readonly host?: 'localhost' | undefined;
+  readonly plan: PlanOptions;
+}
+
+export type Move =
+  | { readonly outcome: 'converted'; readonly key: string; readonly remarks: string[] }
+  /** `left` cannot move, and `skipped` was not asked for. The remark says why. */
+  | { readonly outcome: 'left' | 'skipped'; readonly remarks: string[] };
+
+/** Moves one pod's probes, container by container, and collects what must be added to the pod in their place. */
+export class ProbeMover {
+  readonly annotations: Record<string, string> = {};
+  readonly gates: string[] = [];
+  readonly #options: MoveOptions;
+  readonly #reader: AnnotationReader;
+  readonly #nameOf: ReturnType<typeof probeNamer>;
+  #pod: V1Pod;
+  #plan: readonly PlannedProbe[];
+  #tries = 0;
+
+  constructor(pod: V1Pod, options: MoveOptions, reader = new AnnotationReader(pod.spec)) {
+    this.#pod = pod;
+    this.#options = options;
+    this.#reader = reader;
+    this.#nameOf = probeNamer(pod.spec);
+    this.#plan = planPod(pod, options.plan, reader);
+  }
+
+  /** `obstacleTo` gives a reason of the caller's own why a probe cannot move. */
+  move(container: V1Container, obstacleTo?: (type: Probe['type']) => string | undefined): Map<Probe['type'], Move> {
+    const moves = new Map<Probe['type'], Move>();
+    for (const type of PROBE_TYPES) {
+      const probe = container[`${type}Probe`] as V1Container['readinessProbe'] | null;
+      if (probe === undefined || probe === null) continue;
+      const skipped = this.#options.skip(type, Boolean(probe.exec));
+      const obstacle = obstacleTo?.(type) ?? (type === 'startup' ? obstacleToStartup(container, moves) : undefined);
+      if (skipped) moves.set(type, { outcome: 'skipped', remarks: [skipped] });
+      else if (obstacle) moves.set(type, { outcome: 'left', remarks: [obstacle] });
+      else moves.set(type, this.#try(container, type));
+    }
+    return moves;
+  }
+
+  #try(container: V1Container, type: Probe['type']): Move {
+    try {
+      if (++this.#tries > MAX_TRIES) leave('the pod has too many probes');
+      const { fields, caveats } = annotationFor(container, type, this.#options.host);
+      const key = this.#freeKey(type, container.name);
+      this.#add(key, render(fields), type !== 'liveness');
+      return { outcome: 'converted', key, remarks: caveats };
+    } catch (error) {
+      if (error instanceof Unconvertible) return { outcome: 'left', remarks: [error.message] };
+      throw error;
+    }
+  }
+
+  /** A number is added if the name is taken. A gate that has no annotation waits for a readiness probe. */
+  #freeKey(type: Probe['type'], container: string): string {
+    const base = this.#nameOf(type, container);
+    for (let count = 1; ; count++) {
+      const key = count === 1 ? base : `${base}-${count}`;
+      const isTaken =
+        this.#pod.metadata?.annotations?.[key] !== undefined || (type === 'liveness' && this.#isGate(key));
+      if (!isTaken) return key;
+      if (count === LIMITS.gatesPerPod) leave('the pod has too many probes');
+    }
+  }
+
+  #isGate(key: string): boolean {
+    return this.#pod.spec?.readinessGates?.some(({ conditionType }) => conditionType === key) ?? false;
+  }
+
+  /** Asks the agent's own rules whether the new probe would run, and would push no other past a limit. */
+  #add(key: string, text: string, isGated: boolean): void {
+    const { metadata, spec } = this.#pod;
+    const newGates = isGated && !this.#isGate(key) ? [key] : [];
+    const readinessGates = [...(spec?.readinessGates ?? []), ...newGates.map((conditionType) => ({ conditionType }))];
+    const pod = {
+      metadata: { ...metadata, annotations: { ...metadata?.annotations, [key]: text } },
+      spec: spec && { ...spec, readinessGates },
+    };
+    const plan = planPod(pod, this.#options.plan, this.#reader);
+    const entryOf = (wanted: string): PlannedProbe | undefined => plan.find((entry) => entry.key === wanted);
+    for (const needed of [key, ...this.#plan.flatMap((entry) => (entry.probe ? entry.key : []))]) {
+      const { probe, problem } = entryOf(needed) ?? {};
+      if (!probe) leave(problem?.message ?? 'the pod has too many probes');
+    }
+    const hook = entryOf(key)?.httpHook;
+    if (hook && 'problem' in hook)
+      leave(`nsprobe could not call the container's preStop hook: ${hook.problem.message}`);
+
+    this.#pod = pod;
+    this.#plan = plan;
+    this.annotations[key] = text;
+    this.gates.push(...newGates);
+  }
+}
+
+function obstacleToStartup(container: V1Container, others: ReadonlyMap<string, Move>): string | undefined {
+  if (container.restartPolicy === 'Always') return "a native sidecar's startup probe holds back the next container";
+  const [staying] = [...others].find(([, { outcome }]) => outcome !== 'converted') ?? [];
+  return staying && `kubelet keeps the container's ${staying} probe, which must go on waiting for this one`;
+}

@@ -1,0 +1,75 @@
+// Copies of kubelet's own probes, which run beside them and only report.
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { longRunningContainers } from '../spec/containers.js';
+import { LIMITS } from '../spec/limits.js';
+import { includesNamespace, type NamespaceGlobs } from '../spec/namespaces.js';
+import { attemptBudget } from '../spec/plan.js';
+import { AnnotationReader } from '../spec/reader.js';
+import type { PlannedProbe, PlanOptions, Probe, Shadowed } from '../spec/types.js';
+import { unsupportedPod } from '../spec/unsupported.js';
+import { annotationFor, PROBE_TYPES } from './annotation.js';
+import { Unconvertible } from './exec/translation.js';
+import { probeNamer } from './names.js';
+
+/** A startup probe's own threshold is reached only when kubelet kills the container, which is too late to explain. */
+const MAX_STARTUP_FAILURES = 3;
+
+export interface ShadowOptions extends PlanOptions {
+  readonly shadowNamespaces?: NamespaceGlobs | undefined;
+}
+
+export function isShadowed(pod: V1Pod, options: ShadowOptions): boolean {
+  const { shadowNamespaces = [] } = options;
+  if (shadowNamespaces.length === 0 || !includesNamespace(shadowNamespaces, pod.metadata?.namespace ?? ''))
+    return false;
+  // The launcher lets no helper into the agent's own pod.
+  const isAgent = pod.metadata?.labels?.['app.kubernetes.io/name'] === 'nsprobe';
+  return !isAgent && !unsupportedPod(pod, options) && shadowNamesOf(pod).size > 0;
+}
+
+/** The keys that the pod's shadows would have, readiness first, but for those that the pod itself uses. */
+export function shadowNamesOf({ metadata, spec }: V1Pod): Map<string, Shadowed> {
+  const gates = new Set(spec?.readinessGates?.map(({ conditionType }) => conditionType));
+  const nameOf = probeNamer(spec, 'shadow-');
+  const names = new Map<string, Shadowed>();
+  for (const type of PROBE_TYPES) {
+    for (const container of longRunningContainers(spec)) {
+      const probe = container[`${type}Probe`];
+      const key = nameOf(type, container.name);
+      const isTaken = gates.has(key) || metadata?.annotations?.[key] !== undefined || names.has(key);
+      if (probe && !probe.exec && !isTaken) names.set(key, { container: container.name, type });
+    }
+  }
+  return names;
+}
+
+/** The shadows that fit within the pod's limits beside `own`, its plan. Whatever cannot run is left out. */
+export function planShadows(pod: V1Pod, own: readonly PlannedProbe[], options: ShadowOptions): PlannedProbe[] {
+  if (!isShadowed(pod, options)) return [];
+  const refusalOf = attemptBudget();
+  for (const { probe } of own) if (probe) refusalOf(probe);
+  const reader = new AnnotationReader(pod.spec);
+  const containers = new Map(longRunningContainers(pod.spec).map((container) => [container.name, container]));
+  const annotated = own.filter(({ problem }) => problem?.reason !== 'ProbeNotDefined');
+  const room = Math.max(LIMITS.probesPerPod - annotated.length, 0);
+
+  return [...shadowNamesOf(pod)].slice(0, room).flatMap(([key, shadowOf]) => {
+    const container = containers.get(shadowOf.container);
+    const probe = container && copyOf(container, shadowOf.type, reader);
+    return probe && !refusalOf(probe) ? [{ key, gated: false, probe, shadowOf }] : [];
+  });
+}
+
+function copyOf(container: V1Container, type: Probe['type'], reader: AnnotationReader): Probe | undefined {
+  try {
+    const parsed = reader.parse(JSON.stringify(annotationFor(container, type).fields));
+    if ('problem' in parsed) return undefined;
+    if (type !== 'startup') return parsed.probe;
+    // As readiness, it goes on after a pass, while kubelet still fails the container.
+    const failureThreshold = Math.min(parsed.probe.failureThreshold, MAX_STARTUP_FAILURES);
+    return { ...parsed.probe, type: 'readiness', failureThreshold };
+  } catch (error) {
+    if (error instanceof Unconvertible) return undefined;
+    throw error;
+  }
+}

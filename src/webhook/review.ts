@@ -1,0 +1,68 @@
+// The AdmissionReview envelope. Every answer allows the pod.
+import type { V1Pod } from '@kubernetes/client-node';
+import { printable } from '../printable.js';
+import type { AdmitOptions, Admitter, Decision } from './admit.js';
+
+/** The API server passes on 4,096 characters of warnings whole, and cuts them all short beyond that. */
+const MAX_WARNINGS = 10;
+const MAX_WARNING_LENGTH = 400;
+
+export const RESULTS = ['patched', 'unchanged', 'error'] as const;
+
+export interface AdmissionRequest {
+  readonly uid: string;
+  readonly namespace?: string;
+  readonly operation?: string;
+  readonly kind?: { readonly kind?: string };
+  readonly object?: V1Pod | null;
+}
+
+export interface Reviewed {
+  readonly review: object;
+  readonly result: (typeof RESULTS)[number];
+  readonly error?: unknown;
+}
+
+/** Undefined if the text is not an AdmissionReview. */
+export function requestIn(body: string): AdmissionRequest | undefined {
+  try {
+    const { request } = JSON.parse(body) as { request: AdmissionRequest };
+    return typeof request.uid === 'string' ? request : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function review(request: AdmissionRequest, admit: Admitter, options: AdmitOptions): Reviewed {
+  try {
+    const decision = decide(request, admit, options);
+    return { review: answer(request, decision), result: decision.patch.length > 0 ? 'patched' : 'unchanged' };
+  } catch (error) {
+    // A mutating webhook sees a pod before the API server has validated it.
+    const warnings = ['the pod could not be read, and was left as it is'];
+    return { review: answer(request, { patch: [], warnings }), result: 'error', error };
+  }
+}
+
+function decide(
+  { namespace, operation, kind, object }: AdmissionRequest,
+  admit: Admitter,
+  options: AdmitOptions,
+): Decision {
+  const isNewPod = operation === 'CREATE' && (kind?.kind ?? 'Pod') === 'Pod';
+  const podNamespace = namespace ?? object?.metadata?.namespace;
+  if (!isNewPod || !object || podNamespace === options.ownNamespace) return { patch: [], warnings: [] };
+  return admit({ ...object, metadata: { ...object.metadata, namespace: podNamespace } }, options);
+}
+
+function answer({ uid }: AdmissionRequest, { patch, warnings }: Decision): object {
+  const more = warnings.length - MAX_WARNINGS + 1;
+  const shown = more > 1 ? [...warnings.slice(0, MAX_WARNINGS - 1), `and ${more} more: see nsprobe lint`] : warnings;
+  const response = {
+    uid,
+    allowed: true,
+    ...(patch.length > 0 && { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') }),
+    ...(shown.length > 0 && { warnings: shown.map((text) => printable(`nsprobe: ${text}`, MAX_WARNING_LENGTH)) }),
+  };
+  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+}
