@@ -43,12 +43,37 @@ liveness:
   # MicroK8s    /var/snap/microk8s/common/run/containerd.sock
   criSocket: /run/containerd/containerd.sock
 
+shadow:
+  # Where the agent also runs kubelet's own probes, only to compare and explain. ['*'] is everywhere.
+  namespaces: []
+
+webhook:
+  # Moves a new pod's probes from kubelet to nsprobe, where the label nsprobe.io/takeover says so.
+  # Liveness and startup probes move only with liveness.enabled.
+  enabled: false
+  # Also moves exec probes that are one plain call of curl, wget, nc or grpc_health_probe.
+  exec: false
+  # While the webhook is down, Ignore lets a pod keep kubelet's probes, and Fail refuses it.
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  # Takes the certificate from cert-manager. Otherwise Helm makes one, and keeps it across upgrades.
+  certManager: false
+  replicas: 2
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 256Mi
+  nodeSelector: {}
+  tolerations: []
+
 admissionPolicy:
   # Confines each agent to the nsprobe.io/ conditions of its own node's pods.
   enabled: true
 
 gateInjection:
-  # Gives each new pod a readiness gate for each of its readiness annotations. Needs MutatingAdmissionPolicy.
+  # Gives each new pod a readiness gate for each of its readiness annotations. Needs MutatingAdmissionPolicy or the webhook.
   enabled: false
   # Label selectors that narrow it to some namespaces or pods.
   namespaceSelector: {}

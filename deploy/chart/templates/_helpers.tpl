@@ -16,3 +16,40 @@ app.kubernetes.io/name: nsprobe
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
 {{- end }}
+
+{{/* nsprobe's pods must not wait for a mesh's sidecar, so they opt out of injection. */}}
+{{- define "nsprobe.noMeshLabels" -}}
+sidecar.istio.io/inject: "false"
+istio.io/dataplane-mode: none
+kuma.io/sidecar-injection: disabled
+{{- end }}
+
+{{- define "nsprobe.noMeshAnnotations" -}}
+linkerd.io/inject: disabled
+consul.hashicorp.com/connect-inject: "false"
+{{- end }}
+
+{{/* Not the agent's name, which `nsprobe release` and the PodMonitor take for an agent. */}}
+{{- define "nsprobe.webhookSelector" -}}
+app.kubernetes.io/name: nsprobe-webhook
+{{- end }}
+
+{{/* `helm upgrade --reuse-values` from a release without a webhook brings no defaults for it. */}}
+{{- define "nsprobe.webhook" -}}
+{{ toYaml (merge (dict) (.Values.webhook | default dict) (dict "replicas" 2 "timeoutSeconds" 5 "failurePolicy" "Ignore" "certManager" false)) }}
+{{- end }}
+
+{{/* The conditions below give "true" or nothing. */}}
+{{- define "nsprobe.hasWebhook" -}}
+{{ if (.Values.webhook | default dict).enabled }}true{{ end }}
+{{- end }}
+
+{{/* `helm template` knows no cluster's APIs, only the version that it is told. */}}
+{{- define "nsprobe.servesPolicyV1" -}}
+{{ if or (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
+{{- define "nsprobe.webhookInjectsGates" -}}
+{{- $servesPolicy := or (include "nsprobe.servesPolicyV1" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy") -}}
+{{ if and .Values.gateInjection.enabled (include "nsprobe.hasWebhook" .) (not $servesPolicy) }}true{{ end }}
+{{- end }}

@@ -1,6 +1,6 @@
 {{- $criSocket := trimPrefix "unix://" .Values.liveness.criSocket -}}
-{{- $noMeshLabels := dict "sidecar.istio.io/inject" "false" "istio.io/dataplane-mode" "none" "kuma.io/sidecar-injection" "disabled" -}}
-{{- $annotations := dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false" "kubectl.kubernetes.io/default-container" "agent" -}}
+{{- $noMeshLabels := include "nsprobe.noMeshLabels" . | fromYaml -}}
+{{- $annotations := set (include "nsprobe.noMeshAnnotations" . | fromYaml) "kubectl.kubernetes.io/default-container" "agent" -}}
 {{- /* `helm upgrade --reuse-values` from a release without these values brings no defaults for them. */ -}}
 {{- $agentUser := .Values.agentUser | default 65532 | int64 -}}
 {{- $launcher := .Values.launcher | default dict -}}
@@ -63,6 +63,9 @@ spec:
             - --unsupported-runtime-classes={{ join "," .Values.unsupportedRuntimeClasses }}
             {{- with .Values.namespaces }}
             - {{ printf "--namespaces=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- with (.Values.shadow | default dict).namespaces }}
+            - {{ printf "--shadow-namespaces=%s" (join "," .) | quote }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

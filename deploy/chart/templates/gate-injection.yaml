@@ -1,8 +1,6 @@
-{{- if .Values.gateInjection.enabled -}}
+{{- if and .Values.gateInjection.enabled (not (include "nsprobe.webhookInjectsGates" .)) -}}
 {{- $group := "admissionregistration.k8s.io" -}}
-{{- /* `helm template` knows no cluster's APIs, only the version that it is told. */ -}}
-{{- $servesV1 := or (.Capabilities.APIVersions.Has (printf "%s/v1/MutatingAdmissionPolicy" $group)) (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) -}}
-{{- $version := ternary "v1" "v1beta1" $servesV1 -}}
+{{- $version := ternary "v1" "v1beta1" (not (empty (include "nsprobe.servesPolicyV1" .))) -}}
 {{- $included := list -}}
 {{- $excluded := list -}}
 {{- range .Values.namespaces -}}
@@ -59,18 +57,18 @@ spec:
     - name: content
       expression: r'(?m)^[ \t\x{FEFF}]*[^#\s\x{FEFF}]'
     # CEL cannot parse YAML. Cutting the text into tokens tells the field from the same words in a string or a comment.
-    - name: livenessField
-      expression: r'''(?:type *:\s|["']type["']\s*:)(?:\s|#.*\n)*(?:[|>]-?\s+)?["']?(?i:liveness)\b["']?'''
+    - name: stoppingType
+      expression: r'''(?:type *:\s|["']type["']\s*:)(?:\s|#.*\n)*(?:[|>]-?\s+)?["']?(?i:liveness|startup)\b["']?'''
     - name: token
       expression: >-
-        variables.livenessField + r'''|"(?:[^"\\]|\\.)*"|'[^']*'|#.*|[^\s\x{FEFF},:{}\[\]][^\s,{}\[\]]*'''
+        variables.stoppingType + r'''|"(?:[^"\\]|\\.)*"|'[^']*'|#.*|[^\s\x{FEFF},:{}\[\]][^\s,{}\[\]]*'''
     - name: missing
       expression: >-
         variables.texts.filter(name,
           name.startsWith('nsprobe.io/') && !(name in variables.gated) &&
           variables.texts[name].matches(variables.content) &&
-          !(variables.texts[name].matches(variables.livenessField) &&
-            variables.texts[name].findAll(variables.token).exists(t, t.matches('^' + variables.livenessField + '$'))))
+          !(variables.texts[name].matches(variables.stoppingType) &&
+            variables.texts[name].findAll(variables.token).exists(t, t.matches('^' + variables.stoppingType + '$'))))
   mutations:
     - patchType: JSONPatch
       jsonPatch:

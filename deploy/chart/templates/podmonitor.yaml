@@ -26,4 +26,25 @@ spec:
         # These name the agent, and would mislead beside a workload's namespace.
         - action: labeldrop
           regex: pod|container
+{{- if include "nsprobe.hasWebhook" . }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: nsprobe-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: https
+      scheme: https
+      interval: {{ .Values.podMonitor.interval }}
+      # The certificate names the Service, not the pod, and a scrape sends no secret.
+      tlsConfig:
+        insecureSkipVerify: true
+{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-import type { V1ClusterRole, V1ConfigMap, V1DaemonSet } from '@kubernetes/client-node';
+import type { V1ClusterRole, V1ConfigMap, V1DaemonSet, V1Deployment, V1MutatingWebhookConfiguration } from '@kubernetes/client-node';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -17,6 +17,9 @@ async function agentPod(values?: object) {
   const { metadata, spec } = daemonSet.spec!.template;
   return { daemonSet, labels: metadata!.labels, spec: spec!, agent: spec!.containers[0]!, launcher: spec!.containers[1]! };
 }
+
+const hooksOf = (pick: (kind: string) => unknown) =>
+  (pick('MutatingWebhookConfiguration') as V1MutatingWebhookConfiguration).webhooks!;
 
 describe('the chart', () => {
   it('has the version of the package', () => {
@@ -91,7 +94,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
   });
 
   it('renders without the values that the first release lacked, as under --reuse-values', async () => {
-    const { agent } = await agentPod({ launcher: null, agentUser: null, namespaces: null, priorityQuota: null });
+    const { agent } = await agentPod({ launcher: null, agentUser: null, namespaces: null, priorityQuota: null, shadow: null, webhook: null });
     expect(agent.securityContext!.runAsUser).toBe(65532);
   });
 
@@ -179,7 +182,35 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(pick('MutatingAdmissionPolicy')).toMatchObject({ apiVersion: `admissionregistration.k8s.io/${version}` });
   });
 
+  it('runs two webhooks under a disruption budget, which fail open and move only what the agents would run', async () => {
+    const pick = await renderChart({ webhook: { enabled: true }, namespaces: ['a*'], liveness: { enabled: true } });
+    const { spec } = pick('Deployment') as V1Deployment;
+    expect([spec!.replicas, pick('PodDisruptionBudget')]).toMatchObject([2, { spec: { selector: spec!.selector } }]);
+    expect(spec!.template.spec!.containers[0]!.args).toEqual(expect.arrayContaining(['--namespaces=a*', '--liveness']));
+    expect(new Set(hooksOf(pick).map(({ failurePolicy }) => failurePolicy))).toEqual(new Set(['Ignore']));
+    expect((await renderChart())('Deployment')).toBeUndefined();
+  });
+
+  it("takes the webhook's certificate from cert-manager, if asked", async () => {
+    const pick = await renderChart({ webhook: { enabled: true, certManager: true } });
+    expect([pick('Secret'), hooksOf(pick)[0]!.clientConfig.caBundle]).toEqual([undefined, undefined]);
+    expect(pick('Certificate')).toBeDefined();
+    expect(pick('MutatingWebhookConfiguration')).toMatchObject({
+      metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'nsprobe/nsprobe-webhook' } },
+    });
+  });
+
   it.each([
+    ['--kube-version=1.30.0', true],
+    ['--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy', false],
+  ])('injects gates through the webhook or the policy, never both, with %s', async (flag, isByWebhook) => {
+    const pick = await renderChart({ gateInjection: { enabled: true }, webhook: { enabled: true } }, [flag]);
+    const paths = hooksOf(pick).map(({ clientConfig }) => clientConfig.service!.path);
+    expect([paths.includes('/gates'), !pick('MutatingAdmissionPolicy')]).toEqual([isByWebhook, isByWebhook]);
+  });
+
+  it.each([
+    ['failurePolicy', { webhook: { failurePolicy: 'ignore' } }],
     ['privilegd', { privilegd: true }],
     ['enabled', { admissionPolicy: { enabled: 'false' } }],
     ['repository', { image: { repository: 'registry.example.com/nsprobe:0.1.0' } }],

@@ -1,0 +1,40 @@
+{{- if and (include "nsprobe.hasWebhook" .) (include "nsprobe.webhook" . | fromYaml).certManager -}}
+# A CA of its own, so that the API server still trusts the old certificate while the pods take up a renewed one.
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: nsprobe-self-signed
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: nsprobe-ca
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  isCA: true
+  commonName: nsprobe-ca
+  duration: 87600h
+  secretName: nsprobe-ca
+  issuerRef: { name: nsprobe-self-signed }
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: nsprobe-ca
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  ca: { secretName: nsprobe-ca }
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: nsprobe-webhook
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  dnsNames: [nsprobe-webhook.{{ .Release.Namespace }}.svc]
+  secretName: nsprobe-webhook-issued
+  issuerRef: { name: nsprobe-ca }
+{{- end }}

@@ -1,0 +1,136 @@
+{{- if include "nsprobe.hasWebhook" . -}}
+{{- $webhook := include "nsprobe.webhook" . | fromYaml -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nsprobe-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+spec:
+  replicas: {{ $webhook.replicas }}
+  selector:
+    matchLabels:
+      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "nsprobe.webhookSelector" . | nindent 8 }}
+        {{- include "nsprobe.noMeshLabels" . | nindent 8 }}
+      annotations:
+        {{- include "nsprobe.noMeshAnnotations" . | nindent 8 }}
+    spec:
+      # It never calls the API server.
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      nodeSelector:
+        {{- toYaml (merge (dict "kubernetes.io/os" "linux") ($webhook.nodeSelector | default dict)) | nindent 8 }}
+      {{- with $webhook.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "nsprobe.webhookSelector" . | nindent 14 }}
+      containers:
+        - name: webhook
+          image: {{ include "nsprobe.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+          args:
+            - webhook
+            - --address=:9443
+            - --tls-cert-file=/run/tls/tls.crt
+            - --tls-key-file=/run/tls/tls.key
+            - --own-namespace={{ .Release.Namespace }}
+            - --log-level={{ .Values.logLevel }}
+            # So that it moves no probe that the agents would not run.
+            - --unsupported-runtime-classes={{ join "," .Values.unsupportedRuntimeClasses }}
+            {{- with .Values.namespaces }}
+            - {{ printf "--namespaces=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- if .Values.liveness.enabled }}
+            - --liveness
+            {{- end }}
+            {{- if $webhook.exec }}
+            - --exec
+            {{- end }}
+          ports:
+            - name: https
+              containerPort: 9443
+          readinessProbe:
+            httpGet: { path: /healthz, port: https, scheme: HTTPS }
+            periodSeconds: 3
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: https, scheme: HTTPS }
+            periodSeconds: 20
+            timeoutSeconds: 10
+          lifecycle:
+            # The API server goes on calling a pod for a moment after it is deleted.
+            preStop:
+              sleep: { seconds: 5 }
+          {{- with $webhook.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+            # Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
+            runAsUser: 61974
+            runAsGroup: 61974
+            {{- end }}
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tls
+              mountPath: /run/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ ternary "nsprobe-webhook-issued" "nsprobe-webhook" $webhook.certManager }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nsprobe-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+  ports:
+    - name: https
+      port: 443
+      targetPort: https
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: nsprobe-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
+{{- end }}
