@@ -18,6 +18,7 @@ import { svgPlot } from './plot.js';
 import { portOpenToReady } from './ready.js';
 import type { Results } from './results.js';
 import { markdownTable } from './table.js';
+import { webhookLatency } from './webhook.js';
 
 const options = parseOptions();
 const wanted = (scenario: Scenario) => options.scenarios.includes(scenario);
@@ -34,6 +35,7 @@ async function describeMachine({ api, node }: Cluster): Promise<string> {
 async function measure(cluster: Cluster, results: Results): Promise<void> {
   if (wanted('ready')) results.readySeconds = await portOpenToReady(cluster, options);
   if (wanted('crash')) results.crashSeconds = await killToUnready(cluster, options);
+  if (wanted('webhook')) results.webhookP99Ms = await webhookLatency(cluster, options);
   if (wanted('exec')) results.kubelet.exec = await execCost(cluster, options);
   if (wanted('scale')) results.emptyAgent = await emptyAgentMemory(cluster, options);
   if (handlers.length === 0 && !wanted('start') && !wanted('scale')) return;

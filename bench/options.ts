@@ -5,7 +5,7 @@ import { CACHE } from '../test/cluster/tools/cache.js';
 export const HANDLERS = ['http', 'tcp', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];
 
-const DEFAULT_SCENARIOS = [...HANDLERS, 'exec', 'start', 'scale', 'ready', 'crash'] as const;
+const DEFAULT_SCENARIOS = [...HANDLERS, 'exec', 'start', 'scale', 'ready', 'crash', 'webhook'] as const;
 export type Scenario = (typeof DEFAULT_SCENARIOS)[number];
 
 export interface Options {
@@ -35,6 +35,7 @@ Scenarios:
   scale            ten times the load, under the limits in deploy/
   ready            time from a port opening to the pod being Ready, at the default period
   crash            time from a container being killed to the pod being unready
+  webhook          how long the webhook takes to answer, at 100 pods a second
 
 Examples:
   npm run bench                                                 everything

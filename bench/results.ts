@@ -19,4 +19,5 @@ export interface Results {
   startSeconds?: Spread;
   readySeconds?: SideBySide;
   crashSeconds?: SideBySide;
+  webhookP99Ms?: Spread;
 }

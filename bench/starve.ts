@@ -4,8 +4,8 @@ import { Command } from 'commander';
 import type { Cluster } from '../test/cluster/cluster.js';
 import { withCluster } from '../test/cluster/start.js';
 import { agentDeath } from '../test/costly/agent-life.js';
+import { installChart } from '../test/deploy/release.js';
 import { step } from '../test/support/progress.js';
-import { installChart } from './chart.js';
 import { checkClaims } from './claims.js';
 import { measureContention, requestedMillicores, shareMillicores, startBatchPod } from './contention.js';
 import { Observer } from './observer.js';
@@ -23,7 +23,7 @@ const options = new Command('npm run starve --')
   .option('--timeouts <seconds>', 'separated by commas', (text) => text.split(',').map(positive), [1, 5, 10])
   .option('--pods <count>', 'apps that break, for each timeout and for the 503', positive, 4)
   .option('--repeats <count>', 'how often each breaks', positive, 2)
-  .option('--ordinary <count>', 'healthy pods, each probed every second', positive, 50)
+  .option('--ordinary <count>', 'healthy pods, each probed every second', positive, 30)
   .parse()
   .opts<{ timeouts: number[]; pods: number; repeats: number; ordinary: number }>();
 

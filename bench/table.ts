@@ -103,7 +103,7 @@ function sideBySideRow(figure: string, { nsprobe, kubelet }: SideBySide, maxRati
   return [figure, ranged(nsprobe, 's'), ranged(kubelet, 's'), digits(ratio), `at most ${maxRatio}`, ratio <= maxRatio];
 }
 
-function timeRows({ startSeconds, readySeconds, crashSeconds }: Results): Row[] {
+function timeRows({ startSeconds, readySeconds, crashSeconds, webhookP99Ms }: Results): Row[] {
   const rows: Row[] = [];
   if (startSeconds) {
     rows.push([
@@ -117,6 +117,16 @@ function timeRows({ startSeconds, readySeconds, crashSeconds }: Results): Row[] 
   }
   if (readySeconds) rows.push(sideBySideRow('port open to Ready, 10 s period', readySeconds, 0.1));
   if (crashSeconds) rows.push(sideBySideRow('container killed to unready', crashSeconds, 0.2));
+  if (webhookP99Ms) {
+    rows.push([
+      'webhook p99, 100 pods a second',
+      ranged(webhookP99Ms, 'ms'),
+      '',
+      '',
+      'under 20 ms',
+      webhookP99Ms.median < 20,
+    ]);
+  }
   return rows;
 }
 

@@ -1,4 +1,4 @@
-// Shows nsprobe's main job on a throwaway cluster: a pod that kubelet cannot probe becomes Ready.
+// Shows nsprobe on a throwaway cluster: a pod that kubelet cannot probe is shadowed, taken over, and annotated.
 import type { V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,6 +10,7 @@ import { Namespace } from '../cluster/namespace.js';
 import { isReady } from '../cluster/pods.js';
 import { withCluster } from '../cluster/start.js';
 import { shellQuote, tool } from '../cluster/tools/index.js';
+import { installChart } from '../deploy/release.js';
 import { step } from '../support/progress.js';
 import { waitFor } from '../support/wait-for.js';
 
@@ -18,22 +19,19 @@ const { keep } = new Command('npm run demo --')
   .parse()
   .opts<{ keep?: boolean }>();
 
-const [KUBELET_POD, NSPROBE_POD] = ['probed-by-kubelet', 'probed-by-nsprobe'];
+const [KUBELET_POD, TAKEN_OVER_POD, NSPROBE_POD] = ['probed-by-kubelet', 'taken-over', 'annotated'];
 
 // kubectl's own READY column counts containers, and leaves readiness gates out.
 const READY_COLUMNS = 'custom-columns=NAME:.metadata.name,READY:.status.conditions[?(@.type=="Ready")].status';
 
 const show = (text: string) => console.log(`${text.trimEnd().replace(/^/gm, '    ')}\n`);
 
-/** The example's pod, and its twin that has kubelet's probe in place of the annotation and the gate. */
-function twins({ metadata, spec }: V1PodTemplateSpec): V1Pod[] {
+/** The example's pod, with kubelet's probe in place of the annotation and the gate. */
+function withKubeletProbe({ spec }: V1PodTemplateSpec): V1Pod['spec'] {
   const twin = structuredClone(spec!);
   delete twin.readinessGates;
   twin.containers[0]!.readinessProbe = { httpGet: { port: 8080, path: '/healthz' }, periodSeconds: 2 };
-  return [
-    { metadata: { name: KUBELET_POD }, spec: twin },
-    { metadata: { name: NSPROBE_POD, annotations: metadata!.annotations }, spec },
-  ];
+  return twin;
 }
 
 async function demonstrate(cluster: Cluster): Promise<void> {
@@ -50,21 +48,34 @@ async function demonstrate(cluster: Cluster): Promise<void> {
 
   step("Building the agent's image from the Dockerfile");
   await cluster.agent.loadImage();
-  step('Installing deploy/');
-  await cluster.agent.deploy();
-  await kubectl('get', 'daemonset', '-n', 'nsprobe');
+  step('Installing the chart, with shadow.namespaces={default} and webhook.enabled=true');
+  await installChart(cluster, { shadow: { namespaces: [ns.name] }, webhook: { enabled: true } });
+  await kubectl('get', 'daemonset,deployment', '-n', 'nsprobe');
 
-  step('Starting two pods whose web server is bound to 127.0.0.1. The second has this annotation:');
+  step('Shadow: an ordinary pod whose web server is bound to 127.0.0.1 never becomes Ready, and nsprobe says why');
   const { template } = (await prepareExample(cluster)).spec!;
-  show(stringify(template.metadata!.annotations));
-  await waitFor('the default service account', () => cluster.api.find(`${ns.path}/serviceaccounts/default`));
-  for (const pod of twins(template)) await cluster.api.post(`${ns.path}/pods`, pod);
-  await Promise.all([ns.waitForRunning(KUBELET_POD), ns.waitForReady(NSPROBE_POD)]);
-
-  step('Kubelet probes from the node, so its pod never becomes Ready. nsprobe probes from inside the pod');
-  await showWarning(KUBELET_POD, 'Unhealthy');
+  const ordinary = (name: string) => ({ metadata: { name }, spec: withKubeletProbe(template) });
+  await cluster.api.post(`${ns.path}/pods`, ordinary(KUBELET_POD));
+  await showWarning(KUBELET_POD, 'ProbeExplained');
   if (isReady(await ns.pod(KUBELET_POD))) throw new Error(`${KUBELET_POD} should not be Ready`);
+  const { stdout } = await cluster.node.run([process.execPath, 'bin/nsprobe.js', 'status', '--shadow']);
+  show(`$ nsprobe status --shadow\n${stdout}`);
+
+  step('Takeover: after one label, a new pod from the same manifest is probed from inside');
+  await kubectl('label', 'namespace', ns.name, 'nsprobe.io/takeover=localhost');
+  await waitFor('the API server to know the label', async () => {
+    const { spec } = await cluster.api.post<V1Pod>(`${ns.path}/pods?dryRun=All`, ordinary(TAKEN_OVER_POD));
+    return spec!.readinessGates;
+  });
+  await cluster.api.post(`${ns.path}/pods`, ordinary(TAKEN_OVER_POD));
+  await ns.waitForReady(TAKEN_OVER_POD);
   await kubectl('get', 'pods', '-o', READY_COLUMNS);
+
+  step('Annotation: a pod can also write its probe itself');
+  const { annotations } = template.metadata!;
+  show(stringify(annotations));
+  await cluster.api.post(`${ns.path}/pods`, { metadata: { name: NSPROBE_POD, annotations }, spec: template.spec });
+  await ns.waitForReady(NSPROBE_POD);
 
   step('Breaking the app');
   await kubectl('exec', NSPROBE_POD, '--', 'rm', '/www/healthz');

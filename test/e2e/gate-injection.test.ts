@@ -69,6 +69,7 @@ describeCluster('gate injection', () => {
     ['liveness', "httpGet:\n  port: 8080\n  path: /it's\ntype: liveness\ncontainer: 'app'"],
     ['liveness', '{tcpSocket: {port: 8080},type: liveness, container: app}'],
     ['liveness', { ...withText('a "#, b'), type: 'liveness', container: 'app' }],
+    ['startup', `${LIVENESS}type: startup`],
     [undefined, ''],
     [undefined, '\uFEFF \r\n\t'],
     [undefined, `# ${READINESS}\n`],

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
 import { build } from 'esbuild';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {
   cluster,
   condition,
@@ -142,5 +142,33 @@ describeCluster('parity with kubelet', () => {
 
     if (slot.request) expect(requestsTo(slot.kubeletPort)).not.toEqual([]);
     if (!slot.nsprobe && !timesOut(slot)) expect(requestsTo(slot.nsprobePort)).toEqual(requestsTo(slot.kubeletPort));
+  });
+
+  // A pod's own probes take all its places, so they are removed first.
+  describe('in shadow', () => {
+    const shadowOf = (slot: Slot) =>
+      condition(podOf(slot), `nsprobe.io/shadow-${slot.probeType === 'Liveness' ? 'live' : 'ready'}-${slot.container}`);
+    // With kubelet's threshold of a million, a shadow that fails stays Starting.
+    const hasAnswer = (slot: Slot) => /^(httpGet|tcpSocket|grpc) /.test(shadowOf(slot)?.message ?? '');
+
+    beforeAll(async () => {
+      for (const pod of PODS) {
+        const own = SLOTS.filter((slot) => slot.pod === pod).map(({ index }) => [`case-${index}`, null] as const);
+        await ns.setProbes(pod, Object.fromEntries(own));
+      }
+      await cluster.agent.deploy({ args: [`--shadow-namespaces=${ns.name}`] });
+      const settled = async () => {
+        pods = await ns.pods();
+        return SLOTS.every((slot) => hasAnswer(slot) && (shadowOf(slot)!.status === 'True') === passes(slot));
+      };
+      await waitFor('every shadow', settled, { timeoutMs: 120_000, intervalMs: 1000 }).catch(console.error);
+    });
+
+    it('agrees with kubelet but for the documented differences', () => {
+      expect(SLOTS.filter((slot) => !hasAnswer(slot)).map(({ name }) => name)).toEqual([]);
+      const differing = SLOTS.filter((slot) => (shadowOf(slot)!.status === 'True') !== (slot.kubelet === 'pass'));
+      const documented = SLOTS.filter((slot) => passes(slot) !== (slot.kubelet === 'pass'));
+      expect(differing.map(({ name }) => name)).toEqual(documented.map(({ name }) => name));
+    });
   });
 });

@@ -9,6 +9,7 @@ import {
   scrapeConfigOf,
   startPrometheus,
 } from '../deploy/prometheus.js';
+import { startUnreachablePod } from '../faults/unreachable.js';
 import { run } from '../support/run.js';
 
 interface Dashboard {
@@ -33,7 +34,8 @@ describeCluster('Prometheus', () => {
     await ns.createPod('broken', { probes: { ready: probe(8081), typo: 'httpGot: {}' } });
     await ns.createPod('hung', { probes: { live }, gates: [] });
     const pick = await renderChart({ podMonitor: { enabled: true }, prometheusRule: { enabled: true } });
-    await cluster.agent.deploy({ liveness: true });
+    await cluster.agent.deploy({ liveness: true, args: [`--shadow-namespaces=${ns.name}`] });
+    await startUnreachablePod(ns, 'unreachable');
     [prometheus, withoutOperator] = await Promise.all([
       startPrometheus(
         9090,

@@ -13,7 +13,7 @@ export interface Entry {
 const CORE = ['test/e2e/main-job.test.ts', 'test/e2e/liveness.test.ts', 'test/e2e/admission.test.ts'];
 
 export const ENTRIES: Entry[] = [
-  { name: 'kubernetes-1.30', versions: { kubernetes: '1.30' }, files: CORE },
+  { name: 'kubernetes-1.30', versions: { kubernetes: '1.30' }, files: [...CORE, 'test/matrix/webhook-gates.test.ts'] },
   { name: 'containerd-2', versions: { containerd: '2' }, files: CORE },
   {
     name: 'user-namespaces',

@@ -57,6 +57,8 @@ export async function configure(state: string): Promise<void> {
       'service-account-signing-key-file': key,
       'authorization-mode': 'Node,RBAC',
       'allow-privileged': true,
+      // There is no kube-proxy, so it must dial a webhook's pods itself.
+      'enable-aggregator-routing': true,
       'kubelet-preferred-address-types': 'InternalIP',
       ...(versions.kubernetes !== '1.30' && {
         'feature-gates': 'MutatingAdmissionPolicy=true',
