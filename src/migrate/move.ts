@@ -10,6 +10,8 @@ import { probeNamer } from './names.js';
 
 /** A pod's author chooses how many containers it has, and each try plans the pod again. */
 const MAX_TRIES = 3 * LIMITS.probesPerPod;
+/** The API server refuses a pod whose annotations, keys included, come to more. */
+const MAX_ANNOTATION_BYTES = 256 * 1024;
 
 export interface MoveOptions {
   /** Gives the reason why a probe is not to be tried, if there is one. */
@@ -95,6 +97,8 @@ export class ProbeMover {
       metadata: { ...metadata, annotations: { ...metadata?.annotations, [key]: text } },
       spec: spec && { ...spec, readinessGates },
     };
+    const bytes = Buffer.byteLength(Object.entries(pod.metadata.annotations).flat().join(''));
+    if (bytes > MAX_ANNOTATION_BYTES) leave("the pod's annotations have no room for it");
     const plan = planPod(pod, this.#options.plan, this.#reader);
     const entryOf = (wanted: string): PlannedProbe | undefined => plan.find((entry) => entry.key === wanted);
     for (const needed of [key, ...this.#plan.flatMap((entry) => (entry.probe ? entry.key : []))]) {

@@ -100,6 +100,13 @@ it("never touches nsprobe's own namespace, or an update", () => {
   expect(review(update, takeOver('enabled'), OPTIONS).result).toBe('unchanged');
 });
 
+it('adds no annotation that would get the pod refused for their size', () => {
+  const pod = podWith('enabled');
+  pod.metadata!.annotations = { notes: 'x'.repeat(256 * 1024 - 100) };
+  const { patch, warnings } = admitted(pod);
+  expect([patch, warnings[0]]).toEqual([[], expect.stringContaining('no room')]);
+});
+
 it('takes on a sidecar that another webhook added after its first turn', () => {
   const { pod } = admitted(podWith('enabled'));
   pod.spec!.containers.unshift({ name: 'proxy', readinessProbe: { tcpSocket: { port: 15021 } } });
