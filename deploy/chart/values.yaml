@@ -8,7 +8,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# For the agent's container. The requests cover 110 pods probed every second, and the limit ten times that load: see docs/performance.md.
+# For the agent's container. The requests cover 110 pods probed every second, or 46 on a node that has no CPU to spare.
+# The limit covers 1,100 attempts a second: see docs/performance.md.
 # No CPU limit: a throttled agent sends every probe on its node late.
 resources:
   requests:
