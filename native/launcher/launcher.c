@@ -24,11 +24,12 @@
 #include "../common.h"
 #include "../helper/confine.h"
 #include "../helper/helper.h"
-#include "namespace.h"
+#include "process.h"
+#include "reader.h"
 
 enum { MAX_CLIENTS = 2000, BACKLOG = 1024, EXIT_USAGE = 2, EXIT_REFUSED = 4 };
 /* For the whole node. Two stoppers are the agent's and doctor's, and a third may be on its way out. */
-static const int max_running[] = {[PING] = MAX_CLIENTS, [HELPER] = 512, [WATCH] = 1024, [STOPPER] = 3};
+static const int max_running[] = {[PING] = MAX_CLIENTS, [HELPER] = 512, [WATCH] = 1024, [STOPPER] = 3, [READER] = 400};
 
 struct client {
   int fd;      /* -1 once it has been dropped */
@@ -84,6 +85,12 @@ static _Noreturn void become_stopper(int connection) {
   _exit(1);
 }
 
+static _Noreturn void become_reader(const struct order *order, int connection) {
+  if (close_all_but(connection) != 0) _exit(1);
+  answer(connection, 0);
+  run_reader(order, connection);
+}
+
 /* Returns an errno. */
 static int carry_out(struct client *client, const struct order *order, int channel) {
   int running = 0;
@@ -99,6 +106,7 @@ static int carry_out(struct client *client, const struct order *order, int chann
     pid_t child = fork_child();
     if (child < 0) return errno;
     if (child == 0 && order->verb == HELPER) become_helper(order, channel);
+    if (child == 0 && order->verb == READER) become_reader(order, client->fd);
     if (child == 0) become_stopper(client->fd);
     client->child = child;
   }
@@ -131,8 +139,8 @@ static void take_order(struct client *client) {
   int error = is_valid ? carry_out(client, &order, fds[0]) : EPROTO;
   close(fds[0]);
   close(fds[1]);
-  /* A stopper answers for itself, so that the answer comes before anything else that it says. */
-  if (error != 0 || order.verb != STOPPER) answer(client->fd, error);
+  /* A stopper or a reader answers for itself, so that the answer comes before anything else that it says. */
+  if (error != 0 || (order.verb != STOPPER && order.verb != READER)) answer(client->fd, error);
   if (error != 0 || order.verb == PING) drop(client);
 }
 

@@ -29,10 +29,17 @@ bool parse_order(const char *bytes, size_t length, struct order *order) {
     order->verb = WATCH;
     return order->pid != 0 && rest == NULL;
   }
-  order->verb = HELPER;
   order->start_time = parse_number(strsep(&rest, " "), LLONG_MAX);
-  if (strcmp(verb, "helper") != 0 || order->pid == 0 || order->start_time == 0 || !is_container_id(rest)) return false;
-  memcpy(order->container_id, rest, CONTAINER_ID_LENGTH);
+  const char *id = strsep(&rest, " ");
+  if (order->pid == 0 || order->start_time == 0 || !is_container_id(id)) return false;
+  memcpy(order->container_id, id, CONTAINER_ID_LENGTH);
+  if (strcmp(verb, "helper") == 0) {
+    order->verb = HELPER;
+    return rest == NULL;
+  }
+  order->verb = READER;
+  if (strcmp(verb, "file") != 0 || !rest || !*rest || strlen(rest) > MAX_PATH_LENGTH || strpbrk(rest, " \n")) return false;
+  memcpy(order->path, rest, strlen(rest));
   return true;
 }
 

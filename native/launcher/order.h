@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-enum { CONTAINER_ID_LENGTH = 64, MAX_ORDER_BYTES = 128 };
+enum { CONTAINER_ID_LENGTH = 64, MAX_PATH_LENGTH = 255, MAX_ORDER_BYTES = 384 };
 
 /* All that the agent can ask of the launcher. An order is one line, in one message, on a connection of its own. */
 enum verb {
@@ -12,6 +12,7 @@ enum verb {
   HELPER,  /* "helper PID START_TIME CONTAINER_ID", with two descriptors: the helper's channel, and its lifeline */
   WATCH,   /* "watch PID" */
   STOPPER, /* "stopper" */
+  READER,  /* "file PID START_TIME CONTAINER_ID PATH" */
 };
 
 struct order {
@@ -19,6 +20,7 @@ struct order {
   pid_t pid;
   unsigned long long start_time;
   char container_id[CONTAINER_ID_LENGTH + 1];
+  char path[MAX_PATH_LENGTH + 1]; /* the kernel, not the parser, keeps it beneath /run/nsprobe */
 };
 
 /* Returns false for anything but the lines above. */

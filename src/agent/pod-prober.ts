@@ -3,13 +3,13 @@ import type { Clock } from '../clock.js';
 import { messageOf } from '../errors.js';
 import { formatEndpoint, type PodTransport } from '../pod-transport.js';
 import { Misconfigured, OverBudget } from '../probes/failure.js';
-import type { AttemptContext } from '../probes/types.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
+import type { PodFiles } from '../transport/pod-files.js';
 import type { PodNetwork } from '../transport/pod-network.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
-import { type ProbeVerdict, proberFor } from './prober-for.js';
+import { type ProbeVerdict, proberFor, type RunProbe } from './prober-for.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
 
@@ -18,6 +18,7 @@ const DIAGNOSIS_CPU_MS = 2;
 
 export interface PodProberOptions {
   readonly network: Pick<PodNetwork, 'recheck' | 'survey'> & { enter(): Promise<PodTransport> };
+  readonly files: Pick<PodFiles, 'read'>;
   readonly share: PodShare;
   readonly clock: Clock;
   readonly stalledMs: () => number;
@@ -25,7 +26,7 @@ export interface PodProberOptions {
 }
 
 interface Prepared {
-  readonly run: (context: AttemptContext) => Promise<ProbeVerdict>;
+  readonly run: RunProbe;
   /** Its last attempt was large, so the next waits for its turn before it begins. */
   isLarge: boolean;
 }
@@ -55,9 +56,9 @@ export class PodProber {
   }
 
   async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<ProbeVerdict | undefined> {
-    const { share } = this.#options;
+    const { share, files } = this.#options;
     const prepared = this.#prepared.get(target) ?? {
-      run: await proberFor(target.probe, target.podIPs),
+      run: await proberFor(target.probe, target.podIPs, (path) => files.read(target.secretsContainerId ?? '', path)),
       isLarge: false,
     };
     this.#prepared.set(target, prepared);
@@ -93,7 +94,7 @@ export class PodProber {
   async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis }: AttemptRequest): Promise<Outcome> {
     const { network, share } = this.#options;
     const message = describe(target.probe, verdict);
-    if (verdict.ok) return { result: 'passed', message };
+    if (verdict.ok) return { result: 'passed', message, warning: verdict.warning };
     void network.recheck();
     if (verdict.kind !== 'refused') return { result: 'failed', message };
 
@@ -107,7 +108,7 @@ export class PodProber {
 
 function socketsFor({ handler, ipFamily }: Probe): number {
   // The socket of a bare TCP probe never leaves the helper.
-  if (handler.kind === 'tcpSocket' && !handler.send && !handler.contains) return 0;
+  if (handler.kind === 'tcpSocket' && !handler.send && !handler.contains && !handler.tls) return 0;
   return ipFamily === 'Both' ? 2 : 1;
 }
 

@@ -1,18 +1,34 @@
 import { Misconfigured } from '../probes/failure.js';
 import { prepare } from '../probes/index.js';
+import { secretFilesOf, type Secrets } from '../probes/secrets.js';
 import type { AttemptContext, Prober, Verdict } from '../probes/types.js';
 import { targetsOf } from '../spec/targets.js';
 import type { Probe } from '../spec/types.js';
 
-/** `reachedApp` marks a refusal at one address while the app saw the attempt at the other. */
-export type ProbeVerdict = Verdict & { readonly reachedApp?: boolean };
+export type ProbeVerdict = Verdict & {
+  /** It was refused at one address, while the app saw the attempt at the other. */
+  readonly reachedApp?: boolean;
+  /** It passed, but something must be mended. */
+  readonly warning?: string;
+};
+
+export type RunProbe = (context: AttemptContext) => Promise<ProbeVerdict>;
 
 /** One prober for all of a probe's addresses. It gives the first failure, if there is one. */
 export async function proberFor(
   probe: Probe,
   podIPs: readonly string[],
-): Promise<(context: AttemptContext) => Promise<ProbeVerdict>> {
-  const [first, second] = await Promise.all(targetsOf(probe, podIPs).map((target) => prepare(probe.handler, target)));
+  read: (path: string) => Promise<Buffer>,
+): Promise<RunProbe> {
+  const paths = secretFilesOf(probe.handler);
+  if (paths.length === 0) return forAddresses(probe, podIPs);
+  const { SecretProber } = await import('./secret-prober.js');
+  return new SecretProber({ paths, read, prepare: (secrets) => forAddresses(probe, podIPs, secrets) }).run;
+}
+
+async function forAddresses(probe: Probe, podIPs: readonly string[], secrets?: Secrets): Promise<RunProbe> {
+  const targets = targetsOf(probe, podIPs);
+  const [first, second] = await Promise.all(targets.map((target) => prepare(probe.handler, target, secrets)));
   if (!first) throw new Misconfigured('the pod has no IP of the family that the probe asks for: remove ipFamily');
   return second ? (context) => both(first, second, context) : first;
 }

@@ -5,7 +5,8 @@ import type { Probe } from '../spec/types.js';
 import { type ManifestDocument, parseDocuments } from './documents.js';
 import { type Addition, editDocument } from './editor.js';
 import type { Located, Path } from './located.js';
-import { findResources, isBuiltIn, OFFLINE, podOf, type Resource } from './templates.js';
+import { containerOf, OFFLINE, podOf } from './pod.js';
+import { findResources, isBuiltIn, type Resource } from './templates.js';
 
 /** What became of one of kubelet's probes. */
 export interface Note {
@@ -52,21 +53,23 @@ function convertDocument({ text, root }: ManifestDocument, options: ConvertOptio
   return { text, notes: work.notes.map(undo) };
 }
 
-function convertPod({ at, kind, name }: Resource, options: ConvertOptions, work: Work): void {
+function convertPod(resource: Resource, options: ConvertOptions, work: Work): void {
+  const { at, kind, name } = resource;
   const mover = new ProbeMover(podOf(at), { skip: skipper(options), host: options.host, plan: OFFLINE });
   const caveats = isBuiltIn(kind) ? [] : ["check that this kind's controller gives its pods the annotation and gate"];
 
   for (const container of ['initContainers', 'containers'].flatMap((list) => at.get('spec', list)?.items ?? [])) {
-    const containerName = container.get('name')?.text ?? '';
-    const value = { ...(container.value as V1Container), name: containerName };
+    const value = { ...(container.value as V1Container), ...containerOf(container) };
     for (const [type, move] of mover.move(value, (type) => lateMergeIn(container, type))) {
       const { line, path } = container.get(`${type}Probe`) ?? container;
       if (move.outcome === 'converted') {
         work.removals.push(path);
         move.remarks.push(...caveats);
       }
-      work.notes.push({ line, object: name, container: printable(containerName), probe: `${type}Probe`, ...move });
+      work.notes.push({ line, object: name, container: printable(value.name), probe: `${type}Probe`, ...move });
     }
+    const mounts = mover.mounts.get(value.name) ?? [];
+    if (mounts.length > 0) work.additions.push({ path: [...container.path, 'volumeMounts'], added: mounts });
   }
 
   const gates = mover.gates.map((conditionType) => ({ conditionType }));
@@ -74,6 +77,7 @@ function convertPod({ at, kind, name }: Resource, options: ConvertOptions, work:
     work.additions.push({ path: [...at.path, 'metadata', 'annotations'], added: mover.annotations });
   }
   if (gates.length > 0) work.additions.push({ path: [...at.path, 'spec', 'readinessGates'], added: gates });
+  if (mover.volumes.length > 0) work.additions.push({ path: [...at.path, 'spec', 'volumes'], added: mover.volumes });
 }
 
 function skipper({ liveness, startup }: ConvertOptions): MoveOptions['skip'] {

@@ -1,17 +1,20 @@
+import type { V1Pod } from '@kubernetes/client-node';
 import { isMap, isScalar } from 'yaml';
 import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
 import { printable } from '../printable.js';
 import { planPod } from '../spec/plan.js';
 import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
+import { unexpandedIn, unmountedIn } from './annotation-checks.js';
 import { parseDocuments } from './documents.js';
 import { type Located, nameOf } from './located.js';
-import { findResources, OFFLINE, podOf, type Resource } from './templates.js';
+import { OFFLINE, podOf } from './pod.js';
+import { findResources, type Resource } from './templates.js';
 
 export interface Finding {
   readonly line: number;
   readonly object: string;
   readonly key: string;
-  readonly reason: Problem['reason'] | 'NoGate' | 'Misplaced' | 'Repeated' | 'InvalidLabel';
+  readonly reason: Problem['reason'] | 'NoGate' | 'Misplaced' | 'Repeated' | 'InvalidLabel' | 'NoMount' | 'Unexpanded';
   readonly message: string;
 }
 
@@ -34,11 +37,12 @@ const QUALIFIED_NAME = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
 export function lintManifest(text: string, options: LintOptions = {}): LintResult {
   const result = { podTemplates: 0, probes: 0, findings: [] as Finding[] };
   for (const resource of parseDocuments(text).flatMap(({ root }) => findResources(root))) {
-    const plan = resource.isPod ? planPod(podOf(resource.at), OFFLINE) : [];
+    const pod = resource.isPod ? podOf(resource.at) : {};
+    const plan = planPod(pod, OFFLINE);
     const found = [
       ...misplaced(resource),
       ...takeoverLabel(resource),
-      ...(resource.isPod ? lintPod(resource.at, plan, options) : []),
+      ...(resource.isPod ? lintPod(resource.at, pod, plan, options) : []),
     ];
     result.podTemplates += Number(resource.isPod);
     result.probes += plan.length;
@@ -82,14 +86,23 @@ function takeoverLabel({ at }: Resource): Found[] {
   return [{ ...where, reason: 'Misplaced', message }];
 }
 
-function lintPod(at: Located, plan: PlannedProbe[], options: LintOptions): Found[] {
+function lintPod(at: Located, pod: V1Pod, plan: PlannedProbe[], options: LintOptions): Found[] {
   const annotations = ours(at.get('metadata', 'annotations'));
   const refused = annotations.flatMap(([key, value]) => refusedByApiServer(key, value) ?? []);
   const planned = plan
     .filter(({ key }) => !refused.some((found) => found.key === key))
     .flatMap((entry) => lintProbe(at, entry, options) ?? []);
   const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
-  return [...refused, ...planned, ...maps.flatMap(repeatedKeys)];
+  const inText = annotations.flatMap(([key, { line }]): Found[] => {
+    const probe = plan.find((entry) => entry.key === key)?.probe;
+    const unexpanded = unexpandedIn(pod.metadata?.annotations?.[key] ?? '');
+    const unmounted = probe ? unmountedIn(probe, pod.spec) : [];
+    return [
+      ...unexpanded.map((message): Found => ({ line, key, reason: 'Unexpanded', message })),
+      ...unmounted.map((message): Found => ({ line, key, reason: 'NoMount', message })),
+    ];
+  });
+  return [...refused, ...planned, ...inText, ...maps.flatMap(repeatedKeys)];
 }
 
 function refusedByApiServer(key: string, value: Located): Found | undefined {

@@ -1,8 +1,5 @@
-import type { V1Container, V1Pod } from '@kubernetes/client-node';
-import { isMap, isSeq } from 'yaml';
-import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../spec/plan.js';
+import { isSeq } from 'yaml';
 import { printable } from '../printable.js';
-import type { PlanOptions } from '../spec/types.js';
 import type { Located } from './located.js';
 
 /** Something with `metadata` or a `spec`: an object, or a template inside one. */
@@ -46,53 +43,4 @@ function isPodTemplate(at: Located, kind: string): boolean {
   // In a built-in kind, a template that lacks its containers is still one.
   if (key === 'template' && isBuiltIn(kind)) return true;
   return /template(Spec)?$/i.test(key) && at.get('spec', 'containers') !== undefined;
-}
-
-/** What the agent would see of the pod. Throws a ManifestError where the API server would refuse its shape. */
-export function podOf(at: Located): V1Pod {
-  const spec = mapping(at.get('spec'));
-  const annotations = mapping(mapping(at.get('metadata'))?.get('annotations'))?.entries ?? [];
-  return {
-    metadata: { annotations: Object.fromEntries([...annotations].map(([key, value]) => [key, value.text ?? ''])) },
-    spec: {
-      containers: mappings(spec?.get('containers')).map(containerOf),
-      initContainers: mappings(spec?.get('initContainers')).map(containerOf),
-      readinessGates: mappings(spec?.get('readinessGates')).map((gate) => ({
-        conditionType: gate.get('conditionType')?.text ?? gate.fail('needs a conditionType'),
-      })),
-      hostNetwork: spec?.get('hostNetwork')?.value === true,
-      restartPolicy: spec?.get('restartPolicy')?.text,
-      runtimeClassName: spec?.get('runtimeClassName')?.text,
-    },
-  };
-}
-
-/** Offline, the pod's IPs and the agent's flags are unknown, and are given the benefit of the doubt. */
-export const OFFLINE: PlanOptions = {
-  unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES,
-  canStopContainers: true,
-};
-
-function containerOf(at: Located): V1Container {
-  return {
-    name: at.get('name')?.text ?? '',
-    restartPolicy: at.get('restartPolicy')?.text,
-    lifecycle: at.get('lifecycle')?.value as V1Container['lifecycle'],
-    ports: mappings(at.get('ports')).map((port) => ({
-      name: port.get('name')?.text,
-      containerPort: Number(port.get('containerPort')?.value),
-      protocol: port.get('protocol')?.text,
-    })),
-  };
-}
-
-function mapping(at: Located | undefined): Located | undefined {
-  if (at && !at.isNull && !isMap(at.node)) at.fail('must be a mapping of "name: value" entries');
-  return at;
-}
-
-function mappings(at: Located | undefined): Located[] {
-  if (!at || at.isNull) return [];
-  if (!isSeq(at.node)) at.fail('must be a list: start each item with "- "');
-  return at.items.flatMap((item) => mapping(item) ?? []);
 }

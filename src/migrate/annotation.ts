@@ -1,36 +1,39 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { Document, isCollection, isMap } from 'yaml';
 import { loopbackHost } from '../spec/address.js';
-import { HANDLER_KINDS } from '../spec/handlers.js';
+import { KUBELET_KINDS } from '../spec/handlers.js';
 import type { Probe } from '../spec/types.js';
 import { translateCommand } from './exec/index.js';
 import { leave } from './exec/translation.js';
+import { SecretMounts } from './secret-mounts.js';
 
 export const PROBE_TYPES = ['readiness', 'liveness', 'startup'] as const;
 
 export interface Annotation {
   readonly fields: Fields;
   readonly caveats: string[];
+  /** The cases in which it fails an app that the command passed. */
+  readonly stricter: string[];
 }
 
 type Fields = Record<string, unknown>;
 
 /**
  * The annotation that gives the verdict of one of a container's probes. Throws Unconvertible if there is none.
- * The container may come from a file, so nothing in it is sure to have its declared type.
+ * The container may come from a file, so its probes are not sure to have their declared type.
  */
-export function annotationFor(container: V1Container, type: Probe['type'], host?: 'localhost'): Annotation {
+export function annotationFor(container: V1Container, type: Probe['type'], host?: 'localhost', mounts = new SecretMounts(container)): Annotation {
   const probe: unknown = container[`${type}Probe`];
   if (!isFields(probe)) leave('it is not a mapping of fields');
   const { exec, ...kept } = probe;
-  for (const kind of HANDLER_KINDS) if (isFields(kept[kind])) kept[kind] = aimed(kept[kind], host);
-  if (exec && HANDLER_KINDS.some((kind) => kept[kind])) leave('it has two handlers');
+  for (const kind of KUBELET_KINDS) if (isFields(kept[kind])) kept[kind] = aimed(kept[kind], host);
+  if (exec && KUBELET_KINDS.some((kind) => kept[kind])) leave('it has two handlers');
 
-  const { fields, caveats } = exec ? fromExec(container, probe) : { fields: {}, caveats: [] };
+  const { fields, caveats, stricter } = exec ? fromExec(container, probe, mounts) : { fields: {}, caveats: [], stricter: [] };
   if (type !== 'readiness') caveats.push(`${type} acts only where the agent has liveness on`);
   // The handler comes first, and a shorter timeout takes the old one's place.
   const all = { ...(type !== 'readiness' && { type }), ...fields, ...kept, ...fields };
-  return { fields: { ...all, container: container.name || leave('its container has no name') }, caveats };
+  return { fields: { ...all, container: container.name || leave('its container has no name') }, caveats, stricter };
 }
 
 /** One line for each field, as in the documentation. */
@@ -48,18 +51,17 @@ function aimed(handler: Fields, host: 'localhost' | undefined): Fields {
   leave('it sets host, which kubelet reaches from the node, and nsprobe reaches only the pod');
 }
 
-function fromExec({ env }: V1Container, { exec, timeoutSeconds }: Fields): Annotation {
+function fromExec(container: V1Container, { exec, timeoutSeconds }: Fields, mounts: SecretMounts): Annotation {
   const command = isFields(exec) && Array.isArray(exec['command']) ? exec['command'].map(String) : [];
   if (command.length === 0) leave('its command is not a list of words');
-  const { fields, timeout, caveats } = translateCommand(command);
-  const isProxy = (variable: unknown): boolean =>
-    isFields(variable) && /^(https?|all)_proxy$/i.test(String(variable['name']));
-  if (!fields['tcpSocket'] && Array.isArray(env) && env.some(isProxy)) {
+  const { fields, timeout, caveats, stricter = [] } = translateCommand(command, container, mounts);
+  const hasProxy = container.env?.some(({ name }) => /^(https?|all)_proxy$/i.test(name));
+  if (hasProxy && (fields['httpGet'] ?? fields['grpc'])) {
     caveats.push("the container's proxy variables no longer apply");
   }
-  if (timeout === undefined || timeout >= (Number(timeoutSeconds) || 1)) return { fields, caveats };
+  if (timeout === undefined || timeout >= (Number(timeoutSeconds) || 1)) return { fields, caveats, stricter };
   caveats.push(`timeoutSeconds is now ${timeout}, the command's own limit`);
-  return { fields: { ...fields, timeoutSeconds: timeout }, caveats };
+  return { fields: { ...fields, timeoutSeconds: timeout }, caveats, stricter };
 }
 
 function isFields(value: unknown): value is Fields {

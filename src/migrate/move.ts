@@ -1,5 +1,5 @@
 // Which of a pod's probes can move from kubelet to nsprobe, and as what. `convert` and the webhook both go by this.
-import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import type { V1Container, V1Pod, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
 import { LIMITS } from '../spec/limits.js';
 import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
@@ -7,16 +7,22 @@ import type { PlannedProbe, PlanOptions, Probe } from '../spec/types.js';
 import { annotationFor, PROBE_TYPES, render } from './annotation.js';
 import { leave, Unconvertible } from './exec/translation.js';
 import { probeNamer } from './names.js';
+import { SecretMounts } from './secret-mounts.js';
 
 /** A pod's author chooses how many containers it has, and each try plans the pod again. */
 const MAX_TRIES = 3 * LIMITS.probesPerPod;
 /** The API server refuses a pod whose annotations, keys included, come to more. */
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
+/** Begins the remark on a case in which a probe fails an app that its command passed. */
+export const STRICTER = 'stricter: ';
+
 export interface MoveOptions {
   /** Gives the reason why a probe is not to be tried, if there is one. */
   readonly skip: (type: Probe['type'], isExec: boolean) => string | undefined;
   readonly host?: 'localhost' | undefined;
+  /** Nobody reviews the result, so a probe that stops containers must not become stricter. */
+  readonly isUnattended?: boolean;
   readonly plan: PlanOptions;
 }
 
@@ -29,6 +35,9 @@ export type Move =
 export class ProbeMover {
   readonly annotations: Record<string, string> = {};
   readonly gates: string[] = [];
+  readonly volumes: V1Volume[] = [];
+  /** By the container's name. */
+  readonly mounts = new Map<string, V1VolumeMount[]>();
   readonly #options: MoveOptions;
   readonly #reader: AnnotationReader;
   readonly #nameOf: ReturnType<typeof probeNamer>;
@@ -62,10 +71,20 @@ export class ProbeMover {
   #try(container: V1Container, type: Probe['type']): Move {
     try {
       if (++this.#tries > MAX_TRIES) leave('the pod has too many probes');
-      const { fields, caveats } = annotationFor(container, type, this.#options.host);
+      const added = this.mounts.get(container.name) ?? [];
+      const mounts = new SecretMounts({ ...container, volumeMounts: [...(container.volumeMounts ?? []), ...added] }, [
+        ...(this.#pod.spec?.volumes ?? []),
+        ...this.volumes,
+      ]);
+      const { fields, caveats, stricter } = annotationFor(container, type, this.#options.host, mounts);
+      if (stricter.length > 0 && type !== 'readiness' && this.#options.isUnattended) {
+        leave(`it could stop a container that the command would not: ${stricter.join('; ')}`);
+      }
       const key = this.#freeKey(type, container.name);
       this.#add(key, render(fields), type !== 'liveness');
-      return { outcome: 'converted', key, remarks: caveats };
+      this.volumes.push(...mounts.newVolumes);
+      this.mounts.set(container.name, [...added, ...mounts.newMounts]);
+      return { outcome: 'converted', key, remarks: [...stricter.map((text) => STRICTER + text), ...caveats] };
     } catch (error) {
       if (error instanceof Unconvertible) return { outcome: 'left', remarks: [error.message] };
       throw error;

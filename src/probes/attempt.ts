@@ -11,6 +11,7 @@ const NO_FALLBACK = new Set(['ECONNREFUSED', 'EADDRNOTAVAIL', 'EAFNOSUPPORT', 'E
 const SERVER_PATIENCE_MS = 1000;
 /** What opening and closing a connection costs the agent and its helper, where it cannot be measured. */
 const CONNECT_CPU_MS = 0.3;
+const LINGER_MS = 100;
 
 /** Connects, and tells how long the app took to accept. */
 type Open<T> = (endpoint: Endpoint, timeoutMs: number) => Promise<T & { connectMs: number }>;
@@ -33,10 +34,6 @@ export class Attempt {
     this.#context = context;
     this.#deadline = new Deadline(context.timeoutMs, context.clock, context.stalledMs);
     context.signal.addEventListener('abort', this.#onAbort);
-  }
-
-  get remainingMs(): number {
-    return this.#deadline.remainingMs;
   }
 
   /** Whether the agent's own delay may be what made the server give up. */
@@ -65,6 +62,19 @@ export class Attempt {
     await this.#open(this.#target.port, async (endpoint, timeoutMs) => {
       await this.#context.transport.knock(endpoint, timeoutMs);
       return { connectMs: 0 };
+    });
+  }
+
+  /** Gives the server a moment to finish closing. */
+  async linger(closed: Promise<unknown>): Promise<void> {
+    const lingerMs = Math.min(LINGER_MS, this.#deadline.remainingMs);
+    if (lingerMs <= 0) return;
+    await new Promise<void>((resolve) => {
+      const timer = this.#context.clock.after(lingerMs, resolve);
+      void closed.then(() => {
+        timer.cancel();
+        resolve();
+      });
     });
   }
 

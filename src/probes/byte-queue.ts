@@ -20,6 +20,11 @@ export class ByteQueue {
     this.#length = length;
   }
 
+  /** The bytes from `start` on. They stay in the queue. */
+  from(start: number): Buffer {
+    return this.#buffer.subarray(start, this.#length);
+  }
+
   /** Gives all the bytes, and empties the queue. */
   take(): Buffer {
     const bytes = this.#buffer.subarray(0, this.#length);

@@ -11,7 +11,7 @@ export interface Reader {
 /** All that a protocol sees of a socket, with or without TLS. Whoever opened it closes it. */
 export interface Connection {
   write(bytes: Uint8Array): void;
-  /** Feeds `reader` until it has enough. Once a connection, in the turn of the event loop in which it was opened. */
+  /** Feeds `reader` until it has enough. Call it in the turn in which the connection opened or the last read ended. */
   read(reader: Reader): Promise<void>;
 }
 
@@ -20,6 +20,7 @@ export class StreamConnection implements Connection {
   readonly #stream: Duplex;
   #reading: { reader: Reader; resolve: () => void; reject: (error: unknown) => void } | undefined;
   #interruption: { error: unknown } | undefined;
+  #isListening = false;
 
   constructor(stream: Duplex) {
     this.#stream = stream;
@@ -34,7 +35,8 @@ export class StreamConnection implements Connection {
       this.#reading = { reader, resolve, reject };
       if (this.#interruption) this.interrupt(this.#interruption.error);
       else if (this.#stream.destroyed) this.#feed(undefined);
-      else {
+      else if (!this.#isListening) {
+        this.#isListening = true;
         const onEnd = (): void => this.#feed(undefined);
         this.#stream.on('data', (chunk: Buffer) => this.#feed(chunk));
         this.#stream.on('end', onEnd).on('close', onEnd);

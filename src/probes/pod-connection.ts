@@ -44,15 +44,13 @@ export class PodConnection extends StreamConnection {
   }
 
   /** Closing over unread bytes would reset the connection, so this sends FIN and drains what the app still says. */
-  async hangUp(lingerMs: number): Promise<void> {
+  async hangUp(): Promise<void> {
     const socket = this.#socket;
-    if (socket.destroyed || lingerMs <= 0) return;
-    const timer = this.#clock.after(lingerMs, () => socket.destroy());
+    if (socket.destroyed) return;
     socket.on('data', () => {
       if (socket.bytesRead > LINGER_BYTES) socket.destroy();
     });
     await new Promise((resolve) => socket.once('close', resolve).end());
-    timer.cancel();
   }
 
   close(): void {

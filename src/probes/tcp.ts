@@ -1,27 +1,30 @@
-import { proberOf } from './attempt.js';
+import { type Attempt, proberOf } from './attempt.js';
 import { BodyScan } from './body-scan.js';
-import type { Reader } from './connection.js';
+import type { Connection, Reader } from './connection.js';
 import { Failure, type FailureKind } from './failure.js';
+import { withOptionalTls } from './optional-tls.js';
+import type { Secrets } from './secrets.js';
 import type { Prober, Target, TcpHandler } from './types.js';
 
-const LINGER_MS = 100;
-
-export function tcpProber(handler: TcpHandler, target: Target): Prober {
-  if (!handler.send && !handler.contains) {
-    return proberOf(target, (attempt) => attempt.knock().then(() => 'connected'));
-  }
+export async function tcpProber(handler: TcpHandler, target: Target, secrets: Secrets): Promise<Prober> {
   const send = handler.send ? Buffer.from(handler.send) : undefined;
   const wanted = handler.contains ? Buffer.from(handler.contains) : undefined;
+  const exchange = async (connection: Connection, attempt: Attempt): Promise<string> => {
+    if (send) connection.write(send);
+    if (!wanted) return send ? 'connected and sent' : 'connected';
+    attempt.waitingFor = 'the text of expect.contains';
+    await connection.read(lookingFor(wanted));
+    return 'the reply holds the expected text';
+  };
 
+  if (handler.tls) return proberOf(target, await withOptionalTls(handler.tls, target, secrets, exchange));
+  if (!send && !wanted) return proberOf(target, (attempt) => attempt.knock().then(() => 'connected'));
   return proberOf(target, async (attempt) => {
     const connection = await attempt.connect(target.port, !wanted);
-    if (send) connection.write(send);
     try {
-      attempt.waitingFor = 'the text of expect.contains';
-      if (wanted) await connection.read(lookingFor(wanted));
-      return wanted ? 'the reply holds the expected text' : 'connected and sent';
+      return await exchange(connection, attempt);
     } finally {
-      await connection.hangUp(Math.min(LINGER_MS, attempt.remainingMs));
+      await attempt.linger(connection.hangUp());
     }
   });
 }

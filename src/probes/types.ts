@@ -5,6 +5,18 @@ import type { FailureKind } from './failure.js';
 export interface Header {
   readonly name: string;
   readonly value: string;
+  /** In place of `value`. This and every other file is a path relative to /run/nsprobe. */
+  readonly valueFile?: string;
+}
+
+export interface ClientCertificate {
+  readonly certFile: string;
+  readonly keyFile: string;
+}
+
+export interface Tls {
+  readonly client?: ClientCertificate;
+  readonly serverName?: string;
 }
 
 export interface HttpHandler {
@@ -14,24 +26,52 @@ export interface HttpHandler {
   readonly scheme: 'HTTP' | 'HTTPS';
   readonly protocol: 'HTTP1' | 'HTTP2';
   readonly headers: readonly Header[];
+  readonly basicAuth?: { readonly username: string; readonly passwordFile: string };
+  readonly tls?: Tls;
   /** Inclusive ranges that pass, in place of 200-399. */
   readonly status?: readonly (readonly [from: number, to: number])[];
-  readonly contains?: string;
+  readonly contains?: string | Buffer;
 }
 
 export interface TcpHandler {
   readonly kind: 'tcpSocket';
-  readonly send?: string;
-  readonly contains?: string;
+  readonly send?: string | Buffer;
+  readonly contains?: string | Buffer;
+  readonly tls?: Tls;
 }
 
 export interface GrpcHandler {
   readonly kind: 'grpc';
   readonly service: string;
-  readonly tls: boolean;
+  readonly tls?: Tls;
 }
 
-export type Handler = HttpHandler | TcpHandler | GrpcHandler;
+export interface PostgresHandler {
+  readonly kind: 'postgres';
+  readonly user: string;
+  readonly database?: string;
+}
+
+export interface MysqlHandler {
+  readonly kind: 'mysql';
+  readonly user: string;
+}
+
+export interface RedisHandler {
+  readonly kind: 'redis';
+  readonly username?: string;
+  readonly passwordFile?: string;
+  readonly tls?: Tls;
+}
+
+export interface MongodbHandler {
+  readonly kind: 'mongodb';
+  readonly role: 'any' | 'readable' | 'primary';
+  readonly tls?: Tls;
+}
+
+export type Handler =
+  HttpHandler | TcpHandler | GrpcHandler | PostgresHandler | MysqlHandler | RedisHandler | MongodbHandler;
 
 /** One address of a probe. An attempt with `ipFamily: Both` has two targets. */
 export interface Target {

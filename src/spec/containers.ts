@@ -1,12 +1,14 @@
-import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
+import { posix } from 'node:path';
+import type { V1Container, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
+import { fullPath, SECRETS_FOLDER } from '../probes/secrets.js';
 import type { Field } from './field.js';
 import { listOf, quote } from './problem.js';
 import type { Probe } from './types.js';
 
-export type Placement = Pick<Probe, 'port' | 'containers'>;
+export type Placement = Pick<Probe, 'port' | 'containers' | 'secretsIn'>;
 
-/** Finds the port's number and the containers that a probe follows. */
-export type Placer = (port: number | string, fields: { port: Field; container: Field }) => Placement;
+/** Finds the port's number, the containers that a probe follows, and the one that holds its `files`. */
+export type Placer = (port: number | string, fields: { port: Field; container: Field }, files?: readonly string[]) => Placement;
 
 /** The regular containers and the native sidecars. */
 export function longRunningContainers(spec: V1PodSpec | undefined): V1Container[] {
@@ -15,7 +17,7 @@ export function longRunningContainers(spec: V1PodSpec | undefined): V1Container[
 }
 
 export function placeInPod(spec: V1PodSpec | undefined): Placer {
-  return (port, fields) => {
+  return (port, fields, files = []) => {
     const candidates = candidatesFor(fields.container, spec);
     const number = typeof port === 'number' ? port : numberOfPort(port, candidates, fields.port);
     const declaring = candidates.filter(({ ports }) =>
@@ -25,8 +27,23 @@ export function placeInPod(spec: V1PodSpec | undefined): Placer {
           : declared.containerPort === port && (declared.protocol ?? 'TCP') === 'TCP',
       ),
     );
-    return { port: number, containers: (declaring.length === 1 ? declaring : candidates).map(({ name }) => name) };
+    const followed = declaring.length === 1 ? declaring : candidates;
+    const secretsIn = files.length > 0 ? holderOf(files, followed, fields.container) : undefined;
+    return { port: number, containers: followed.map(({ name }) => name), secretsIn };
   };
+}
+
+/** The mount that decides what is at a path in the container: the deepest one at or above it. */
+export function mountOver(path: string, { volumeMounts = [] }: V1Container): V1VolumeMount | undefined {
+  const folderOf = ({ mountPath }: V1VolumeMount): string => posix.join('/', mountPath, '/');
+  const above = volumeMounts.filter((mount) => `${path}/`.startsWith(folderOf(mount)));
+  return above.sort((a, b) => folderOf(a).length - folderOf(b).length).at(-1);
+}
+
+function holderOf(files: readonly string[], followed: readonly V1Container[], field: Field): string {
+  const mountsAll = (container: V1Container): boolean => files.every((file) => mountOver(fullPath(file), container));
+  const holder = followed.length === 1 ? followed[0] : followed.find(mountsAll);
+  return holder?.name ?? field.fail(`no container mounts the probe's files beneath ${SECRETS_FOLDER}: name the one that has them`);
 }
 
 function candidatesFor(field: Field, spec: V1PodSpec | undefined): V1Container[] {

@@ -45,6 +45,10 @@ export class Field {
     return this.#node !== undefined;
   }
 
+  get isMapping(): boolean {
+    return isMap(this.#node);
+  }
+
   get isList(): boolean {
     return isSeq(this.#node);
   }

@@ -1,18 +1,32 @@
-import type { Handler, Header, HttpHandler } from '../probes/types.js';
 import { headerProblem } from '../probes/http/header-problem.js';
+import type { Handler, Header, HttpHandler } from '../probes/types.js';
 import type { Field } from './field.js';
 import { LIMITS } from './limits.js';
 import { quote } from './problem.js';
+import { readBasicAuth, readSecretPath, readTls } from './secret-fields.js';
 
-export const HANDLER_KINDS = ['httpGet', 'tcpSocket', 'grpc'] as const;
+export const KUBELET_KINDS = ['httpGet', 'tcpSocket', 'grpc'] as const;
+export const DATABASE_KINDS = ['postgres', 'mysql', 'redis', 'mongodb'] as const;
+export const HANDLER_KINDS = [...KUBELET_KINDS, ...DATABASE_KINDS] as const;
 
 export const HANDLER_FIELDS = {
-  httpGet: ['port', 'host', 'path', 'scheme', 'protocol', 'httpHeaders'],
-  tcpSocket: ['port', 'host', 'send'],
+  httpGet: ['port', 'host', 'path', 'scheme', 'protocol', 'httpHeaders', 'basicAuth'],
+  tcpSocket: ['port', 'host', 'send', 'sendHex'],
   grpc: ['port', 'host', 'service', 'mode'],
+  postgres: ['port', 'host', 'user', 'database'],
+  mysql: ['port', 'host', 'user'],
+  redis: ['port', 'host', 'username', 'passwordFile'],
+  mongodb: ['port', 'host', 'role'],
 } as const;
 
-export const EXPECT_FIELDS = ['status', 'contains'] as const;
+export const DEFAULT_PORTS: Partial<Record<Handler['kind'], number>> = {
+  postgres: 5432,
+  mysql: 3306,
+  redis: 6379,
+  mongodb: 27017,
+};
+
+export const EXPECT_FIELDS = ['status', 'contains', 'containsHex'] as const;
 
 export interface ReadHandler {
   readonly handler: Handler;
@@ -20,43 +34,83 @@ export interface ReadHandler {
   readonly port: Field;
 }
 
-type Hints = ReadonlyMap<string, string>;
+type Kind = Handler['kind'];
+type Expect = Record<(typeof EXPECT_FIELDS)[number], Field>;
+type FieldsOf<K extends Kind> = Record<(typeof HANDLER_FIELDS)[K][number] | 'tls', Field>;
+type Read<K extends Kind> = (fields: FieldsOf<K>, expect: Expect) => Extract<Handler, { kind: K }>;
 
-export function readHandler(kind: Handler['kind'], field: Field, expectField: Field, hints: Hints): ReadHandler {
-  const expect = expectField.mapping(EXPECT_FIELDS, { hints });
-  switch (kind) {
-    case 'httpGet': {
-      const http = field.mapping(HANDLER_FIELDS.httpGet, { hints });
-      const scheme = http.scheme.oneOf(['HTTP', 'HTTPS']) ?? 'HTTP';
-      const protocol = http.protocol.oneOf(['HTTP1', 'HTTP2']) ?? 'HTTP1';
-      if (scheme === 'HTTPS' && protocol === 'HTTP2') {
-        http.protocol.fail('HTTP2 means cleartext HTTP/2: remove it, as HTTPS negotiates HTTP/2 by itself');
-      }
-      const path = http.path.text() ?? '/';
-      const headers = http.httpHeaders.list('[{name: Accept, value: text/plain}]').map(readHeader);
-      const [status, contains] = [readStatus(expect.status), readContains(expect.contains)];
-      return { ...http, handler: { kind, path, scheme, protocol, headers, status, contains } };
-    }
-    case 'tcpSocket': {
-      const tcp = field.mapping(HANDLER_FIELDS.tcpSocket, { hints });
-      if (!expect.status.isEmpty) expect.status.fail('applies only to httpGet: remove it, or use expect.contains');
-      return { ...tcp, handler: { kind, send: tcp.send.text(), contains: readContains(expect.contains) } };
-    }
-    case 'grpc': {
-      const grpc = field.mapping(HANDLER_FIELDS.grpc, { hints });
-      if (!expect.status.isEmpty || !expect.contains.isEmpty) {
-        expectField.fail('does not apply to grpc, where only SERVING passes: remove it');
-      }
-      const tls = grpc.mode.oneOf(['Plaintext', 'TLS']) === 'TLS';
-      return { ...grpc, handler: { kind, service: grpc.service.text() ?? '', tls } };
-    }
+const READERS: { [K in Kind]: Read<K> } = {
+  httpGet: readHttpGet,
+  tcpSocket: ({ send, sendHex, tls }, expect) => {
+    if (!expect.status.isEmpty) expect.status.fail('applies only to httpGet: remove it, or use expect.contains');
+    return { kind: 'tcpSocket', send: readBytes(send, sendHex), contains: readContains(expect), tls: readTls(tls) };
+  },
+  grpc: ({ service, mode, tls }) => {
+    const [settings, isSecure] = [readTls(tls), mode.oneOf(['Plaintext', 'TLS']) === 'TLS'];
+    if (settings && !isSecure) tls.fail('needs mode: TLS in grpc');
+    return { kind: 'grpc', service: service.text() ?? '', tls: isSecure ? (settings ?? {}) : undefined };
+  },
+  postgres: ({ user, database, tls }) => {
+    if (readTls(tls)) tls.fail('does not apply to postgres, which turns to TLS by itself if it must: remove it');
+    return { kind: 'postgres', user: readName(user) ?? 'postgres', database: readName(database) };
+  },
+  mysql: ({ user, tls }) => {
+    if (readTls(tls)) tls.fail('does not apply to mysql, where a refusal for lack of TLS passes: remove it');
+    return { kind: 'mysql', user: readName(user) ?? 'root' };
+  },
+  redis: ({ username, passwordFile, tls }) => ({
+    kind: 'redis',
+    username: readName(username),
+    passwordFile: readSecretPath(passwordFile),
+    tls: readTls(tls),
+  }),
+  mongodb: ({ role, tls }) => ({
+    kind: 'mongodb',
+    role: role.oneOf(['any', 'readable', 'primary']) ?? 'any',
+    tls: readTls(tls),
+  }),
+};
+
+/** `top` holds the annotation's own fields. `tls` may stand there or inside the handler. */
+export function readHandler(
+  kind: Kind,
+  top: Record<Kind | 'expect' | 'tls', Field>,
+  hints: ReadonlyMap<string, string>,
+): ReadHandler {
+  const expect = top.expect.mapping(EXPECT_FIELDS, { hints });
+  if (kind !== 'httpGet' && kind !== 'tcpSocket' && Object.values(expect).some((field) => !field.isEmpty)) {
+    const passes = kind === 'grpc' ? 'where only SERVING passes' : 'which has a verdict of its own';
+    top.expect.fail(`does not apply to ${kind}, ${passes}: remove it`);
   }
+  const own = top[kind].mapping([...HANDLER_FIELDS[kind], 'tls'], { hints });
+  if (own.tls.isWritten && top.tls.isWritten) own.tls.fail('is given twice: keep one');
+  const handler = READERS[kind]({ ...own, tls: own.tls.isWritten ? own.tls : top.tls }, expect);
+  return { handler, host: own.host, port: own.port };
+}
+
+function readHttpGet(http: FieldsOf<'httpGet'>, expect: Expect): HttpHandler {
+  const scheme = http.scheme.oneOf(['HTTP', 'HTTPS']) ?? 'HTTP';
+  const protocol = http.protocol.oneOf(['HTTP1', 'HTTP2']) ?? 'HTTP1';
+  if (scheme === 'HTTPS' && protocol === 'HTTP2') {
+    http.protocol.fail('HTTP2 means cleartext HTTP/2: remove it, as HTTPS negotiates HTTP/2 by itself');
+  }
+  const tls = readTls(http.tls);
+  if (tls && scheme === 'HTTP') http.tls.fail('needs scheme: HTTPS in httpGet');
+  const headers = http.httpHeaders.list('[{name: Accept, value: text/plain}]').map(readHeader);
+  const basicAuth = readBasicAuth(http.basicAuth);
+  if (basicAuth && headers.some(({ name }) => /^authorization$/i.test(name))) {
+    http.basicAuth.fail('sets the Authorization header, and so does httpHeaders: keep one');
+  }
+  const [path, status, contains] = [http.path.text() ?? '/', readStatus(expect.status), readContains(expect)];
+  return { kind: 'httpGet', path, scheme, protocol, headers, basicAuth, tls, status, contains };
 }
 
 function readHeader(field: Field): Header {
-  const fields = field.mapping(['name', 'value'], { secret: true });
+  const fields = field.mapping(['name', 'value', 'valueFile'], { secret: true });
   const name = fields.name.text() ?? fields.name.fail('is required');
-  const header = { name, value: fields.value.text() ?? '' };
+  const header = { name, value: fields.value.text() ?? '', valueFile: readSecretPath(fields.valueFile) };
+  if (header.valueFile && header.value) fields.valueFile.fail('takes the place of value: keep one');
+  if (header.valueFile && /^host$/i.test(name)) fields.valueFile.fail('does not apply to Host: use value');
   const problem = headerProblem(header);
   return problem ? field.fail(problem) : header;
 }
@@ -71,10 +125,25 @@ function readStatus(field: Field): HttpHandler['status'] {
   });
 }
 
-function readContains(field: Field): string | undefined {
-  const text = field.text();
-  if (text && Buffer.byteLength(text) > LIMITS.containsBytes) {
-    field.fail(`can never match, as only the first ${LIMITS.containsBytes} bytes of a reply are read: shorten it`);
+function readContains({ contains, containsHex }: Expect): string | Buffer | undefined {
+  const wanted = readBytes(contains, containsHex);
+  if (wanted && Buffer.byteLength(wanted) > LIMITS.containsBytes) {
+    contains.fail(`can never match, as only the first ${LIMITS.containsBytes} bytes of a reply are read: shorten it`);
   }
-  return text;
+  return wanted;
+}
+
+function readBytes(asText: Field, asHex: Field): string | Buffer | undefined {
+  const digits = asHex.text()?.replace(/\s/g, '');
+  if (!digits) return asText.text();
+  if (!asText.isEmpty) asHex.fail(`takes the place of ${asText.path}: keep one`);
+  if (!/^([\da-f]{2})+$/i.test(digits)) asHex.fail('must be two hex digits for each byte, such as "2b 4f 4b"');
+  return Buffer.from(digits, 'hex');
+}
+
+/** A user or a database. The protocols end such a name with a zero byte. */
+function readName(field: Field): string | undefined {
+  const name = field.text();
+  if (name && !/^\P{Cc}{1,255}$/u.test(name)) field.fail('must be at most 255 characters, with no control character');
+  return name;
 }

@@ -15,6 +15,8 @@ export const LIMITS = {
   yamlDepth: 12,
   /** As much of a reply as a probe reads. */
   containsBytes: 10 * 1024,
+  /** Each is read by a process of its own. */
+  filesPerProbe: 4,
   minSeconds: 0.1,
   /** Far below 2^31 ms, above which a timer fires at once. */
   maxSeconds: 86_400,

@@ -1,11 +1,13 @@
+import { secretFilesOf } from '../probes/secrets.js';
 import type { Handler } from '../probes/types.js';
 import { missingFamily, readHost, readIpFamily } from './address.js';
 import type { Placer } from './containers.js';
 import { readDocument } from './document.js';
 import type { Field } from './field.js';
-import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, readHandler } from './handlers.js';
+import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, readHandler } from './handlers.js';
 import { LIMITS } from './limits.js';
 import { problemFrom } from './problem.js';
+import { TLS_FIELDS } from './secret-fields.js';
 import type { Parsed, Probe } from './types.js';
 
 const TYPES = ['readiness', 'liveness', 'startup'] as const;
@@ -14,6 +16,7 @@ export const PROBE_FIELDS = [
   ...HANDLER_KINDS,
   'exec',
   'expect',
+  'tls',
   'type',
   'container',
   'ipFamily',
@@ -34,7 +37,9 @@ const hint = (names: readonly string[], text: string): [string, string][] => nam
 /** For a valid name at the wrong level, where the nearest name of that level would mislead. */
 const MISPLACED = new Map([
   ...HANDLER_KINDS.flatMap((kind) => hint(HANDLER_FIELDS[kind], `it belongs inside ${kind}`)),
-  ...hint(['host', 'port'], 'it belongs inside httpGet, tcpSocket or grpc'),
+  ...hint(['host', 'port'], 'it belongs inside httpGet, tcpSocket or grpc, or a database\'s handler'),
+  ...hint(TLS_FIELDS, 'it belongs inside tls'),
+  ...hint(['password'], 'anyone who can read the pod would see it: redis and httpGet.basicAuth take a passwordFile'),
   ...hint(EXPECT_FIELDS, 'it belongs inside expect'),
   ...hint(PROBE_FIELDS, 'it belongs at the top level of the annotation'),
   ...hint(
@@ -62,8 +67,10 @@ export function intentOf(text: string, place: Placer): Partial<Pick<Probe, 'type
   const root = unlessInvalid(() => readDocument(text));
   if (!root) return {};
   const containers = unlessInvalid(() => {
-    const port = HANDLER_KINDS.map((kind) => root.pick(kind).pick('port')).find((field) => !field.isEmpty);
-    return port && place(readPort(port), { port, container: root.pick('container') }).containers;
+    const hasPort = (kind: Handler['kind']): boolean => !root.pick(kind).pick('port').isEmpty;
+    const kind = HANDLER_KINDS.find((each) => hasPort(each) || isDatabase(each, root.pick(each)));
+    const port = kind && root.pick(kind).pick('port');
+    return port && place(readPort(port, kind), { port, container: root.pick('container') }).containers;
   });
   return { type: unlessInvalid(() => root.pick('type').oneOf(TYPES)), containers };
 }
@@ -79,7 +86,9 @@ function unlessInvalid<T>(read: () => T): T | undefined {
 function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undefined): Probe {
   const fields = root.mapping(PROBE_FIELDS, { hints: MISPLACED });
   const kind = handlerKind(root, fields);
-  const { handler, port, host: hostField } = readHandler(kind, fields[kind], fields.expect, MISPLACED);
+  const { handler, port, host: hostField } = readHandler(kind, fields, MISPLACED);
+  const files = secretFilesOf(handler);
+  if (files.length > LIMITS.filesPerProbe) root.fail(`a probe may read ${LIMITS.filesPerProbe} files: use fewer`);
   const host = readHost(hostField);
   const ipFamily = readIpFamily(fields.ipFamily, host);
   const missing = missingFamily(ipFamily, podIPs);
@@ -90,7 +99,7 @@ function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undef
     handler,
     host,
     ipFamily,
-    ...place(readPort(port), { port, container: fields.container }),
+    ...place(readPort(port, kind), { port, container: fields.container }, files),
     initialDelaySeconds: fields.initialDelaySeconds.number(DELAY) ?? 0,
     periodSeconds: fields.periodSeconds.number(INTERVAL) ?? 10,
     timeoutSeconds: fields.timeoutSeconds.number(INTERVAL) ?? 1,
@@ -107,25 +116,30 @@ function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undef
 function handlerKind(root: Field, fields: Fields): Handler['kind'] {
   if (!fields.exec.isEmpty) {
     fields.exec.fail(
-      'nsprobe runs no commands: use httpGet, tcpSocket or grpc. ' +
-        '"nsprobe convert" rewrites exec probes that call curl, wget, nc or grpc_health_probe',
+      'nsprobe runs no commands: use httpGet, tcpSocket, grpc, postgres, mysql, redis or mongodb. ' +
+        '"nsprobe convert" rewrites exec probes that call the usual clients',
     );
   }
-  const [kind, second] = HANDLER_KINDS.filter((name) => !fields[name].isEmpty);
+  const [kind, second] = HANDLER_KINDS.filter((name) => !fields[name].isEmpty || isDatabase(name, fields[name]));
   if (kind && second) fields[second].fail(`a probe has one handler: move ${kind} or ${second} to its own annotation`);
   return (
     kind ??
     HANDLER_KINDS.find((name) => fields[name].isWritten) ??
-    root.fail('the probe needs one of httpGet, tcpSocket or grpc, such as "httpGet: {port: 8080}"')
+    root.fail('the probe needs one of httpGet, tcpSocket or grpc, or a database, such as "httpGet: {port: 8080}"')
   );
 }
 
+/** A database's handler needs no field, so even `{}` sets it. */
+function isDatabase(kind: Handler['kind'], field: Field): boolean {
+  return kind in DEFAULT_PORTS && field.isMapping;
+}
+
 /** As in Kubernetes, a port's name holds a letter. */
-function readPort(field: Field): number | string {
+function readPort(field: Field, kind: Handler['kind']): number | string {
   const text = field.text()?.trim();
-  if (!text) field.fail("is required: give a number, or the name of a container's port");
+  if (!text) return DEFAULT_PORTS[kind] ?? field.fail("is required: give a number, or the name of a container's port");
   if (/[a-z]/i.test(text)) return text;
-  return field.number({ min: 1, max: 65_535, whole: true }) ?? field.fail('must be from 1 to 65535, not 0');
+  return field.number({ min: 1, max: 65_535, whole: true }) ?? DEFAULT_PORTS[kind] ?? field.fail('must be from 1 to 65535, not 0');
 }
 
 function checkType(probe: Probe, fields: Fields): void {

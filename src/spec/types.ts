@@ -13,6 +13,8 @@ export interface Probe {
   readonly ipFamily?: 'IPv4' | 'IPv6' | 'Both';
   /** Names of the regular containers and native sidecars that the probe follows; never empty. */
   readonly containers: readonly string[];
+  /** The one of them that holds the probe's files, if it has any. */
+  readonly secretsIn?: string;
   readonly initialDelaySeconds: number;
   readonly periodSeconds: number;
   readonly timeoutSeconds: number;

@@ -1,13 +1,13 @@
 // What becomes of a new pod. It is pure, and a second call on the result changes nothing.
 import type { V1Pod } from '@kubernetes/client-node';
-import { type MoveOptions, ProbeMover } from '../migrate/move.js';
+import { type MoveOptions, ProbeMover, STRICTER } from '../migrate/move.js';
 import { isTakeoverMode, TAKEOVER_LABEL, type TakeoverMode, wrongMode } from '../migrate/takeover-label.js';
 import { printable } from '../printable.js';
 import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import type { PlanOptions } from '../spec/types.js';
 import { unsupportedPod } from '../spec/unsupported.js';
-import { additions, type Operation } from './patch.js';
+import { additions, appending, type Operation } from './patch.js';
 
 export interface AdmitOptions {
   /** `canStopContainers` also decides whether liveness and startup probes move. */
@@ -67,7 +67,7 @@ function moveOptions(pod: V1Pod, mode: TakeoverMode, { plan, exec }: AdmitOption
       ? 'it runs a command: set webhook.exec to move those that call curl and the like'
       : undefined;
   };
-  return { skip, host: mode === 'localhost' ? mode : undefined, plan };
+  return { skip, host: mode === 'localhost' ? mode : undefined, isUnattended: true, plan };
 }
 
 function moveProbes(pod: V1Pod, options: MoveOptions, reader: AnnotationReader, { patch, warnings }: Decision): void {
@@ -78,10 +78,15 @@ function moveProbes(pod: V1Pod, options: MoveOptions, reader: AnnotationReader, 
         const subject = `the ${type}Probe of container ${printable(container.name, 63)}`;
         if (outcome === 'converted') patch.push({ op: 'remove', path: `/spec/${list}/${index}/${type}Probe` });
         else warnings.push(`${subject} stays with kubelet: ${remarks.join('; ')}`);
+        const stricter = remarks.filter((remark) => remark.startsWith(STRICTER));
+        warnings.push(...stricter.map((remark) => `${subject} is now ${remark}`));
       }
+      const mounts = mover.mounts.get(container.name) ?? [];
+      patch.push(...appending(`/spec/${list}/${index}/volumeMounts`, container.volumeMounts, mounts));
     }
   }
   patch.push(...additions(pod, mover.annotations, mover.gates));
+  patch.push(...appending('/spec/volumes', pod.spec?.volumes, mover.volumes));
 }
 
 function isForWindows({ spec }: V1Pod): boolean {

@@ -8,6 +8,7 @@ import { prepare } from '../../src/probes/index.js';
 import type { Handler, Verdict } from '../../src/probes/types.js';
 import { httpGet, transport } from '../probes/loopback.js';
 import { FakeClock } from '../support/fake-clock.js';
+import { mongodbReply, mysqlReply, postgresReply, redisReply } from './database-replies.js';
 import type { Random } from './random.js';
 import { grpcReply, http1Reply, http2Reply, mangle } from './replies.js';
 
@@ -21,11 +22,12 @@ export interface Protocol {
   readonly weight: number;
   readonly handler: Handler;
   readonly reply: (random: Random) => Buffer;
+  readonly speaksFirst?: boolean;
   readonly tls?: { readonly alpn: string; readonly manglesRecords?: boolean };
 }
 
 const https = httpGet({ scheme: 'HTTPS' });
-const grpc = { kind: 'grpc', service: '', tls: false } as const;
+const grpc = { kind: 'grpc', service: '' } as const;
 
 export const PROTOCOLS: Protocol[] = [
   { name: 'HTTP/1', weight: 12, handler: httpGet({ contains: 'ok' }), reply: http1Reply },
@@ -33,8 +35,12 @@ export const PROTOCOLS: Protocol[] = [
   { name: 'gRPC', weight: 10, handler: grpc, reply: grpcReply },
   { name: 'HTTP/1 in TLS', weight: 1, handler: https, reply: http1Reply, tls: { alpn: 'http/1.1' } },
   { name: 'h2 in TLS', weight: 1, handler: https, reply: http2Reply, tls: { alpn: 'h2' } },
-  { name: 'gRPC in TLS', weight: 1, handler: { ...grpc, tls: true }, reply: grpcReply, tls: { alpn: 'h2' } },
+  { name: 'gRPC in TLS', weight: 1, handler: { ...grpc, tls: {} }, reply: grpcReply, tls: { alpn: 'h2' } },
   { name: 'TLS records', weight: 3, handler: https, reply: http2Reply, tls: { alpn: 'h2', manglesRecords: true } },
+  { name: 'PostgreSQL', weight: 2, handler: { kind: 'postgres', user: 'u' }, reply: postgresReply },
+  { name: 'MySQL', weight: 2, handler: { kind: 'mysql', user: 'u' }, reply: mysqlReply, speaksFirst: true },
+  { name: 'Redis', weight: 2, handler: { kind: 'redis' }, reply: redisReply },
+  { name: 'MongoDB', weight: 3, handler: { kind: 'mongodb', role: 'readable' }, reply: mongodbReply },
 ];
 
 /** A server on loopback and the real probers, for one attempt at a time. */
@@ -95,10 +101,12 @@ export class Lane {
       () => stream.end(),
       () => socket.resetAndDestroy(),
     ]);
-    stream.once('data', () => {
-      stream.write(reply.subarray(0, cut));
+    const answer = () => {
+      stream.resume().write(reply.subarray(0, cut));
       setImmediate(() => stream.write(reply.subarray(cut), () => socket.writable && finish()));
-    });
+    };
+    if (protocol.speaksFirst) answer();
+    else stream.once('data', answer);
   }
 
   #secure(socket: net.Socket, { alpn, manglesRecords }: NonNullable<Protocol['tls']>, random: Random): Duplex {

@@ -5,7 +5,7 @@ import { step } from '../support/progress.js';
 import { fuzz, leaksIn } from './run.js';
 
 const { count, seed } = new Command('npm run fuzz --')
-  .description('Feeds mangled HTTP/1, HTTP/2, gRPC and TLS replies to the probers, on Node.js 24.')
+  .description('Feeds mangled HTTP/1, HTTP/2, gRPC, TLS and database replies to the probers, on Node.js 24.')
   .option('--count <replies>', 'how many attempts to make', positive, 1_000_000)
   .option('--seed <number>', 'the same seed gives the same replies, but for the randomness of TLS', positive, 1)
   .parse()

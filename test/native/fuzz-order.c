@@ -13,14 +13,17 @@ static size_t write_order(char *text, const struct order *order) {
   if (order->verb == PING) return (size_t)sprintf(text, "ping\n");
   if (order->verb == STOPPER) return (size_t)sprintf(text, "stopper\n");
   if (order->verb == WATCH) return (size_t)sprintf(text, "watch %d\n", order->pid);
-  return (size_t)sprintf(text, "helper %d %llu %s\n", order->pid, order->start_time, order->container_id);
+  const char *form = order->verb == HELPER ? "helper %d %llu %s\n" : "file %d %llu %s %s\n";
+  return (size_t)sprintf(text, form, order->pid, order->start_time, order->container_id, order->path);
 }
 
 static void make_order(struct order *order) {
   memset(order, 0, sizeof *order);
-  order->verb = below(4);
-  if (order->verb == WATCH || order->verb == HELPER) order->pid = (pid_t)up_to(INT_MAX);
-  if (order->verb != HELPER) return;
+  order->verb = below(5);
+  if (order->verb == PING || order->verb == STOPPER) return;
+  order->pid = (pid_t)up_to(INT_MAX);
+  if (order->verb == WATCH) return;
+  if (order->verb == READER) memset(order->path, "a./"[below(3)], up_to(MAX_PATH_LENGTH));
   order->start_time = (unsigned long long)up_to(INT_MAX) * up_to(UINT_MAX);
   for (int i = 0; i < CONTAINER_ID_LENGTH; i++) order->container_id[i] = "0123456789abcdef"[below(16)];
 }

@@ -41,15 +41,16 @@ export function httpGet(fields: Partial<HttpHandler> = {}): HttpHandler {
 
 export function handlerOf({ probe }: Case): Handler {
   if ('tcpSocket' in probe) return { kind: 'tcpSocket' };
-  if ('grpc' in probe) return { kind: 'grpc', service: probe.grpc.service ?? '', tls: false };
+  if ('grpc' in probe) return { kind: 'grpc', service: probe.grpc.service ?? '' };
   const { httpHeaders = [], ...rest } = probe.httpGet;
   return httpGet({ ...rest, headers: httpHeaders });
 }
 
-export type Options = Partial<AttemptContext> & { target?: Partial<Target> };
+export type Options = Partial<AttemptContext> & { target?: Partial<Target>; secrets?: Record<string, string> };
 
-export async function probePort(handler: Handler, port: number, { target, ...context }: Options = {}) {
-  const prober = await prepare(handler, { hostname: '127.0.0.1', address: '127.0.0.1', port, ...target });
+export async function probePort(handler: Handler, port: number, { target, secrets = {}, ...context }: Options = {}) {
+  const files = new Map(Object.entries(secrets).map(([path, text]) => [path, Buffer.from(text)]));
+  const prober = await prepare(handler, { hostname: '127.0.0.1', address: '127.0.0.1', port, ...target }, files);
   return prober({ ...contextOfItsOwn(transport, PATIENT_MS, systemClock), ...context });
 }
 

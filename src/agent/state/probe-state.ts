@@ -74,7 +74,7 @@ export class ProbeState {
   }
 
   get isInvalid(): boolean {
-    return this.#plan.problem !== undefined;
+    return this.#problem !== undefined && this.#problem.reason !== 'NamespaceUnavailable';
   }
 
   /** Whether this is a startup probe that has yet to pass for the container that runs now. */
@@ -146,7 +146,9 @@ export class ProbeState {
     const hasSameIPs = old?.target.podIPs.join() === view.podIPs.join();
     if (shouldProbe && hasSameIPs && !wasReset && !wasAdopted) return [];
 
-    const target = shouldProbe && { probe, podIPs: view.podIPs, isShadow: plan.shadowOf !== undefined };
+    const secretsContainerId = followed.containers.find(({ name }) => name === probe?.secretsIn)?.id;
+    const isShadow = plan.shadowOf !== undefined;
+    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId, isShadow };
     this.#series = target ? this.#newSeries(target, followed, now.monotonic) : undefined;
     return old?.inFlight ? [{ kind: 'cancel-attempt' }] : [];
   }
@@ -335,6 +337,7 @@ export class ProbeState {
     if (this.#plan.problem) return this.#plan.problem;
     const { latest, namespaceError } = this.#series ?? {};
     if (latest?.result === 'misconfigured') return { reason: latest.reason, message: latest.message };
+    if (latest?.result === 'passed' && latest.warning) return { reason: 'InvalidProbe', message: latest.warning };
     if (!namespaceError?.hasLasted) return undefined;
     return { reason: 'NamespaceUnavailable', message: cannotProbe(namespaceError.error) };
   }

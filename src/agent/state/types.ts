@@ -14,7 +14,7 @@ export interface Refusal {
 
 /** How an attempt ended. Only the first two say anything about the pod. */
 export type Outcome =
-  | { readonly result: 'passed'; readonly message: string }
+  | { readonly result: 'passed'; readonly message: string; readonly warning?: string }
   | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal }
   | { readonly result: 'misconfigured'; readonly reason: 'InvalidProbe' | 'Unsupported'; readonly message: string }
   | { readonly result: 'agent-error'; readonly error: AgentError };
@@ -47,6 +47,8 @@ export interface ContainerRef {
 export interface ProbeTarget {
   readonly probe: Probe;
   readonly podIPs: readonly string[];
+  /** The ID of the probe's `secretsIn`. */
+  readonly secretsContainerId?: string;
   /** It is a copy of kubelet's probe, so advice about it must be for kubelet's. */
   readonly isShadow?: boolean;
 }

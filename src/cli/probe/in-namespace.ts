@@ -1,7 +1,9 @@
 import { statfs } from 'node:fs/promises';
+import { systemClock } from '../../clock.js';
 import { codeOf, messageOf } from '../../errors.js';
-import { inNamespace, throughLauncher } from '../../transport/helper-process.js';
+import { type Entrance, inNamespace, throughLauncher } from '../../transport/helper-process.js';
 import { Helper, HelperStartError } from '../../transport/helper.js';
+import { PodFiles } from '../../transport/pod-files.js';
 import { addressesOf, isRoutable } from '../../transport/proc-net.js';
 import { closeFd, liveThreadOf, openFd } from '../../transport/proc.js';
 import { cgroupsOf } from '../../transport/scanner.js';
@@ -26,7 +28,7 @@ export async function enterNamespace(flags: ProbeFlags, text: string): Promise<S
     const addresses = (await addressesOf(helper.pid)).filter(isRoutable);
     const parsed = parseStandalone(text, addresses);
     if ('problem' in parsed) throw new CliError(EXIT.usage, `${GIVEN}: ${parsed.problem.message}`);
-    return { helper, addresses, probes: [{ key: GIVEN, probe: parsed.probe }] };
+    return { helper, addresses, probes: [{ key: GIVEN, probe: parsed.probe }], read: (_, file) => readBeside(flags, file) };
   } catch (error) {
     helper.stop();
     throw error;
@@ -42,14 +44,28 @@ async function startHelper(path: string): Promise<Helper> {
 
 /** The launcher enters a namespace only through a container's process. */
 async function askLauncher(flags: ProbeFlags): Promise<Helper> {
-  const thread = flags.pid === undefined ? undefined : await liveThreadOf(flags.pid);
-  if (flags.pid !== undefined && !thread) throw new CliError(EXIT.unreachable, `there is no process ${flags.pid}`);
-  const containerId = thread && /[0-9a-f]{64}/.exec(await cgroupsOf(thread.pid))?.[0];
-  if (thread && containerId) return Helper.start(throughLauncher(launcherFor(flags), { ...thread, containerId }));
+  const entrance = await entranceOf(flags);
+  if (entrance) return Helper.start(throughLauncher(launcherFor(flags), entrance));
   throw new CliError(
     EXIT.refused,
     "the agent's container can enter only a container's namespace, by --pid. For any other, add -c launcher to kubectl exec",
   );
+}
+
+async function readBeside(flags: ProbeFlags, path: string): Promise<Buffer> {
+  const entrance = await entranceOf(flags);
+  if (!entrance) throw new CliError(EXIT.usage, "a probe that reads a file needs a pod, or --pid of a container's process");
+  const scanner = { firstProcessOf: () => Promise.resolve({ ...entrance, isInit: false }) };
+  return new PodFiles(scanner, launcherFor(flags), systemClock).read(entrance.containerId, path);
+}
+
+/** Undefined unless --pid names a container's process. */
+async function entranceOf({ pid }: ProbeFlags): Promise<Entrance | undefined> {
+  if (pid === undefined) return undefined;
+  const thread = await liveThreadOf(pid);
+  if (!thread) throw new CliError(EXIT.unreachable, `there is no process ${pid}`);
+  const containerId = /[0-9a-f]{64}/.exec(await cgroupsOf(thread.pid))?.[0];
+  return containerId ? { ...thread, containerId } : undefined;
 }
 
 async function explain(error: unknown, path: string, flags: ProbeFlags): Promise<CliError> {

@@ -1,8 +1,10 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { podIPsOf } from '../../pod/view.js';
+import { podIPsOf, viewOf } from '../../pod/view.js';
+import { instantOn, systemClock } from '../../clock.js';
 import { messageOf } from '../../errors.js';
 import type { ApiClient } from '../../kube/client.js';
 import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
+import { PodFiles } from '../../transport/pod-files.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../spec/plan.js';
@@ -13,7 +15,7 @@ import { CliError, EXIT } from '../shared/exit.js';
 import { apiFailure, withCluster } from '../shared/cluster-pods.js';
 import { launcherFor } from '../shared/launcher.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
-import { isRunning, nameOf, podsOnNode, startHelperIn } from '../shared/node-pods.js';
+import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 /** Nothing is stopped here, so a liveness probe can be tried on any node. */
@@ -35,14 +37,19 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
     const addresses = podIPsOf(pod);
     const probes = text === undefined ? ownProbes(pod, addresses, flags.name) : givenProbe(pod, addresses, text);
     await requirePrivileges(flags);
-    const helper = await startHelperIn(launcherFor(flags), pod, await podsOnNode(client, node)).catch(
+    const [launcher, neighbours] = [launcherFor(flags), await podsOnNode(client, node)];
+    const helper = await startHelperIn(launcher, pod, neighbours).catch(
       (error: unknown) => {
         if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
         if (error instanceof ForeignNetworkError) throw refused(error.message);
         throw unreachable(`cannot be entered: ${messageOf(error)}`);
       },
     );
-    return { helper, addresses, probes };
+    const files = new PodFiles(scannerFor([pod, ...neighbours]), launcher, systemClock);
+    const { containers } = viewOf(pod, instantOn(systemClock));
+    const read: Subject['read'] = ({ secretsIn }, path) =>
+      files.read(containers.find(({ name }) => name === secretsIn)?.id ?? '', path);
+    return { helper, addresses, probes, read };
   });
 }
 

@@ -3,6 +3,7 @@ import { systemClock } from '../../clock.js';
 import { diagnose } from '../../agent/diagnose.js';
 import { type PodTransport, formatEndpoint } from '../../pod-transport.js';
 import { contextOfItsOwn } from '../../probes/context.js';
+import { Misconfigured } from '../../probes/failure.js';
 import { surveyOf } from '../../transport/proc-net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Subject } from './subject.js';
@@ -26,9 +27,16 @@ export async function measureAll(subject: Subject): Promise<Result[]> {
   const results: Result[] = [];
   for (const { key, probe, problem } of subject.probes) {
     if (problem) results.push({ probe: key, ...NOT_RUN, status: problem.reason, cause: problem.message });
-    for (const each of probe ? byFamily(probe) : []) results.push(await measure(key, each, subject));
+    for (const each of probe ? byFamily(probe) : []) results.push(await measure(key, each, subject).catch(asInvalid(key)));
   }
   return results;
+}
+
+function asInvalid(key: string): (error: unknown) => Result {
+  return (error) => {
+    if (!(error instanceof Misconfigured)) throw error;
+    return { probe: key, ...NOT_RUN, status: 'InvalidProbe', cause: error.message };
+  };
 }
 
 function byFamily(probe: Probe): Probe[] {
@@ -36,8 +44,9 @@ function byFamily(probe: Probe): Probe[] {
   return (['IPv4', 'IPv6'] as const).map((ipFamily) => ({ ...probe, ipFamily }));
 }
 
-async function measure(key: string, probe: Probe, { helper, addresses }: Subject): Promise<Result> {
-  const prober = await proberFor(probe, addresses);
+async function measure(key: string, probe: Probe, subject: Subject): Promise<Result> {
+  const { helper, addresses } = subject;
+  const prober = await proberFor(probe, addresses, (path) => subject.read(probe, path));
   const began = performance.now();
   const elapsedMs = (): number => Math.round((performance.now() - began) * 10) / 10;
   let connectMs: number | null = null;

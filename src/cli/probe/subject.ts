@@ -1,6 +1,6 @@
 import type { ClusterOptions } from '../../kube/credentials.js';
 import type { Helper } from '../../transport/helper.js';
-import type { PlannedProbe } from '../../spec/types.js';
+import type { PlannedProbe, Probe } from '../../spec/types.js';
 
 export interface ProbeFlags extends ClusterOptions {
   readonly name?: string;
@@ -22,4 +22,6 @@ export interface Subject {
   readonly helper: Helper;
   readonly addresses: readonly string[];
   readonly probes: readonly Omit<PlannedProbe, 'gated'>[];
+  /** Reads a file beneath /run/nsprobe, for one of the probes. */
+  read(probe: Probe, path: string): Promise<Buffer>;
 }

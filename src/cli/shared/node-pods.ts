@@ -21,10 +21,14 @@ export async function startHelperIn(
   pod: V1Pod,
   neighbours: readonly V1Pod[],
 ): Promise<Helper> {
-  const known = new Set([pod, ...neighbours].flatMap(containerIdsOf));
   const sandbox = { podUid: refOf(pod).uid, containerIds: runningIdsOf(pod), podIPs: podIPsOf(pod) };
-  const { entrance } = await locate(new Scanner(() => known), sandbox);
+  const { entrance } = await locate(scannerFor([pod, ...neighbours]), sandbox);
   return Helper.start(throughLauncher(launcher, entrance));
+}
+
+export function scannerFor(pods: readonly V1Pod[]): Scanner {
+  const known = new Set(pods.flatMap(containerIdsOf));
+  return new Scanner(() => known);
 }
 
 export function isRunning(pod: V1Pod): boolean {

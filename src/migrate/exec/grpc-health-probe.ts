@@ -1,13 +1,14 @@
 import { quote } from '../../spec/problem.js';
 import { readFlags } from './flags.js';
-import { leave, ownHost, portNumber, type Translation } from './translation.js';
+import { type Call, expectOutput, leave, ownHost, portNumber, type Translation } from './translation.js';
 
 const FLAGS = 'addr= service= connect-timeout= rpc-timeout= tls tls-no-verify v';
 const SECONDS_IN: Partial<Record<string, number>> = { ms: 0.001, s: 1, m: 60 };
 
-export function translateGrpcHealthProbe(args: string[]): Translation {
+export function translateGrpcHealthProbe(call: Call): Translation {
+  expectOutput(call);
   // Go's flags take one dash or two, and its switches may be given as -name=true.
-  const doubled = args.map((arg) => arg.replace(/^-(?!-)/, '--').replace(/^(--(?:tls|tls-no-verify|v))=true$/, '$1'));
+  const doubled = call.args.map((arg) => arg.replace(/^-(?!-)/, '--').replace(/^(--(?:tls|tls-no-verify|v))=true$/, '$1'));
   const flags = readFlags('grpc_health_probe', doubled, FLAGS);
   const [, name, port] = /^(.*):(\d+)$/.exec(flags.last('addr') ?? '') ?? [];
   if (!port || flags.operands.length > 0) leave('grpc_health_probe is not given a plain -addr=HOST:PORT');
@@ -16,7 +17,7 @@ export function translateGrpcHealthProbe(args: string[]): Translation {
   }
   const service = flags.last('service');
   const grpc = {
-    host: name ? ownHost(name) : 'localhost',
+    ...ownHost(name || 'localhost'),
     port: portNumber(port),
     ...(service && { service }),
     ...(flags.has('tls') && { mode: 'TLS' }),

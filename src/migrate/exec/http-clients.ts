@@ -1,38 +1,51 @@
-import type { Header } from '../../probes/types.js';
+import type { Environment } from './environment.js';
 import { type Flags, readFlags } from './flags.js';
-import { leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
+import { type Call, leave, ownHost, POD_IP, portNumber, seconds, type Translation } from './translation.js';
 
 const CURL_FLAGS = `fail/f fail-with-body location/L insecure/k header/H= user-agent/A= request/X= max-time/m=
   connect-timeout= ipv4/4 ipv6/6 http2-prior-knowledge output/o= silent/s show-error/S verbose/v include/i
-  globoff/g no-progress-meter no-buffer/N write-out/w=`;
+  globoff/g no-progress-meter no-buffer/N write-out/w= user/u= basic`;
 
 const WGET_FLAGS = `spider output-document/O= no-check-certificate header= user-agent/U= timeout/T= tries/t=
-  quiet/q verbose/v no-verbose server-response/S no-proxy`;
+  quiet/q verbose/v no-verbose server-response/S no-proxy user= password= auth-no-challenge`;
 
-const URL_PARTS = /^(?:(https?):\/\/)?(\[[\da-f:]+\]|[\w.-]+)(?::(\d+))?([/?][\w\-.~!$&'()*+,;=:@/?%]*)?$/i;
+const URL_PARTS = /^(?:(https?):\/\/)?(\[[\da-f:\ue000]+\]|[\w.\ue000-]+)(?::(\d+))?([/?][\w\-.~!$&'()*+,;=:@/?%]*)?$/i;
 
+type Header = { name: string; value: string } | { name: string; valueFile: string };
+
+const NOT_THE_BODY = "it searches other output than the reply's body";
+const FIRST_BYTES = 'only the first 10 KiB of the body are searched';
 const OTHER_HOST = 'a redirect to another host, which the command followed, is no longer followed';
 
-export function translateCurl(args: string[]): Translation {
+export function translateCurl({ args, wanted }: Call, environment: Environment): Translation {
   const flags = readFlags('curl', args, CURL_FLAGS);
   if ((flags.last('request') ?? 'GET') !== 'GET') leave('it sends another method than GET');
   checkOutput(flags.last('output'));
-  const httpGet = request('curl', flags, flags.has('insecure'));
+  const isBodyAlone = !['include', 'write-out', 'fail-with-body'].some((name) => flags.has(name));
+  if (wanted && (!isBodyAlone || (flags.last('output') ?? '-') !== '-')) leave(NOT_THE_BODY);
+  const httpGet = request('curl', flags, flags.has('insecure'), environment);
+  const credentials = flags.last('user');
+  if (credentials !== undefined) {
+    const [username, ...password] = credentials.split(':');
+    httpGet.basicAuth = { username, passwordFile: environment.fileFor(password.join(':')) };
+  }
   if (flags.has('http2-prior-knowledge') && !httpGet.scheme) httpGet.protocol = 'HTTP2';
 
   const fails = flags.has('fail') || flags.has('fail-with-body');
   const follows = flags.has('location');
   const caveats = follows ? [`${OTHER_HOST}, and ${fails ? 'passes' : 'fails'}`] : [];
-  if (!fails)
+  if (wanted) caveats.push(FIRST_BYTES);
+  else if (!fails)
     caveats.push('curl without -f passes on an error status too, and so does this: remove expect to be strict');
   if (flags.has('connect-timeout')) caveats.push('--connect-timeout is dropped: timeoutSeconds covers the connection');
   // A listed 3xx passes without being followed, as in curl without -L.
   const status = follows ? ['200-299', '400-599'] : [fails ? '200-399' : '200-599'];
-  const fields = fails && follows ? { httpGet } : { httpGet, expect: { status } };
+  const expect = { ...(!(fails && follows) && { status }), ...(wanted && { contains: wanted }) };
+  const fields = Object.keys(expect).length > 0 ? { httpGet, expect } : { httpGet };
   return { fields, timeout: seconds(flags.last('max-time')), caveats };
 }
 
-export function translateWget(args: string[]): Translation {
+export function translateWget({ args, wanted }: Call, environment: Environment): Translation {
   const flags = readFlags(
     'wget',
     args.map((arg) => (arg === '-nv' ? '--no-verbose' : arg)),
@@ -42,32 +55,40 @@ export function translateWget(args: string[]): Translation {
   const caveats = [`${OTHER_HOST}, and fails`];
   if (flags.has('spider')) caveats.push('this sends GET, where GNU wget --spider sent HEAD');
   if (Number(flags.last('tries') ?? 1) !== 1) leave("wget's --tries has no exact equal: use failureThreshold");
-  const httpGet = request('wget', flags, flags.has('no-check-certificate'));
-  return { fields: { httpGet, expect: { status: ['200-299'] } }, timeout: seconds(flags.last('timeout')), caveats };
+  if (wanted && (flags.has('spider') || flags.last('output-document') !== '-')) leave(NOT_THE_BODY);
+  if (wanted) caveats.push(FIRST_BYTES);
+  const httpGet = request('wget', flags, flags.has('no-check-certificate'), environment);
+  if (flags.has('user') || flags.has('password')) {
+    httpGet.basicAuth = { username: flags.last('user'), passwordFile: environment.fileFor(flags.last('password') ?? '') };
+  }
+  const expect = { status: ['200-299'], ...(wanted && { contains: wanted }) };
+  return { fields: { httpGet, expect }, timeout: seconds(flags.last('timeout')), caveats };
 }
 
 function checkOutput(file = '-'): void {
   if (!['-', '/dev/null', '/dev/stdout'].includes(file)) leave('it saves the reply to a file');
 }
 
-function request(program: string, flags: Flags, skipsVerification: boolean): Record<string, unknown> {
+function request(program: string, flags: Flags, skipsVerification: boolean, environment: Environment): Record<string, unknown> {
   if (flags.operands.length !== 1) leave(`${program} is not given exactly one URL`);
-  const [, scheme = 'http', name, port, path = '/'] = URL_PARTS.exec(flags.operands[0] ?? '') ?? [];
+  const url = flags.operands[0] ?? '';
+  environment.requireKnown(url.replace(POD_IP, ''));
+  const [, scheme = 'http', name, port, path = '/'] = URL_PARTS.exec(url) ?? [];
   // Clients fold dot segments, and kubelet does not.
   if (!name || /\/\.\.?(\/|\?|$)|^\/\//.test(path)) leave('its URL is not a plain http or https one');
   const secure = scheme.toLowerCase() === 'https';
   if (secure && !skipsVerification) leave(`${program} verifies the certificate, which a probe never does`);
 
-  const host = ownHost(name, flags.family);
-  const httpHeaders = flags.all('header').map(header);
+  const address = ownHost(name, flags.family);
+  const httpHeaders = flags.all('header').map((text) => header(text, environment));
   const addUnlessSet = (added: Header): void => {
     if (!httpHeaders.some((set) => set.name.toLowerCase() === added.name.toLowerCase())) httpHeaders.push(added);
   };
   const agent = flags.last('user-agent');
   if (agent !== undefined) addUnlessSet({ name: 'User-Agent', value: agent });
-  if (host !== ownHost(name)) addUnlessSet({ name: 'Host', value: port ? `${name}:${port}` : name });
+  if (address.host !== ownHost(name).host) addUnlessSet({ name: 'Host', value: port ? `${name}:${port}` : name });
   return {
-    host,
+    ...address,
     port: portNumber(port ?? (secure ? '443' : '80')),
     path: path.startsWith('?') ? `/${path}` : path,
     ...(secure && { scheme: 'HTTPS' }),
@@ -75,7 +96,8 @@ function request(program: string, flags: Flags, skipsVerification: boolean): Rec
   };
 }
 
-function header(text: string): Header {
+function header(text: string, environment: Environment): Header {
   const [, name, value] = /^([\w-]+):[ \t]*(\S.*)$/.exec(text) ?? [];
-  return name && value ? { name, value } : leave('one of its headers is not a plain "Name: value"');
+  if (!name || !value) leave('one of its headers is not a plain "Name: value"');
+  return environment.isSecret(value) ? { name, valueFile: environment.fileFor(value) } : { name, value };
 }

@@ -1,28 +1,73 @@
+import type { V1Container } from '@kubernetes/client-node';
 import { quote } from '../../spec/problem.js';
-import { readFlags } from './flags.js';
+import type { SecretMounts } from '../secret-mounts.js';
+import { translateMongoShell, translateMysqladmin, translatePgIsready, translateRedisCli } from './database-clients.js';
+import { Environment, withinLimit, withoutMarks } from './environment.js';
 import { translateGrpcHealthProbe } from './grpc-health-probe.js';
 import { translateCurl, translateWget } from './http-clients.js';
-import { plainCommand, programName } from './shell.js';
-import { leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
+import { callIn, DEV_TCP, programName } from './shell.js';
+import { translateDevTcp, translateNetcat } from './sockets.js';
+import { type Call, leave, shorter, type Translation, type Translator, Unconvertible } from './translation.js';
 
-/** Throws Unconvertible unless the command is one whose verdict an annotation can give. */
-export function translateCommand(command: readonly string[]): Translation {
-  const words = plainCommand(command);
-  const [path, ...args] = programName(words[0]) === 'busybox' ? words.slice(1) : words;
-  const program = programName(path);
-  if (program === 'curl') return translateCurl(args);
-  if (program === 'wget') return translateWget(args);
-  if (['nc', 'ncat', 'netcat'].includes(program)) return translateNetcat(args);
-  if (/^grpc[_-]health[_-]probe(-linux-\w+)?$/.test(program)) return translateGrpcHealthProbe(args);
-  // Only the first word: a whole command line in one string may hold a secret.
-  leave(`it runs ${quote(programName(path?.split(/[\s=]/)[0]))}, not a plain curl, wget, nc or grpc_health_probe call`);
+interface Client {
+  readonly name: RegExp;
+  readonly handler: string;
+  readonly translate: Translator;
 }
 
-function translateNetcat(args: string[]): Translation {
-  const flags = readFlags('nc', args, 'zero/z verbose/v nodns/n wait/w= ipv4/4 ipv6/6');
-  const [host, port, extra] = flags.operands;
-  if (!flags.has('zero')) leave('nc without -z does more than connect');
-  if (!host || !port || extra) leave('nc is not given exactly one host and one port');
-  const tcpSocket = { host: ownHost(host, flags.family), port: portNumber(port) };
-  return { fields: { tcpSocket }, timeout: seconds(flags.last('wait')), caveats: [] };
+const CLIENTS: readonly Client[] = [
+  { name: /^pg_isready$/, handler: 'postgres', translate: translatePgIsready },
+  { name: /^(mysqladmin|mariadb-admin)$/, handler: 'mysql', translate: translateMysqladmin },
+  { name: /^(redis|valkey|keydb)-cli$/, handler: 'redis', translate: translateRedisCli },
+  { name: /^mongo(sh)?$/, handler: 'mongodb', translate: translateMongoShell },
+  { name: /^curl$/, handler: 'httpGet', translate: translateCurl },
+  { name: /^wget$/, handler: 'httpGet', translate: translateWget },
+  { name: /^(nc|ncat|netcat)$/, handler: 'tcpSocket', translate: translateNetcat },
+  { name: new RegExp(`^${DEV_TCP}$`), handler: 'tcpSocket', translate: translateDevTcp },
+  { name: /^grpc[_-]health[_-]probe(-linux-\w+)?$/, handler: 'grpc', translate: translateGrpcHealthProbe },
+];
+
+/** They run queries, which no handler does. */
+const QUERY_CLIENTS = [
+  { name: /^psql$/, handler: 'postgres' },
+  { name: /^(mysql|mariadb)$/, handler: 'mysql' },
+];
+
+/** Throws Unconvertible unless the command is one whose verdict an annotation can give. */
+export function translateCommand(command: readonly string[], container: V1Container, mounts: SecretMounts): Translation {
+  const environment = new Environment(container, mounts);
+  try {
+    withoutMarks(withinLimit(command.join(' ')));
+    const words = command.map((word) => environment.expandAsKubelet(word));
+    withinLimit(words.join(' '));
+    return translateCall(callIn(words, environment), environment);
+  } catch (error) {
+    if (!(error instanceof Unconvertible)) throw error;
+    leave(environment.describe(error.message) + hintFor(command));
+  }
+}
+
+function translateCall(call: Call, environment: Environment): Translation {
+  const client = CLIENTS.find(({ name }) => name.test(call.program));
+  // Only the first word: a whole command line in one string may hold a secret.
+  if (!client) leave(`it runs ${quote(programName(call.program.split(/[\s=]/)[0]))}, not a plain call of a known client`);
+  if (call.input !== undefined && client.handler !== 'tcpSocket') leave(`it pipes text into ${call.program}`);
+
+  const { fields, timeout, caveats, stricter = [] } = client.translate(call, environment);
+  const text = JSON.stringify(fields);
+  environment.requireKnown(text);
+  if (/\$\(\w+\)/.test(text)) leave('it depends on a $(variable) that env gives no literal for');
+  return {
+    fields,
+    timeout: shorter(timeout, call.timeout),
+    caveats: [...caveats, ...environment.caveats],
+    stricter: [...stricter, ...environment.stricter],
+  };
+}
+
+function hintFor(command: readonly string[]): string {
+  const words = command.join(' ').slice(0, 65_536);
+  const programs = new Set(words.match(/(?<![\w.-])[\w-]+(?=\s|$)/g));
+  const client = [...CLIENTS, ...QUERY_CLIENTS].find(({ name }) => [...programs].some((word) => name.test(word)));
+  return client ? `; the ${client.handler} handler would do, if its verdict is enough` : '';
 }

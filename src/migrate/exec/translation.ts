@@ -1,5 +1,6 @@
 import { loopbackHost } from '../../spec/address.js';
 import { quote } from '../../spec/problem.js';
+import type { Environment } from './environment.js';
 
 /** The fields of an annotation that give a command's verdict. */
 export interface Translation {
@@ -8,7 +9,26 @@ export interface Translation {
   readonly timeout?: number;
   /** Each case in which the verdict could still differ. */
   readonly caveats: string[];
+  /** Those of the cases in which an app that is merely busy or set up otherwise would now fail. */
+  readonly stricter?: string[];
 }
+
+/** One program, as a probe runs it once every shell and wrapper is taken away. */
+export interface Call {
+  readonly program: string;
+  readonly args: string[];
+  /** What is piped into it. */
+  readonly input?: string;
+  /** What grep looks for in its output. */
+  readonly wanted?: string;
+  /** The limit that `timeout` sets, in seconds. */
+  readonly timeout?: number;
+}
+
+export type Translator = (call: Call, environment: Environment) => Translation;
+
+/** Stands in a command's text for the pod's IP. See Environment. */
+export const POD_IP = '\ue000';
 
 /** The probe stays as it is, for the reason in the message. */
 export class Unconvertible extends Error {}
@@ -17,12 +37,16 @@ export function leave(reason: string): never {
   throw new Unconvertible(reason);
 }
 
-/** `family` is a command's -4 or -6. It becomes an address, as the pod may have no IP of that family. */
-export function ownHost(text: string, family?: '4' | '6'): string {
+/**
+ * The `host` field for an address: none for the pod's IP.
+ * `family` is a command's -4 or -6. It becomes an address, as the pod may have no IP of that family.
+ */
+export function ownHost(text: string, family?: '4' | '6'): { host?: string } {
+  if (text.replace(/^\[(.*)\]$/, '$1') === POD_IP && !family) return {};
   const host = loopbackHost(text) ?? leave(`it connects to ${quote(text)}, and only loopback can be carried over`);
-  if (!family) return host;
-  if (host === 'localhost') return family === '4' ? '127.0.0.1' : '::1';
-  return (host === '::1') === (family === '6') ? host : leave(`-${family} contradicts the address ${host}`);
+  if (!family) return { host };
+  if (host === 'localhost') return { host: family === '4' ? '127.0.0.1' : '::1' };
+  return (host === '::1') === (family === '6') ? { host } : leave(`-${family} contradicts the address ${host}`);
 }
 
 export function portNumber(text: string): number {
@@ -32,6 +56,16 @@ export function portNumber(text: string): number {
 /** Zero is no limit. */
 export function seconds(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
-  if (!/^(\d+\.?\d*|\.\d+)$/.test(text)) leave(`${quote(text)} is not a number of seconds`);
+  if (!/^(\d+(\.\d*)?|\.\d+)$/.test(text)) leave(`${quote(text)} is not a number of seconds`);
   return Number(text) || undefined;
+}
+
+export function shorter(...limits: (number | undefined)[]): number | undefined {
+  const least = Math.min(...limits.map((limit) => limit ?? Infinity));
+  return least === Infinity ? undefined : least;
+}
+
+/** `output` is all that the program prints when it is content. */
+export function expectOutput({ program, wanted }: Call, output = ''): void {
+  if (wanted !== undefined && !output.includes(wanted)) leave(`it searches the output of ${program}`);
 }

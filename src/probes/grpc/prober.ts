@@ -4,6 +4,8 @@ import { proberOf } from '../attempt.js';
 import { BODY_LIMIT } from '../body-scan.js';
 import type { Connection } from '../connection.js';
 import { Failure } from '../failure.js';
+import { withOptionalTls } from '../optional-tls.js';
+import type { Secrets } from '../secrets.js';
 import { GrpcStatusError, unaryCall } from './call.js';
 import type { GrpcHandler, Prober, Target } from '../types.js';
 
@@ -13,23 +15,20 @@ const ADVICE: Partial<Record<string, string>> = {
   UNIMPLEMENTED: 'the server does not implement grpc.health.v1.Health',
 };
 
-export async function grpcProber({ service, tls }: GrpcHandler, target: Target): Promise<Prober> {
-  const overTls = tls ? (await import('../tls.js')).overTls : undefined;
+export async function grpcProber({ service, tls }: GrpcHandler, target: Target, secrets: Secrets): Promise<Prober> {
   const call = {
     method: '/grpc.health.v1.Health/Check',
     message: service ? new BinaryWriter().tag(1, WireType.LengthDelimited).string(service).finish() : new Uint8Array(),
     authority: formatEndpoint({ address: target.hostname, port: target.port }),
-    tls,
+    tls: tls !== undefined,
     maxReplyBytes: BODY_LIMIT,
   };
   const check = (connection: Connection): Promise<Uint8Array> => unaryCall(connection, call);
-  const handshake = { hostname: target.hostname, protocols: ['h2'] };
+  const run = await withOptionalTls(tls, target, secrets, check, { protocols: ['h2'] });
 
   return proberOf(target, async (attempt) => {
-    const connection = await attempt.connect();
     try {
-      const reply = overTls ? overTls(connection, attempt, handshake, check) : check(connection);
-      const status = servingStatus(await reply);
+      const status = servingStatus(await run(attempt));
       if (status !== 'SERVING') throw new Failure(`gRPC health is ${status}`);
       return 'gRPC health is SERVING';
     } catch (error) {

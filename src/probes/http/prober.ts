@@ -1,7 +1,10 @@
 import { type Attempt, proberOf } from '../attempt.js';
 import type { Connection } from '../connection.js';
 import { Failure } from '../failure.js';
+import type { Secrets } from '../secrets.js';
+import type { Identity } from '../tls.js';
 import type { HttpHandler, Prober, Target } from '../types.js';
+import { secretHeadersOf } from './credentials.js';
 import { Http1Parser } from './http1-parser.js';
 import { type Expectation, HttpReply } from './reply.js';
 import { HttpRequest } from './request.js';
@@ -11,9 +14,10 @@ const MAX_REDIRECTS = 9;
 /** Sends the request, and feeds `reply` until it has enough. */
 type Send = (connection: Connection, request: HttpRequest, reply: HttpReply, attempt: Attempt) => Promise<void>;
 
-export async function httpProber(handler: HttpHandler, target: Target): Promise<Prober> {
-  const first = HttpRequest.first(handler, target);
-  const sendFirst = await loadSender(first, handler);
+export async function httpProber(handler: HttpHandler, target: Target, secrets: Secrets): Promise<Prober> {
+  const first = HttpRequest.first(handler, target, secretHeadersOf(handler, secrets));
+  const identity = handler.tls ? (await import('../tls.js')).identityOf(handler.tls, secrets) : {};
+  const sendFirst = await loadSender(first, handler, identity);
   const expected = { status: handler.status, contains: handler.contains ? Buffer.from(handler.contains) : undefined };
 
   return proberOf(target, async (attempt) => {
@@ -21,7 +25,7 @@ export async function httpProber(handler: HttpHandler, target: Target): Promise<
     for (let redirects = 1; typeof outcome !== 'string'; redirects++) {
       if (redirects > MAX_REDIRECTS) throw new Failure(`more than ${MAX_REDIRECTS} redirects`);
       try {
-        outcome = await get(attempt, await loadSender(outcome, handler), outcome, expected);
+        outcome = await get(attempt, await loadSender(outcome, handler, identity), outcome, expected);
       } catch (error) {
         throw error instanceof Failure ? new Failure(`${error.message}, after a redirect`, error.kind) : error;
       }
@@ -54,7 +58,7 @@ function getOverHttp1(connection: Connection, request: HttpRequest, reply: HttpR
 }
 
 /** Called before connecting, since a socket cannot wait for an import. */
-async function loadSender(request: HttpRequest, handler: HttpHandler): Promise<Send> {
+async function loadSender(request: HttpRequest, handler: HttpHandler, identity: Identity): Promise<Send> {
   const wantsHttp2 = handler.protocol === 'HTTP2';
   if (request.url.scheme === 'http' && !wantsHttp2) return getOverHttp1;
   const { getOverHttp2 } = await import('./over-http2.js');
@@ -62,8 +66,10 @@ async function loadSender(request: HttpRequest, handler: HttpHandler): Promise<S
 
   const { overTls } = await import('../tls.js');
   const protocols = wantsHttp2 ? ['h2'] : request.needsHttp1 ? ['http/1.1'] : ['h2', 'http/1.1'];
+  const { hostname } = request.url.authority;
+  const handshake = { hostname, protocols, ...(request.isAtOrigin ? identity : { serverName: identity.serverName }) };
   return (connection, request, reply, attempt) =>
-    overTls(connection, attempt, { hostname: request.url.authority.hostname, protocols }, (secure, chosen) =>
+    overTls(connection, attempt, handshake, (secure, chosen) =>
       (wantsHttp2 || chosen === 'h2' ? getOverHttp2 : getOverHttp1)(secure, request, reply),
     );
 }

@@ -7,8 +7,15 @@ import { escapePath, parseReference, resolveReference, type Url } from './url.js
 import { USER_AGENT } from '../user-agent.js';
 import { headerProblem } from './header-problem.js';
 
+type HeaderPair = readonly [name: string, value: string];
 /** Values by canonical name. */
 type Fields = ReadonlyMap<string, readonly string[]>;
+
+/** The user's headers, with and without those that come from files. */
+interface UserFields {
+  readonly atOrigin: Fields;
+  readonly elsewhere: Fields;
+}
 
 const SET_BY_CLIENT = new Set(['Host', 'User-Agent', 'Content-Length', 'Transfer-Encoding', 'Trailer']);
 /** Resolving a URL cannot be interrupted, so its length bounds how long one pod holds up the others. */
@@ -21,22 +28,24 @@ export class HttpRequest {
   readonly host: string;
   readonly path: string;
   /** All but Host, in the order in which they are sent. */
-  readonly headers: readonly (readonly [name: string, value: string])[];
+  readonly headers: readonly HeaderPair[];
   /** A WebSocket handshake exists only in HTTP/1.1. */
   readonly needsHttp1: boolean;
   readonly http1Bytes: Buffer;
-  readonly #userFields: Fields;
+  readonly #userFields: UserFields;
   readonly #userHost: string | undefined;
 
   private constructor(
     readonly url: Url,
-    userFields: Fields,
+    /** No redirect has led to another port or scheme, so secrets may be sent. */
+    readonly isAtOrigin: boolean,
+    userFields: UserFields,
     userHost: string | undefined,
     referer?: string,
   ) {
     this.#userFields = userFields;
     this.#userHost = userHost;
-    const fields = new Map(userFields);
+    const fields = new Map(isAtOrigin ? userFields.atOrigin : userFields.elsewhere);
     const first = (name: string): string => fields.get(name)?.[0] ?? '';
     const { credentials, host } = url.authority;
     if (referer && !first('Referer')) fields.set('Referer', [referer.trimEnd()]);
@@ -63,17 +72,12 @@ export class HttpRequest {
     this.http1Bytes = Buffer.alloc(text.length, text, 'latin1');
   }
 
-  static first(handler: HttpHandler, { hostname, port }: Target): HttpRequest {
-    const fields = new Map<string, string[]>();
-    for (const header of handler.headers) {
+  static first(handler: HttpHandler, { hostname, port }: Target, secretHeaders: readonly HeaderPair[]): HttpRequest {
+    const plain = handler.headers.flatMap((header): HeaderPair[] => {
       const problem = headerProblem(header);
       if (problem) throw new Misconfigured(problem);
-      const name = header.name.toLowerCase().replace(/(?:^|-)[a-z]/g, (start) => start.toUpperCase());
-      fields.set(name, [...(fields.get(name) ?? []), toBytes(header.value).replace(/^[\t ]+|(?<![\t ])[\t ]+$/g, '')]);
-    }
-    if (!fields.has('User-Agent')) fields.set('User-Agent', [USER_AGENT]);
-    if (!fields.has('Accept')) fields.set('Accept', ['*/*']);
-    else if (!fields.get('Accept')?.[0]) fields.delete('Accept');
+      return header.valueFile === undefined ? [[header.name, toBytes(header.value)]] : [];
+    });
 
     // A host in the path is dropped, and a path that is no URL is escaped whole, question mark and all.
     const written = toBytes(handler.path);
@@ -87,11 +91,13 @@ export class HttpRequest {
       path: path && !path.startsWith('/') ? `/${path}` : path,
       query,
     };
-    return new HttpRequest(url, fields, fields.get('Host')?.[0] || undefined);
+    const elsewhere = fieldsOf(plain);
+    const atOrigin = secretHeaders.length > 0 ? fieldsOf([...plain, ...secretHeaders]) : elsewhere;
+    return new HttpRequest(url, true, { atOrigin, elsewhere }, elsewhere.get('Host')?.[0] || undefined);
   }
 
   get port(): number {
-    return this.url.authority.port ?? (this.url.scheme === 'https' ? 443 : 80);
+    return portOf(this.url);
   }
 
   /** The request that follows a redirect; undefined if it leads to another host, which is never followed. */
@@ -108,10 +114,27 @@ export class HttpRequest {
     const keepsHost = !reference.scheme && this.#userHost !== authority.host;
     const referer =
       scheme === 'https' && url.scheme === 'http' ? undefined : `${scheme}://${authority.host}${path}${query}`;
-    const next = new HttpRequest(url, this.#userFields, keepsHost ? this.#userHost : undefined, referer);
+    const isAtOrigin = this.isAtOrigin && url.scheme === scheme && portOf(url) === this.port;
+    const next = new HttpRequest(url, isAtOrigin, this.#userFields, keepsHost ? this.#userHost : undefined, referer);
     if (next.port < 1 || next.port > 65535) throw new Failure('redirected to an invalid port');
     return next;
   }
+}
+
+function fieldsOf(headers: readonly HeaderPair[]): Fields {
+  const fields = new Map<string, string[]>();
+  for (const [written, value] of headers) {
+    const name = written.toLowerCase().replace(/(?:^|-)[a-z]/g, (start) => start.toUpperCase());
+    fields.set(name, [...(fields.get(name) ?? []), value.replace(/^[\t ]+|(?<![\t ])[\t ]+$/g, '')]);
+  }
+  if (!fields.has('User-Agent')) fields.set('User-Agent', [USER_AGENT]);
+  if (!fields.has('Accept')) fields.set('Accept', ['*/*']);
+  else if (!fields.get('Accept')?.[0]) fields.delete('Accept');
+  return fields;
+}
+
+function portOf({ authority, scheme }: Url): number {
+  return authority.port ?? (scheme === 'https' ? 443 : 80);
 }
 
 function toBytes(text: string): string {

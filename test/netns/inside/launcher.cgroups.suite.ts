@@ -10,8 +10,10 @@ import { helperPath } from '../../../src/transport/helper-path.js';
 import { type Entrance, throughLauncher } from '../../../src/transport/helper-process.js';
 import { Helper, helperCount } from '../../../src/transport/helper.js';
 import { ping, sendOrder } from '../../../src/transport/launcher.js';
+import { PodFiles } from '../../../src/transport/pod-files.js';
 import { statOf } from '../../../src/transport/proc.js';
 import { Scanner } from '../../../src/transport/scanner.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { run } from '../../support/run.js';
 import {
   changeling,
@@ -19,8 +21,10 @@ import {
   containerWithInit,
   descriptorsOf,
   freeze,
+  idle,
   inodeOf,
   isGone,
+  moveTo,
   newContainerId,
   Sandbox,
   statusOf,
@@ -113,6 +117,59 @@ describe('a helper', () => {
   it('is refused a process that has been replaced, or has gone', async () => {
     await expect(enter({ ...entrance, startTime: entrance.startTime + 1 })).rejects.toThrow('has ended');
     await expect(enter({ ...entrance, pid: 2 ** 30 })).rejects.toThrow('has ended');
+  });
+});
+
+describe('a reader', () => {
+  // Nobody serves the FUSE mount, so whatever touches it hangs.
+  const FILES = `mount -t tmpfs run /run; mkdir -p /run/nsprobe/..data /run/nsprobe/hung /run/nsprobe/proc; cd /run/nsprobe
+    echo outside >../token; printf secret >..data/key; ln -s ..data/key key; head -c 65536 /dev/zero >largest
+    ln -s ../token up; ln -s /run/token absolute; ln -s loop loop; mkfifo fifo; mknod device c 1 5; truncate -s 1T huge
+    printf a >private; chown 1 private; chmod 600 private; mount --bind /proc proc
+    exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none hung`;
+  const containerId = newContainerId();
+  const clock = new FakeClock();
+  let files: PodFiles;
+  const read = (path: string) => files.read(containerId, path);
+
+  beforeAll(async () => {
+    const { pid } = moveTo(containerId, await idle('unshare', '--mount', 'sh', '-ec', `${FILES}; exec "$@"`, 'sh'));
+    const first = { ...(await statOf(pid))!, isInit: false };
+    files = new PodFiles({ firstProcessOf: () => Promise.resolve(first) }, launcher, clock);
+  });
+
+  it("follows a Secret volume's links, up to 64 KiB", async () => {
+    expect([String(await read('key')), (await read('largest')).length]).toEqual(['secret', 65536]);
+  });
+
+  it.for([
+    ['../token', /leaves \/run\/nsprobe|EPROTO/],
+    ['up', 'leaves /run/nsprobe'],
+    ['absolute', 'is absolute'],
+    ['loop', 'loop of links'],
+    ['proc/self/root/run/token', 'a link of /proc'],
+    ['proc/version', 'not a regular file'],
+    ['fifo', 'not a regular file'],
+    ['device', 'not a regular file'],
+    ['..data', 'not a regular file'],
+    ['huge', 'over 64 KiB'],
+    ['private', 'may not be read'],
+    ['none', 'does not exist'],
+  ] as const)('is refused %s', async ([path, cause]) => {
+    await expect(read(path)).rejects.toThrow(cause);
+  });
+
+  it('is refused a process of another container', async () => {
+    await expect(files.read(newContainerId(), 'key')).rejects.toThrow("cannot reach the container's files");
+  });
+
+  it('that hangs is timed out and ended, and holds up no other', async () => {
+    const hung = read('hung/key').catch(String);
+    // One timer for the read, and one for its reader.
+    await expect.poll(() => clock.pendingTimers).toBe(2);
+    expect(String(await read('key'))).toBe('secret');
+    await clock.advance(5000);
+    expect(await hung).toContain('could not be read in 5 s');
   });
 });
 

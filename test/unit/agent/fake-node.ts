@@ -107,7 +107,8 @@ export class FakeNode {
     const ignore = () => undefined;
     const want = (type: string, condition: Condition | undefined) =>
       pod.writes.push({ at: clock.now(), type, condition });
-    const prober = new PodProber({ network, share, clock, stalledMs: this.#stalls.totalMs, onVerdict: ignore });
+    const files = { read: () => Promise.reject(new Error('these pods have no files')) };
+    const prober = new PodProber({ network, files, share, clock, stalledMs: this.#stalls.totalMs, onVerdict: ignore });
     return new PodController(ref, {
       clock,
       scheduler: this.#scheduler,

@@ -1,8 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { translateCommand } from '../../../src/migrate/exec/index.js';
+import { sh, translate } from './container.js';
 
-const translate = (line: string | string[]) => translateCommand(Array.isArray(line) ? line : line.split(' '));
-const sh = (script: string) => ['/bin/sh', '-c', script];
 const get = (more: object = {}) => ({ host: 'localhost', port: 80, path: '/', ...more });
 const curlF = (more?: object) => ({ httpGet: get(more), expect: { status: ['200-399'] } });
 const wget = { httpGet: get(), expect: { status: ['200-299'] } };
@@ -39,6 +37,23 @@ describe('a command that can be carried over', () => {
       { grpc: { host: '::1', port: 1, service: 'a.B', mode: 'TLS' } },
     ],
     [sh('curl -f localhost || exit 1'), curlF()],
+    [['sh', '-c', '-e', '#!/bin/sh\n# why\nset -e\ntimeout 5 curl -f localhost 2>/dev/null # how\n'], curlF()],
+    ...['$PORT', '${PORT}', '${PORT:-1}', '$(PORT)', '${EMPTY:-8080}'].map((port): [string[], object] => [
+      sh(`curl -f $EMPTY "localhost:${port}"`),
+      curlF({ port: 8080 }),
+    ]),
+    ['curl -f localhost:$(PORT)', curlF({ port: 8080 })],
+    [sh('curl -f http://$POD_IP:81'), curlF({ host: undefined, port: 81 })],
+    [sh('curl -fs localhost | grep -q UP'), { httpGet: get(), expect: { status: ['200-399'], contains: 'UP' } }, /10 KiB/],
+    [sh('curl -fL localhost | grep -qF a.b'), { httpGet: get(), expect: { contains: 'a.b' } }, /10 KiB/],
+    [sh('wget -qO- localhost | grep ok'), { httpGet: get(), expect: { status: ['200-299'], contains: 'ok' } }, /10 KiB/],
+    [
+      sh('echo "ruok" | timeout 2 nc -w 2 localhost 2181 | grep imok'),
+      { tcpSocket: { host: 'localhost', port: 2181, send: 'ruok\n' }, expect: { contains: 'imok' } },
+      /stays open/,
+    ],
+    [['bash', '-c', '</dev/tcp/localhost/$PORT'], { tcpSocket: { host: 'localhost', port: 8080 } }],
+    [sh("timeout 1 bash -c 'cat < /dev/null > /dev/tcp/127.0.0.1/1'"), { tcpSocket: { host: '127.0.0.1', port: 1 } }],
     [['bash', '-ec', 'exec curl -f \\\n  localhost >/dev/null 2>&1\n'], curlF()],
     [
       sh(`curl -f -H 'A: $b; "c"' "localhost/?a&b"`),
@@ -55,6 +70,8 @@ describe('a command that can be carried over', () => {
     ['curl -fm0 localhost', undefined],
     ['wget -O- -T 3 localhost', 3],
     ['nc -zw2 localhost 1', 2],
+    ['timeout 1.5s curl -fm 2 localhost', 1.5],
+    ['pg_isready', 3],
     ['grpc_health_probe -addr=:1', 1],
     ['grpc_health_probe -addr=:1 -rpc-timeout=250ms', 0.25],
   ])('%s has the time limit %s', (command, timeout) => {
@@ -90,14 +107,40 @@ describe('a command that is left', () => {
     ['grpc_health_probe -addr=:1 -tls-ca-cert=a', 'tls-ca-cert'],
     ['grpc_health_probe -addr=unix:///a', 'HOST:PORT'],
     ['sh /check.sh', 'shell script'],
+    [sh('curl -f "localhost:${OTHER_PORT}"'), '$OTHER_PORT, which env gives no literal'],
+    [sh('curl -f localhost:${OTHER_PORT:-80}'), '$OTHER_PORT, which env gives no literal'],
+    [sh('curl -f localhost/$BUILT'), '$BUILT, which env gives no literal'],
+    [sh('curl -f -H "From: $POD_IP" localhost'), "the pod's IP"],
+    ['curl -f $(POD_IP)', 'kubelet turns $(POD_IP) into nothing'],
+    [sh('curl -f localhost | grep -v down'), "grep's -v"],
+    [sh('curl -f localhost | grep -i ok'), "grep's -i"],
+    [sh('curl -f localhost | grep "o.*k"'), 'is given a pattern'],
+    [sh('curl -f localhost | grep -E "up|ok"'), 'is given a pattern'],
+    [sh('curl -f localhost | grep ok /etc/status'), 'exactly one pattern'],
+    [sh('curl -fi localhost | grep 200'), 'other output'],
+    [sh('wget --spider localhost | grep 200'), 'other output'],
+    [sh('http_proxy=proxy:1 curl -f localhost'), 'it sets http_proxy'],
+    [sh('echo a | curl -f localhost | grep b'), 'pipes text'],
+    [sh('curl -f localhost/\ue001'), 'private use'],
+    [sh(`curl -f localhost/${'a'.repeat(5000)}`), 'over 4096'],
+    [sh(`A=aaaa;${'A=$A$A;'.repeat(60)} curl -f localhost/$A`), 'over 4096'],
     ...[
-      'curl -f localhost | grep ok',
+      'curl -f localhost | wc -l',
+      'curl -f localhost >/dev/null | grep ok',
+      'curl -f localhost 2>&1 | grep ok',
+      'curl -f localhost &>/dev/null',
+      'curl -f localhost && test -f /ready',
+      'exec curl -f localhost\n[ -f /ready ]',
+      'curl -f localhost/#a',
+      'curl -f $TWO_WORDS',
+      'curl -f localhost/$(hostname)',
+      'curl -f localhost:${PORT/8/9}',
+      '</dev/tcp/localhost/80',
       'curl -f localhost || true',
       'curl -f localhost || exit 0',
       'curl -f localhost; true',
       'curl -f localhost\ntrue',
       'curl -f localhost/?a&b',
-      'curl -f "localhost:${PORT}"',
       'curl -f `hostname`',
       '! curl -f localhost',
       "curl -f 'localhost",

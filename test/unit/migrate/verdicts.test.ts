@@ -1,6 +1,5 @@
 import { createServer } from 'node:http';
 import { expect, it } from 'vitest';
-import { translateCommand } from '../../../src/migrate/exec/index.js';
 import { parseStandalone } from '../../../src/spec/standalone.js';
 import { tool } from '../../cluster/tools/index.js';
 import { probePort, withServer } from '../../probes/loopback.js';
@@ -8,6 +7,7 @@ import { run } from '../../support/run.js';
 
 /** `/302/404` redirects to `/404`. */
 const PATHS = ['/200', '/204', '/401', '/404', '/503', '/302/200', '/302/404', '/301/307/200'];
+import { translate } from './container.js';
 
 const statusServer = () =>
   createServer((request, response) => {
@@ -29,7 +29,7 @@ it.each([
   await withServer(statusServer(), async (port) => {
     for (const path of PATHS) {
       const args = [...flags.split(' '), `http://127.0.0.1:${port}${path}`];
-      const parsed = parseStandalone(JSON.stringify(translateCommand([program, ...args]).fields), []);
+      const parsed = parseStandalone(JSON.stringify(translate([program, ...args]).fields), []);
       if ('problem' in parsed) throw new Error(parsed.problem.message);
       const { code } = await run([binary, ...args], { allowFailure: true, env: NO_PROXY });
       expect((await probePort(parsed.probe.handler, parsed.probe.port)).ok, path).toBe(code === 0);

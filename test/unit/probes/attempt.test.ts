@@ -13,8 +13,8 @@ const HANDLERS: [string, Handler][] = [
   ['HTTPS', httpGet({ scheme: 'HTTPS' })],
   ['h2c', httpGet({ protocol: 'HTTP2' })],
   ['TCP with a text', { kind: 'tcpSocket', contains: 'a' }],
-  ['gRPC', { kind: 'grpc', service: '', tls: false }],
-  ['gRPC over TLS', { kind: 'grpc', service: '', tls: true }],
+  ['gRPC', { kind: 'grpc', service: '' }],
+  ['gRPC over TLS', { kind: 'grpc', service: '', tls: {} }],
 ];
 const TCP: Handler = { kind: 'tcpSocket' };
 const LOCALHOST = { hostname: 'localhost', fallbackAddress: '::1' };

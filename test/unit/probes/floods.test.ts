@@ -44,7 +44,7 @@ test.each([
 describe.each<[string, Handler, boolean]>([
   ['h2c', httpGet({ protocol: 'HTTP2' }), false],
   ['h2', httpGet({ scheme: 'HTTPS' }), true],
-  ['gRPC', { kind: 'grpc', service: '', tls: false }, false],
+  ['gRPC', { kind: 'grpc', service: '' }, false],
 ])('%s', (_, handler, secure) => {
   const NOTHING = Buffer.alloc(0);
   const serving = (answer: (socket: net.Socket) => void) => rawH2Server(answer, secure ? keys : undefined);

@@ -23,7 +23,7 @@ import {
 const keys = await makeKeys();
 
 describe.each([false, true])('the health check, with TLS %s', (tls) => {
-  const handler = { kind: 'grpc', service: 'shop', tls } as const;
+  const handler = { kind: 'grpc', service: 'shop', tls: tls ? {} : undefined } as const;
 
   test.each([
     ['gRPC health is SERVING', grpcHealth('shop')],

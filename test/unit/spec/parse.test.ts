@@ -25,8 +25,8 @@ describe('a valid annotation', () => {
   it.each<[string, object]>([
     ['httpGet: {port: http, path: "/a?b", scheme: https}', { port: 8080, handler: { path: '/a?b', scheme: 'HTTPS' } }],
     ['httpGet: {port: 80, protocol: http2}', { handler: { protocol: 'HTTP2' } }],
-    ['grpc: {port: 9, service: 1.10, mode: tls}', { handler: { kind: 'grpc', service: '1.10', tls: true } }],
-    ['grpc: {port: 9}', { handler: { service: '', tls: false } }],
+    ['grpc: {port: 9, service: 1.10, mode: tls}', { handler: { kind: 'grpc', service: '1.10', tls: {} } }],
+    ['grpc: {port: 9}', { handler: { service: '', tls: undefined } }],
     [
       'tcpSocket: {port: 9, send: "PING\\r\\n"}\nexpect: {contains: 007}',
       { handler: { send: 'PING\r\n', contains: '007' } },

@@ -3,12 +3,14 @@ import { expect, it } from 'vitest';
 import { AGENT_ERROR_CAUSES } from '../../../src/agent-error.js';
 import { SHARES } from '../../../src/agent/shares/limits.js';
 import { lintManifest } from '../../../src/manifests/lint.js';
-import { EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
+import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
 import { LIMITS } from '../../../src/spec/limits.js';
 import { PROBE_FIELDS } from '../../../src/spec/parse.js';
+import { TLS_FIELDS } from '../../../src/spec/secret-fields.js';
 import { planOne } from './pods.js';
 
-const page = readFileSync(new URL('../../../docs/reference.md', import.meta.url), 'utf8');
+const read = (name: string) => readFileSync(new URL(`../../../docs/${name}.md`, import.meta.url), 'utf8');
+const page = read('reference');
 
 /** The rows of every table whose first column has this heading. */
 function rowsUnder(heading: string) {
@@ -37,13 +39,13 @@ function planWith(name: string, value?: string) {
   const [outer, inner] = name.split('.') as [string, string?];
   const isLiveness = /^(startup|termination)/.test(name);
   const probe = inner
-    ? { [outer]: { port: 80, [inner]: value } }
+    ? { [outer]: { port: outer in DEFAULT_PORTS ? undefined : 80, [inner]: value } }
     : { httpGet: { port: 80 }, ...(isLiveness && { type: 'liveness' }), container: 'app', [outer]: value };
   return planOne(JSON.stringify(probe));
 }
 
-it('has examples that are valid', () => {
-  const examples = [...page.matchAll(/```yaml\n(.*?)```/gs)].map((match) => match[1]!);
+it.each(['reference', 'recipes'])('the %s page has examples that are valid', (name) => {
+  const examples = [...read(name).matchAll(/```yaml\n(.*?)```/gs)].map((match) => match[1]!);
   expect(examples.length).toBeGreaterThan(4);
   for (const example of examples) {
     if (example.includes('kind:')) expect(lintManifest(example)).toMatchObject({ probes: 1, findings: [] });
@@ -52,10 +54,10 @@ it('has examples that are valid', () => {
 });
 
 it('lists every field, and no other', () => {
-  const inner = { ...HANDLER_FIELDS, expect: EXPECT_FIELDS };
+  const inner = { ...HANDLER_FIELDS, expect: EXPECT_FIELDS, tls: TLS_FIELDS };
   expect(new Set(fields.map(({ name }) => name))).toEqual(
     new Set([
-      ...PROBE_FIELDS.filter((name) => ![...HANDLER_KINDS, 'expect', 'exec'].includes(name)),
+      ...PROBE_FIELDS.filter((name) => ![...HANDLER_KINDS, 'expect', 'tls', 'exec'].includes(name)),
       ...Object.entries(inner).flatMap(([outer, names]) => names.map((name) => `${outer}.${name}`)),
     ]),
   );
@@ -85,6 +87,7 @@ it('gives the limits', () => {
     yamlTokens,
     backslashes,
     containsBytes,
+    LIMITS.filesPerProbe,
   ];
   expect(rowsUnder('limit').map(([, value]) => Number(value))).toEqual(limits);
 });

@@ -184,3 +184,18 @@ it('allows any object at all', () => {
   });
   fc.assert(property, { seed: 20261225, numRuns: 300 });
 });
+
+it("mounts a command's password, warns that readiness is stricter, and keeps such a liveness probe", () => {
+  const probe = { exec: { command: ['sh', '-c', 'redis-cli -a $PASSWORD ping'] } };
+  const env = [{ name: 'PASSWORD', valueFrom: { secretKeyRef: { name: 'db', key: 'pw' } } }];
+  const before = podWith('enabled');
+  before.spec!.containers = [{ name: 'db', env, readinessProbe: probe, livenessProbe: probe }];
+  const { pod, probes, warnings } = admitted(before, undefined, { ...OPTIONS, exec: true });
+  expect(probes()).toEqual(['ready*']);
+  expect(pod.spec).toMatchObject({
+    containers: [{ livenessProbe: probe, volumeMounts: [{ mountPath: '/run/nsprobe/db' }] }],
+    volumes: [{ secret: { secretName: 'db' } }],
+  });
+  expect(warnings.join()).toMatch(/readinessProbe .* is now stricter: only PONG.*livenessProbe .* could stop/);
+  expect(admitted(pod, undefined, { ...OPTIONS, exec: true }).patch).toEqual([]);
+});

@@ -1,6 +1,6 @@
-/* Decides which network namespaces a helper may enter. */
+/* Decides which processes an order may name, and which network namespaces a helper may enter. */
 #define _GNU_SOURCE
-#include "namespace.h"
+#include "process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,8 +55,8 @@ static int refuse(const char **failed_check, const char *check, int error) {
   return -1;
 }
 
-/* It runs in a new child, which ends if this fails and closes all else if it does not. So nothing is closed here. */
-int open_namespace(const struct order *order, const char **failed_check) {
+/* This and the next run in a new child, which soon ends or closes all else. So nothing is closed here. */
+int open_process(const struct order *order, const char **failed_check) {
   char path[32];
   snprintf(path, sizeof path, "/proc/%d", order->pid);
   /* This descriptor stays with the one process, even if its PID passes to another. */
@@ -66,6 +66,12 @@ int open_namespace(const struct order *order, const char **failed_check) {
   if (!is_in_container(read_start(process, "cgroup"), order->container_id)) {
     return refuse(failed_check, "container", EPERM);
   }
+  return process;
+}
+
+int open_namespace(const struct order *order, const char **failed_check) {
+  int process = open_process(order, failed_check);
+  if (process < 0) return -1;
   struct stat namespace;
   int fd = openat(process, "ns/net", O_RDONLY);
   if (fd < 0 || fstat(fd, &namespace) != 0) return refuse(failed_check, "process", errno);

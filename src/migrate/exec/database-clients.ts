@@ -1,0 +1,140 @@
+import { DEFAULT_PORTS } from '../../spec/handlers.js';
+import type { Environment } from './environment.js';
+import { readFlags } from './flags.js';
+import { type Call, expectOutput, leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
+
+const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
+const MONGO_PING = /^db\.(adminCommand|runCommand)\((["']ping["']|\{["']?ping["']?:1\})\)(\.ok)?;?$/;
+
+export function translatePgIsready(call: Call, environment: Environment): Translation {
+  const flags = readFlags(call.program, call.args, 'host/h= port/p= username/U= dbname/d= timeout/t= quiet/q');
+  if (flags.operands.length > 0) leave('pg_isready is given more than flags');
+  // Its other messages end in "rejecting connections" and "no response".
+  if (call.wanted !== undefined && !/^accepting( connections)?$/.test(call.wanted)) expectOutput(call);
+  for (const name of ['PGHOSTADDR', 'PGSERVICE']) if (environment.exported(name)) leave(`${name} chooses its server`);
+  const setting = (flag: string, variable: string): string => flags.last(flag) ?? environment.exported(variable) ?? '';
+  // The server answers for a user and a database that do not exist, so a name that is a secret can go.
+  const [user, database] = [setting('username', 'PGUSER'), setting('dbname', 'PGDATABASE')].map((name) =>
+    environment.isSecret(name) ? '' : environment.withGuesses(name).replace(/^dbname=(?=\S+$)/, ''),
+  );
+  if (/=|:\/\//.test(database ?? '')) leave('pg_isready is given a connection string');
+
+  const host = setting('host', 'PGHOST');
+  const overSocket = host === '' || host.startsWith('/');
+  const address = addressOf('postgres', overSocket ? 'localhost' : host, setting('port', 'PGPORT'), environment);
+  const namesSecret = environment.isSecret(setting('username', 'PGUSER') + setting('dbname', 'PGDATABASE'));
+  return {
+    fields: { postgres: { ...address, ...(user && { user }), ...(database && { database }) } },
+    timeout: seconds(flags.last('timeout') ?? '3'),
+    caveats: namesSecret ? ['a name from a Secret is not copied: set user and database if the server logs this'] : [],
+    stricter: overSocket ? [OVER_TCP] : [],
+  };
+}
+
+export function translateMysqladmin(call: Call, environment: Environment): Translation {
+  // A password is joined to its flag.
+  const isPassword = (arg: string): boolean => /^(-p|--password(=|$))/.test(arg);
+  const passwords = call.args.filter(isPassword);
+  environment.requireDeclared(passwords.join());
+  const known = 'host/h= port/P= user/u= socket/S= protocol= silent/s connect-timeout= connect_timeout= no-defaults';
+  const flags = readFlags(
+    call.program,
+    call.args.filter((arg) => !isPassword(arg)),
+    known,
+  );
+  const command = flags.operands.join(' ');
+  if (command !== 'ping' && command !== 'status') leave(`${call.program} is asked for more than ping or status`);
+  expectOutput(call, command === 'ping' && !flags.has('silent') ? 'mysqld is alive' : '');
+  if (startsWithFlag(environment, /^--skip[-_]networking/)) leave('the server is started with --skip-networking');
+
+  const host = flags.last('host') ?? environment.exported('MYSQL_HOST') ?? 'localhost';
+  const overSocket = host === 'localhost' && flags.last('protocol')?.toLowerCase() !== 'tcp';
+  const port = flags.last('port') ?? environment.exported('MYSQL_TCP_PORT') ?? '';
+  const named = flags.last('user') ?? '';
+  const user = environment.isSecret(named) ? '' : environment.withGuesses(named);
+  const caveats = ['it logs in with no password, which MariaDB logs if it is refused: name a user that needs none'];
+  if (command === 'status' || call.wanted !== undefined) {
+    caveats.unshift('looser: like a plain ping, it passes when the server denies access or has too many connections');
+  }
+  return {
+    fields: { mysql: { ...addressOf('mysql', host, port, environment), ...(user && { user }) } },
+    caveats,
+    stricter: overSocket ? [OVER_TCP] : [],
+  };
+}
+
+export function translateRedisCli(call: Call, environment: Environment): Translation {
+  const known = 'host/h= port/p= pass/a= user= no-auth-warning raw error/e cluster/c tls insecure sni=';
+  const flags = readFlags(call.program, call.args, known);
+  // A flag after the command would be an argument of it.
+  if (flags.operands.length !== 1 || call.args.at(-1)?.toUpperCase() !== 'PING') {
+    leave(`${call.program} is asked for more than ping`);
+  }
+  if (call.wanted !== undefined && call.wanted !== 'PONG') expectOutput(call);
+  if (flags.has('tls') && !flags.has('insecure')) leave(`${call.program} verifies the certificate`);
+
+  const valkeys = call.program === 'valkey-cli' ? environment.exported('VALKEYCLI_AUTH') : undefined;
+  const password = flags.last('pass') ?? valkeys ?? environment.exported('REDISCLI_AUTH');
+  const passesOnErrors = call.wanted === undefined && !flags.has('error');
+  if (password === undefined && mayHavePassword(environment)) {
+    leave('the server may have a password, which the command is not seen to give');
+  }
+  const [username, serverName] = [password && flags.last('user'), flags.last('sni')];
+  const redis = {
+    ...addressOf('redis', flags.last('host') ?? '127.0.0.1', flags.last('port') ?? '', environment),
+    ...(username && { username }),
+    ...(password && { passwordFile: environment.fileFor(password) }),
+  };
+  const stricter = `only PONG passes, where ${call.program} also exits 0 while the server is loading or wants a password`;
+  return {
+    fields: { redis, ...(flags.has('tls') && { tls: serverName ? { serverName } : {} }) },
+    caveats: [],
+    stricter: passesOnErrors ? [stricter] : [],
+  };
+}
+
+export function translateMongoShell(call: Call, environment: Environment): Translation {
+  const known = `eval= host= port= quiet norc username/u= password/p= authenticationDatabase= tls ssl
+    tlsAllowInvalidCertificates sslAllowInvalidCertificates`;
+  if (call.args.some((arg) => /^-\w\w/.test(arg))) leave(`${call.program} is given a long flag with one dash`);
+  const flags = readFlags(call.program, call.args, known);
+  if (!MONGO_PING.test(flags.all('eval').join(';').replace(/\s/g, ''))) leave('it evaluates more than a ping');
+  expectOutput(call);
+  const isSecure = flags.has('tls') || flags.has('ssl');
+  if (isSecure && !flags.has('tlsAllowInvalidCertificates') && !flags.has('sslAllowInvalidCertificates')) {
+    leave(`${call.program} verifies the certificate`);
+  }
+  environment.requireDeclared([...flags.all('username'), ...flags.all('password')].join());
+
+  // Its one operand is a database's name, or an address.
+  const operand = flags.operands.join(' ');
+  const address = /^[\w-]*$/.test(operand) ? (flags.last('host') ?? '127.0.0.1') : operand;
+  const [, host, port] = /^(?:mongodb:\/\/)?([^\s:/@,?]+)(?::(\d+))?(?:\/[\w-]*)?$/.exec(address) ?? [];
+  if (!host) leave(`${call.program} is given more than one plain address`);
+  const mongodb = addressOf('mongodb', host, port ?? flags.last('port') ?? '', environment);
+  return {
+    fields: { mongodb, ...(isSecure && { tls: {} }) },
+    caveats: flags.has('username') ? ['looser: it does not log in, so it passes with a wrong password too'] : [],
+  };
+}
+
+function addressOf(kind: keyof typeof DEFAULT_PORTS, host: string, port: string, { container }: Environment): object {
+  if (port) return { ...ownHost(host), port: portNumber(port) };
+  // A client also takes its port from files and variables of the image.
+  const usual = DEFAULT_PORTS[kind];
+  const declared = container.ports?.map(({ containerPort }) => containerPort) ?? [];
+  const isPlausible = declared.length === 0 || declared.some((number) => number === usual);
+  return isPlausible ? ownHost(host) : leave(`it names no port, and the container does not declare ${String(usual)}`);
+}
+
+function startsWithFlag({ container: { command = [], args = [] } }: Environment, flag: RegExp): boolean {
+  return [...command, ...args].some((text) => text.split(/\s+/).some((word) => flag.test(word)));
+}
+
+function mayHavePassword(environment: Environment): boolean {
+  const { env = [], envFrom = [] } = environment.container;
+  const isSet = env.some(({ name, value, valueFrom }) => /PASSW|REQUIREPASS|AUTH$/i.test(name) && (value || valueFrom));
+  const allowsNone = env.some(({ name, value }) => name === 'ALLOW_EMPTY_PASSWORD' && value === 'yes');
+  const isInFlags = startsWithFlag(environment, /^--(requirepass|aclfile)/);
+  return (isSet && !allowsNone) || isInFlags || envFrom.some(({ secretRef }) => secretRef);
+}

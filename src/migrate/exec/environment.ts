@@ -1,0 +1,166 @@
+import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
+import { printable } from '../../printable.js';
+import type { SecretKey, SecretMounts } from '../secret-mounts.js';
+import { leave, POD_IP } from './translation.js';
+
+/** A value that the manifest does not hold, or that must not be copied. */
+type Unknown = { readonly name: string } & (
+  | { readonly kind: 'secret'; readonly source: SecretKey }
+  /** A password that no Secret is sure to supply. */
+  | { readonly kind: 'password' }
+  /** `${NAME:-fallback}`, where only the image or `envFrom` could set the variable. */
+  | { readonly kind: 'guess'; readonly fallback: string }
+  | { readonly kind: 'unset' }
+);
+
+const MARKS = /[\ue001-\uf8ff]/g;
+const FIRST_MARK = 0xe001;
+export const MAX_TEXT_LENGTH = 4096;
+
+/**
+ * A container's variables, as far as its manifest tells them. Any other value becomes a mark: one character of
+ * Unicode's private use area, which passes through the parsing of flags and URLs like a letter.
+ */
+export class Environment {
+  readonly container: V1Container;
+  readonly #mounts: SecretMounts;
+  readonly #declared = new Map<string, V1EnvVar>();
+  readonly #assigned = new Map<string, string>();
+  readonly #exported = new Set<string>();
+  readonly #unknowns: Unknown[] = [];
+  /** Each way in which a guess or a file could change the verdict. */
+  readonly caveats = new Set<string>();
+  readonly stricter = new Set<string>();
+
+  constructor(container: V1Container, mounts: SecretMounts) {
+    this.container = container;
+    this.#mounts = mounts;
+    for (const variable of container.env ?? []) this.#declared.set(variable.name, variable);
+  }
+
+  /** Kubelet fills in `$(NAME)` from literal values alone, and turns `$$` into `$`, before anything runs. */
+  expandAsKubelet(word: string): string {
+    const expanded = word.replace(/\$\$|\$\(([^)]*)\)/g, (whole, name?: string) => {
+      if (name === undefined) return '$';
+      const variable = this.#declared.get(name);
+      if (variable?.valueFrom) leave(`kubelet turns $(${printable(name, 40)}) into nothing, as it is no literal`);
+      return variable ? this.#literal(variable) : whole;
+    });
+    return withinLimit(expanded);
+  }
+
+  /** What a shell makes of `$name`, or with a fallback of `${name:-fallback}`. */
+  valueOf(name: string, fallback?: string): string {
+    const value = this.#assigned.get(name) ?? this.#declaredValue(name);
+    if (value !== undefined) return value || (fallback ?? '');
+    return this.#mark(fallback === undefined ? { kind: 'unset', name } : { kind: 'guess', name, fallback });
+  }
+
+  /** What a program finds in its environment. */
+  exported(name: string): string | undefined {
+    return this.#exported.has(name) || this.#declared.has(name) ? this.valueOf(name) : undefined;
+  }
+
+  assign(name: string, value: string, isExported: boolean): void {
+    if (/proxy$|^(IFS|PATH)$|^LD_|HOME$/i.test(name)) leave(`it sets ${printable(name, 40)}`);
+    this.#assigned.set(name, value);
+    if (isExported) this.#exported.add(name);
+  }
+
+  /** What `$(cat path)` gives. */
+  contentOf(path: string): string {
+    const source = this.#mounts.sourceOf(path);
+    const name = `(cat ${this.describe(path)})`;
+    return this.#mark(source ? { kind: 'secret', name, source } : { kind: 'password', name });
+  }
+
+  /** The file beneath /run/nsprobe for a password. Its mount is added if the probe moves. */
+  fileFor(password: string): string {
+    const unknown = password.length === 1 ? this.#unknownOf(password) : undefined;
+    if (unknown?.kind !== 'secret') {
+      this.requireDeclared(password);
+      leave('its password is not the whole of one key of a Secret, and is never copied: put it in one');
+    }
+    if (!unknown.name.startsWith('(')) {
+      this.stricter.add(
+        `the file follows the Secret and loses a last newline, where $${unknown.name} kept the value that it started with`,
+      );
+    }
+    return this.#mounts.fileFor(unknown.source);
+  }
+
+  isSecret(text: string): boolean {
+    return this.#unknownsIn(text).some(({ kind }) => kind === 'secret');
+  }
+
+  /** For a value that cannot change the verdict, such as the user of pg_isready. */
+  withGuesses(text: string): string {
+    return text.replace(MARKS, (mark) => {
+      const unknown = this.#unknownOf(mark);
+      if (unknown?.kind !== 'guess') return mark;
+      this.caveats.add(`$${printable(unknown.name, 40)} is not in env, so its default is used`);
+      return unknown.fallback;
+    });
+  }
+
+  /** For a value that is dropped. A variable that nobody declares could still hold further flags. */
+  requireDeclared(text: string): void {
+    const unset = this.#unknownsIn(text).find(({ kind }) => kind === 'unset');
+    if (unset) leave(dependsOn(unset));
+  }
+
+  requireKnown(text: string): void {
+    const [unknown] = this.#unknownsIn(text);
+    if (unknown) leave(dependsOn(unknown));
+    if (text.includes(POD_IP)) leave("it uses the pod's IP as more than the address to connect to");
+  }
+
+  /** The text with a variable's name for each mark. */
+  describe(text: string): string {
+    return text.replaceAll(POD_IP, '$POD_IP').replace(MARKS, (mark) => `$${this.#unknownOf(mark)?.name ?? ''}`);
+  }
+
+  #declaredValue(name: string): string | undefined {
+    const variable = this.#declared.get(name);
+    if (!variable) return undefined;
+    const { secretKeyRef: ref, fieldRef } = variable.valueFrom ?? {};
+    if (fieldRef?.fieldPath === 'status.podIP') return POD_IP;
+    if (ref?.name && !ref.optional) return this.#mark({ kind: 'secret', name, source: { ...ref, name: ref.name } });
+    if (ref) return this.#mark({ kind: 'password', name });
+    // A value may be built from other variables.
+    if (variable.valueFrom || /\$[($]/.test(variable.value ?? '')) return this.#mark({ kind: 'unset', name });
+    return this.#literal(variable);
+  }
+
+  #literal({ name, value = '' }: V1EnvVar): string {
+    const isPassword =
+      /PASS|PWD|TOKEN|SECRET|KEY|AUTH|CREDENTIAL/i.test(name) &&
+      !/(FILE|PATH|DIR|HOST|PORT|PORT_NUMBER|USER|USERNAME)$/i.test(name);
+    return value && isPassword ? this.#mark({ kind: 'password', name }) : withoutMarks(withinLimit(value));
+  }
+
+  #mark(unknown: Unknown): string {
+    return String.fromCharCode(FIRST_MARK + this.#unknowns.push(unknown) - 1);
+  }
+
+  #unknownOf(mark: string): Unknown | undefined {
+    return this.#unknowns[mark.charCodeAt(0) - FIRST_MARK];
+  }
+
+  #unknownsIn(text: string): Unknown[] {
+    return (text.match(MARKS) ?? []).flatMap((mark) => this.#unknownOf(mark) ?? []);
+  }
+}
+
+export function withinLimit(text: string): string {
+  return text.length <= MAX_TEXT_LENGTH ? text : leave(`its command is over ${MAX_TEXT_LENGTH} characters long`);
+}
+
+export function withoutMarks(text: string): string {
+  return /[\ue000-\uf8ff]/.test(text) ? leave("its command holds a character of Unicode's private use area") : text;
+}
+
+function dependsOn({ kind, name }: Unknown): string {
+  const why = kind === 'secret' || kind === 'password' ? 'which is never copied' : 'which env gives no literal for';
+  return `it depends on the variable $${printable(name, 80)}, ${why}`;
+}

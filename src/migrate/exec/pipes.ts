@@ -1,0 +1,29 @@
+// The two ends of a pipeline such as `echo ruok | nc localhost 2181 | grep imok`.
+import { readFlags } from './flags.js';
+import { tooMuchShell } from './shell-words.js';
+import { leave } from './translation.js';
+
+const GREP_FLAGS = 'quiet/q silent no-messages/s fixed-strings/F extended-regexp/E only-matching/o count/c regexp/e=';
+
+/** What `echo` or `printf` prints. Shells differ on the backslashes of `echo`. */
+export function inputFrom([program, ...args]: string[]): string {
+  const [format = '', extra] = args;
+  if (program === 'printf' && extra === undefined && /^(?!-)([^%\\]|\\[rn])+$/.test(format)) {
+    return format.replaceAll('\\r', '\r').replaceAll('\\n', '\n');
+  }
+  const text = args.slice(Number(format === '-n')).join(' ');
+  if (program !== 'echo' || /^-|\\/.test(text)) tooMuchShell();
+  return format === '-n' ? text : `${text}\n`;
+}
+
+/** The text that `grep` looks for, if its pattern is no more than text. */
+export function wantedBy([program = '', ...args]: string[]): string {
+  if (!/(^|\/)grep$/.test(program)) tooMuchShell();
+  const flags = readFlags('grep', args, GREP_FLAGS);
+  const [pattern, extra] = [...flags.all('regexp'), ...flags.operands];
+  if (!pattern || extra !== undefined || pattern.includes('\n')) leave('grep is not given exactly one pattern');
+  if (flags.has('fixed-strings')) return pattern;
+  const text = pattern.replaceAll('\\"', '"');
+  const special = flags.has('extended-regexp') ? /[\\.[*^$+?(){|]/ : /[\\.[*^$]/;
+  return special.test(text) ? leave('grep is given a pattern, and expect.contains takes only text') : text;
+}

@@ -1,0 +1,32 @@
+import type { Handler } from './types.js';
+
+/** The one folder of a container that nsprobe can read. */
+export const SECRETS_FOLDER = '/run/nsprobe';
+
+/** The bytes of a probe's files, by their paths relative to the folder. */
+export type Secrets = ReadonlyMap<string, Buffer>;
+
+export const NO_SECRETS: Secrets = new Map();
+
+/** Each path once, relative to the folder. */
+export function secretFilesOf(handler: Handler): string[] {
+  const client = 'tls' in handler ? handler.tls?.client : undefined;
+  const paths = [client?.certFile, client?.keyFile];
+  if (handler.kind === 'redis') paths.push(handler.passwordFile);
+  if (handler.kind === 'httpGet') {
+    paths.push(handler.basicAuth?.passwordFile, ...handler.headers.map(({ valueFile }) => valueFile));
+  }
+  return [...new Set(paths)].filter((path) => path !== undefined);
+}
+
+/** Without one trailing line end, which `echo` and editors add. */
+export function secretIn(secrets: Secrets, path: string): Buffer {
+  const bytes = secrets.get(path);
+  if (!bytes) throw new Error(`${fullPath(path)} was not read`);
+  const lineEnd = /\r?\n$/.exec(bytes.subarray(-2).toString('latin1'))?.[0] ?? '';
+  return bytes.subarray(0, bytes.length - lineEnd.length);
+}
+
+export function fullPath(path: string): string {
+  return `${SECRETS_FOLDER}/${path}`;
+}

@@ -1,0 +1,76 @@
+import { expect, it } from 'vitest';
+import { SecretProber } from '../../../src/agent/secret-prober.js';
+import { contextOfItsOwn } from '../../../src/probes/context.js';
+import { Misconfigured } from '../../../src/probes/failure.js';
+import { FileTimeout } from '../../../src/transport/pod-files.js';
+import { transport } from '../../probes/loopback.js';
+import { FakeClock } from '../../support/fake-clock.js';
+
+const endpoint = { address: '127.0.0.1', port: 1 };
+
+async function passingWith(password: string) {
+  const clock = new FakeClock();
+  const world = { file: password as string | Error, server: password as string | undefined, reads: 0 };
+  const prober = new SecretProber({
+    paths: ['password'],
+    read: () => {
+      world.reads++;
+      return world.file instanceof Error ? Promise.reject(world.file) : Promise.resolve(Buffer.from(world.file));
+    },
+    prepare: (secrets) =>
+      Promise.resolve(() => {
+        const kind = world.server === undefined ? 'refused' : 'bad-answer';
+        const ok = String(secrets.get('password')) === world.server;
+        return Promise.resolve(ok ? { ok, endpoint, detail: '' } : { ok, endpoint, kind, detail: '' });
+      }),
+  });
+  const attemptAfter = async (ms: number) => {
+    await clock.advance(ms);
+    return prober.run(contextOfItsOwn(transport, 1000, clock));
+  };
+  expect((await attemptAfter(0)).ok).toBe(true);
+  return { world, attemptAfter };
+}
+
+it('reads a steady file every 10 s, also while the server is down', async () => {
+  const { world, attemptAfter } = await passingWith('a');
+  for (let second = 1; second <= 30; second++) {
+    world.server = second > 15 ? undefined : 'a';
+    await attemptAfter(1000);
+  }
+  expect(world.reads).toBe(4);
+});
+
+it('tries a rotated file before a failure counts', async () => {
+  const { world, attemptAfter } = await passingWith('a');
+  world.file = world.server = 'b';
+  expect((await attemptAfter(1)).ok).toBe(true);
+  world.server = 'c';
+  expect((await attemptAfter(1)).ok).toBe(false);
+});
+
+it('goes on with the old secret while the server does, and warns after two minutes', async () => {
+  const { world, attemptAfter } = await passingWith('a');
+  world.file = 'b';
+  await attemptAfter(10_000);
+  expect(await attemptAfter(119_999)).toEqual({ ok: true, endpoint, detail: '' });
+  expect((await attemptAfter(1)).warning).toContain('/run/nsprobe/password held before');
+  world.server = 'b';
+  expect(await attemptAfter(1)).toEqual({ ok: true, endpoint, detail: '' });
+});
+
+it('gives no verdict once the file has gone', async () => {
+  const { world, attemptAfter } = await passingWith('a');
+  world.file = new Misconfigured('gone');
+  await attemptAfter(10_000);
+  await expect(attemptAfter(1)).rejects.toThrow('gone');
+});
+
+it('probes on while the file system hangs, but counts no refusal of the secret', async () => {
+  const { world, attemptAfter } = await passingWith('a');
+  world.file = new FileTimeout('password');
+  await attemptAfter(10_000);
+  expect((await attemptAfter(1)).ok).toBe(true);
+  world.server = 'b';
+  await expect(attemptAfter(1)).rejects.toThrow('may hang');
+});

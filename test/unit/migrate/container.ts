@@ -1,0 +1,19 @@
+import type { V1Container, V1Volume } from '@kubernetes/client-node';
+import { translateCommand } from '../../../src/migrate/exec/index.js';
+import { SecretMounts } from '../../../src/migrate/secret-mounts.js';
+
+export const ENV = [
+  { name: 'PORT', value: '8080' },
+  { name: 'EMPTY' },
+  { name: 'TWO_WORDS', value: 'localhost --head' },
+  { name: 'BUILT', value: '$(PORT)' },
+  { name: 'POD_IP', valueFrom: { fieldRef: { fieldPath: 'status.podIP' } } },
+];
+
+export const sh = (script: string) => ['/bin/sh', '-c', script];
+
+export function translate(line: string | string[], fields: Partial<V1Container> = {}, volumes: V1Volume[] = []) {
+  const container = { name: 'app', env: ENV, ...fields };
+  const mounts = new SecretMounts(container, volumes);
+  return { ...translateCommand(Array.isArray(line) ? line : line.split(' '), container, mounts), mounts };
+}
