@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { lazyHttp, trimKubeConfig } from './bundle-plugins.js';
+import { lazyHttp } from './bundle-plugins.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 mkdirSync('dist', { recursive: true });
@@ -20,7 +20,7 @@ const { metafile } = await build({
   sourcemap: true,
   sourcesContent: false,
   metafile: true,
-  plugins: [trimKubeConfig, lazyHttp],
+  plugins: [lazyHttp],
   // The CommonJS dependencies load Node.js's own modules with require().
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });
@@ -34,7 +34,7 @@ if (process.platform === 'linux') {
   const helper = `dist/nsprobe-helper-linux-${process.arch}`;
   if (spawnSync('sh', ['native/build.sh', helper], { stdio: 'inherit' }).status !== 0) {
     console.error('The helper did not build. It needs a C compiler and a static C library (Debian: gcc libc6-dev).');
-    process.exit(1);
+    if (!process.argv.includes('--helper-optional')) process.exit(1);
   }
 } else {
   console.warn('The helper runs on Linux only and was not built: agent, probe and doctor will not work here.');

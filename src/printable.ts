@@ -1,5 +1,5 @@
 export const MESSAGE_LENGTH = 512;
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+export const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
 /** Makes a user's text safe for a condition, a log line or a terminal. */
 export function printable(text: string, maxLength = MESSAGE_LENGTH): string {

@@ -4,7 +4,7 @@ import type { ApiClient } from '../kube/client.js';
 import { ConditionWriter } from '../kube/condition-writer.js';
 import type { PodRef } from '../kube/conditions.js';
 import { EventRecorder } from '../kube/events.js';
-import { type PodListener, watchPods } from '../kube/pod-watch.js';
+import { type PodListener, podsOfNode, watchPods } from '../kube/pod-watch.js';
 import { WriteQueue } from '../kube/write-queue.js';
 import { isShadowed } from '../migrate/shadow.js';
 import { refOf } from '../pod/metadata.js';
@@ -90,7 +90,8 @@ export class Agent {
 
     this.#tidy();
     void this.#waitForLauncher();
-    void watchPods({ client, nodeName, clock, listener: this.#listener(onListed), signal: this.#watch.signal });
+    const path = podsOfNode(nodeName);
+    void watchPods({ client, path, clock, listener: this.#listener(onListed), signal: this.#watch.signal });
   }
 
   /** Whether the node's pods have been listed, and the launcher has answered, once. */

@@ -25,6 +25,10 @@ export interface PodProberOptions {
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
 }
 
+type TimedVerdict = ProbeVerdict & { readonly seconds: number };
+/** The time is the app's, without any wait for the pod's share. */
+export type TimedOutcome = Outcome & { readonly seconds?: number };
+
 interface Prepared {
   readonly run: RunProbe;
   /** Its last attempt was large, so the next waits for its turn before it begins. */
@@ -41,10 +45,10 @@ export class PodProber {
   }
 
   /** Gives undefined if the attempt was declined or called off before it began. Never rejects. */
-  async attempt(request: AttemptRequest, signal: AbortSignal): Promise<Outcome | undefined> {
+  async attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined> {
     try {
       const verdict = await this.#runWithinShare(request, signal);
-      return verdict && (await this.#outcomeOf(verdict, request));
+      return verdict && { ...(await this.#outcomeOf(verdict, request)), seconds: verdict.seconds };
     } catch (error) {
       const { message } = error as Error;
       if (error instanceof Misconfigured) return { result: 'misconfigured', reason: 'InvalidProbe', message };
@@ -55,7 +59,7 @@ export class PodProber {
     }
   }
 
-  async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<ProbeVerdict | undefined> {
+  async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<TimedVerdict | undefined> {
     const { share, files } = this.#options;
     const prepared = this.#prepared.get(target) ?? {
       run: await proberFor(target.probe, target.podIPs, (path) => files.read(target.secretsContainerId ?? '', path)),
@@ -82,13 +86,14 @@ export class PodProber {
     }
   }
 
-  async #run({ run }: Prepared, probe: Probe, meter: Permit, signal: AbortSignal): Promise<ProbeVerdict> {
+  async #run({ run }: Prepared, probe: Probe, meter: Permit, signal: AbortSignal): Promise<TimedVerdict> {
     const { network, clock, stalledMs, onVerdict } = this.#options;
     const transport = await network.enter();
     const began = clock.now();
     const verdict = await run({ transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter });
-    onVerdict(probe.handler.kind, verdict.ok ? 'successful' : 'failed', (clock.now() - began) / 1000);
-    return verdict;
+    const seconds = (clock.now() - began) / 1000;
+    onVerdict(probe.handler.kind, verdict.ok ? 'successful' : 'failed', seconds);
+    return { ...verdict, seconds };
   }
 
   async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis }: AttemptRequest): Promise<Outcome> {

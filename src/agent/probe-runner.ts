@@ -4,9 +4,10 @@ import type { PodEvent } from '../kube/events.js';
 import type { StopRequest } from '../runtime/stopper.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
 import { callHttpHook } from './http-hook.js';
+import type { TimedOutcome } from './pod-prober.js';
 import type { Scheduler } from './scheduler.js';
 import { ProbeState } from './state/probe-state.js';
-import type { AttemptRequest, Effect, Input, Outcome, PodChange, StopOrder } from './state/types.js';
+import type { AttemptRequest, Effect, Input, PodChange, StopOrder } from './state/types.js';
 
 const RESULT_LABELS = {
   passed: 'successful',
@@ -18,7 +19,7 @@ const RESULT_LABELS = {
 /** All that a probe can do to the world, for one pod. */
 export interface PodActions {
   /** Gives undefined if an extra attempt is declined. Never rejects. */
-  attempt(request: AttemptRequest, signal: AbortSignal): Promise<Outcome | undefined>;
+  attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined>;
   writeCondition(condition: Condition, periodMs: number): void;
   raiseEvent(key: string, event: PodEvent): void;
   stopContainer(request: Omit<StopRequest, 'podUid'>): void;
@@ -39,6 +40,7 @@ export class ProbeRunner {
   readonly #actions: RunnerActions;
   readonly #state: ProbeState;
   readonly #counts = { successful: 0, failed: 0, error: 0 };
+  #seconds = 0;
   #attempts = new AbortController();
   #isStopped = false;
 
@@ -67,7 +69,7 @@ export class ProbeRunner {
 
   sample(): Omit<ProbeSample, 'labels' | 'shadowOf'> {
     const { condition, isInvalid, disagrees } = this.#state;
-    return { condition, counts: this.#counts, invalid: isInvalid, disagrees };
+    return { condition, counts: this.#counts, seconds: this.#seconds, invalid: isInvalid, disagrees };
   }
 
   readonly #onTimer = (): void => this.#send({ kind: 'time-passed' });
@@ -126,6 +128,7 @@ export class ProbeRunner {
     const { signal } = this.#attempts;
     const outcome = await this.#actions.attempt(request, signal);
     if (signal.aborted) return;
+    this.#seconds += outcome?.seconds ?? 0;
     if (outcome) this.#counts[RESULT_LABELS[outcome.result]]++;
     this.#send(outcome ? { kind: 'attempt-ended', outcome } : { kind: 'attempt-declined' });
   }

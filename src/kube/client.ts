@@ -8,11 +8,12 @@ import { type Clock, systemClock, type Timer } from '../clock.js';
 import { VERSION } from '../version.js';
 import { ApiError } from './api-error.js';
 import type { RequestLimits, StreamClient } from './api.js';
-import { type ClusterOptions, Credentials } from './credentials.js';
+import type { ClusterOptions } from './config/types.js';
+import { Credentials, type RequestHeaders } from './credentials.js';
 import { exchange } from './exchange.js';
 import { TRUST_OPTIONS } from './trust.js';
 
-export { KubeconfigError } from './credentials.js';
+export { KubeconfigError } from './config/types.js';
 export { ApiError } from './api-error.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -20,7 +21,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const PING_INTERVAL_MS = 2000;
 const SILENT_PINGS = 3;
 
-type Request = Dispatcher.DispatchOptions & { headers: Record<string, string> };
+type Request = Dispatcher.DispatchOptions & { headers: RequestHeaders };
 
 /** The few calls that nsprobe makes, over kept-alive connections and each with a deadline. */
 export class ApiClient implements StreamClient {
@@ -29,21 +30,26 @@ export class ApiClient implements StreamClient {
   #credentials: Credentials;
   readonly #pool: Pool;
 
-  constructor(options: ClusterOptions, clock: Clock) {
+  private constructor(options: ClusterOptions, credentials: Credentials, clock: Clock) {
     this.#clock = clock;
     this.#options = options;
-    this.#credentials = new Credentials(options);
+    this.#credentials = credentials;
     // Idle connections go before a write can time out, so a retry never meets one that an outage left dead.
     this.#pool = new Pool(this.server, { connect: this.#connector(false), keepAliveTimeout: 4000 });
   }
 
   /** Reads the kubeconfig, and rejects with a KubeconfigError. It sends nothing yet. */
-  static connect(options: ClusterOptions, clock: Clock = systemClock): Promise<ApiClient> {
-    return Promise.resolve().then(() => new ApiClient(options, clock));
+  static async connect(options: ClusterOptions, clock: Clock = systemClock): Promise<ApiClient> {
+    return new ApiClient(options, await Credentials.load(options), clock);
   }
 
   get namespace(): string {
     return this.#credentials.namespace;
+  }
+
+  /** Undefined for a pod's own service account. */
+  get context(): string | undefined {
+    return this.#credentials.context;
   }
 
   get server(): string {
@@ -75,15 +81,15 @@ export class ApiClient implements StreamClient {
     await this.#pool.destroy();
   }
 
-  /** A token is cached for a minute, and may be revoked sooner: after a 401 it is read anew, and tried if it changed. */
+  /** A token may be revoked before it expires: after a 401 it is fetched anew, and tried if it changed. */
   async #send(method: string, path: string, body: unknown, send: (request: Request) => Promise<void>): Promise<void> {
     const request = await this.#build(method, path, body);
     try {
       await send(request);
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 401)) throw error;
-      const reread = new Credentials(this.#options);
-      // The kubeconfig may name another cluster by now, whose token must not come to this one.
+      const reread = await Credentials.load({ ...this.#options, context: this.context });
+      // The context may name another cluster by now, whose token must not come to this one.
       if (reread.server.href === this.#credentials.server.href) this.#credentials = reread;
       const again = await this.#build(method, path, body);
       if (again.headers['Authorization'] === request.headers['Authorization']) throw error;
@@ -122,7 +128,7 @@ export class ApiClient implements StreamClient {
   }
 
   async #build(method: string, path: string, body: unknown): Promise<Request> {
-    const { headers } = await this.#credentials.current();
+    const headers = await this.#credentials.headers();
     headers['Accept'] = 'application/json';
     headers['User-Agent'] = `nsprobe/${VERSION}`;
     const request = { method, headers, path: this.#credentials.server.pathname.replace(/\/$/, '') + path };
@@ -133,23 +139,29 @@ export class ApiClient implements StreamClient {
 
   #connector(allowH2: boolean, onSocket?: (socket: Socket) => void): Connectors.connector {
     return (options, callback) => {
-      this.#credentials
-        .current()
-        .then(({ tls }) => {
-          const connect = buildConnector({
-            ...tls,
-            ...TRUST_OPTIONS,
-            allowH2,
-            timeout: CONNECT_TIMEOUT_MS,
-            maxCachedSessions: 0,
-          });
-          connect(tls.servername ? { ...options, servername: tls.servername } : options, (...result) => {
-            if (!result[0]) onSocket?.(result[1]);
-            callback(...result);
-          });
-        })
-        .catch((error: unknown) => callback(error as Error, null));
+      const done: Connectors.Callback = (...result) => {
+        if (!result[0]) onSocket?.(result[1]);
+        callback(...result);
+      };
+      this.#connect(options, allowH2, done).catch((error: unknown) => callback(error as Error, null));
     };
+  }
+
+  async #connect(options: Connectors.Options, allowH2: boolean, done: Connectors.Callback): Promise<void> {
+    const tls = await this.#credentials.tls();
+    const httpSocket = await this.#credentials.tunnel?.(CONNECT_TIMEOUT_MS);
+    if (httpSocket && options.protocol === 'http:') {
+      done(null, httpSocket);
+      return;
+    }
+    const connect = buildConnector({
+      ...tls,
+      ...TRUST_OPTIONS,
+      allowH2,
+      timeout: CONNECT_TIMEOUT_MS,
+      maxCachedSessions: 0,
+    });
+    connect({ ...options, httpSocket, ...(tls.servername && { servername: tls.servername }) }, done);
   }
 }
 

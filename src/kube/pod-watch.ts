@@ -39,7 +39,8 @@ export interface PodListener {
 
 export interface WatchOptions {
   readonly client: StreamClient;
-  readonly nodeName: string;
+  /** Of a list of pods, with a query. */
+  readonly path: string;
   readonly clock: Clock;
   readonly listener: PodListener;
   readonly signal: AbortSignal;
@@ -52,7 +53,7 @@ export function podsOfNode(nodeName: string): string {
   return `/api/v1/pods?fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`;
 }
 
-/** Follows one node's pods until `signal` aborts, whatever the API server does. Times in the pods are strings. */
+/** Follows the pods until `signal` aborts, whatever the API server does. Times in the pods are strings. */
 export function watchPods(options: WatchOptions): Promise<void> {
   return new PodWatch(options).run();
 }
@@ -129,7 +130,7 @@ class PodWatch {
 
   /** A consistent read: a lagging cache could show a container as it was before a restart. */
   async #list(): Promise<void> {
-    const { clock, listener, nodeName } = this.#options;
+    const { clock, listener, path } = this.#options;
     const uids = new Set<string>();
     const reader = new JsonListReader({
       maxBytes: MAX_POD_MIB * 2 ** 20,
@@ -145,7 +146,7 @@ class PodWatch {
       lastDataAt = clock.now();
       reader.write(chunk);
     };
-    const outcome = await this.#stream(podsOfNode(nodeName), receive, () => lastDataAt + LIST_STALL_MS - clock.now());
+    const outcome = await this.#stream(path, receive, () => lastDataAt + LIST_STALL_MS - clock.now());
     if (outcome === 'left') throw new Error(`the API server sent nothing for ${LIST_STALL_MS / 1000} s`);
 
     const resourceVersion = (reader.end() as Partial<V1PodList> | null)?.metadata?.resourceVersion;
@@ -158,7 +159,7 @@ class PodWatch {
 
   /** Follows the pods until the server ends the watch or a list is due. */
   async #watch(): Promise<void> {
-    const { clock, nodeName } = this.#options;
+    const { clock } = this.#options;
     const timeoutSeconds = Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
     const query = new URLSearchParams({
       watch: 'true',
@@ -177,7 +178,7 @@ class PodWatch {
     const beganAt = clock.now();
     const check = clock.after(REVISION_CHECK_DELAY_MS, () => void this.#checkRevisionIfNeeded());
     const receive = (chunk: Buffer): void => reader.write(chunk);
-    const path = `${podsOfNode(nodeName)}&${query.toString()}`;
+    const path = `${this.#options.path}&${query.toString()}`;
     try {
       const outcome = await this.#stream(path, receive, () => this.#schedule.dueInMs);
       const endedEarly = clock.now() - beganAt < (timeoutSeconds - 1) * 1000;

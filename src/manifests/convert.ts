@@ -1,12 +1,15 @@
 import type { V1Container } from '@kubernetes/client-node';
-import { type MoveOptions, ProbeMover } from '../migrate/move.js';
+import { PROBE_TYPES } from '../migrate/annotation.js';
+import { type Move, type MoveOptions, ProbeMover } from '../migrate/move.js';
 import { printable } from '../printable.js';
 import type { Probe } from '../spec/types.js';
 import { type ManifestDocument, parseDocuments } from './documents.js';
-import { type Addition, editDocument } from './editor.js';
+import type { Addition } from './editor.js';
 import type { Located, Path } from './located.js';
 import { containerOf, OFFLINE, podOf } from './pod.js';
-import { findResources, isBuiltIn, type Resource } from './templates.js';
+import { editTemplates, type TemplateChanges } from './template-edits.js';
+import { findResources, isBuiltIn, isNsprobes, isOperators, type Resource } from './templates.js';
+import { asWritten, containersOf, type Warning, Warnings } from './warnings.js';
 
 /** What became of one of kubelet's probes. */
 export interface Note {
@@ -27,57 +30,107 @@ export interface ConvertOptions {
   readonly host?: 'localhost';
 }
 
-interface Work {
+export interface Converted {
+  readonly text: string;
   readonly notes: Note[];
-  readonly removals: Path[];
-  readonly additions: Addition[];
+  readonly warnings: Warning[];
+}
+
+interface Work extends TemplateChanges {
+  readonly notes: Note[];
 }
 
 /** Throws a ManifestError for text that cannot be read. */
-export function convertManifest(text: string, options: ConvertOptions = {}): { text: string; notes: Note[] } {
-  const converted = parseDocuments(text).map((document) => convertDocument(document, options));
+export function convertManifest(text: string, options: ConvertOptions = {}): Converted {
+  const warnings = new Warnings();
+  const converted = Array.from(parseDocuments(text), (document) => convertDocument(document, options, warnings));
   return {
-    text: converted.length > 0 ? converted.map((document) => document.text).join('') : text,
+    text: converted.map((document) => document.text).join(''),
     notes: converted.flatMap((document) => document.notes),
+    warnings: warnings.list,
   };
 }
 
-function convertDocument({ text, root }: ManifestDocument, options: ConvertOptions): { text: string; notes: Note[] } {
-  const work: Work = { notes: [], removals: [], additions: [] };
-  for (const resource of findResources(root)) if (resource.isPod) convertPod(resource, options, work);
-  const edited = work.removals.length > 0 ? editDocument(text, work) : text;
-  if (edited !== undefined) return { text: edited, notes: work.notes };
+function convertDocument(
+  document: ManifestDocument,
+  options: ConvertOptions,
+  warnings: Warnings,
+): Omit<Converted, 'warnings'> {
+  const works = findResources(document.root).flatMap((resource) => {
+    warnings.examine(resource, []);
+    if (isOperators(resource)) return keep(resource, 'Operator', warnings);
+    if (!resource.isPod) return [];
+    return isNsprobes(resource) ? keep(resource, 'OwnPod', warnings) : convertPod(resource, options, warnings);
+  });
+  const notes = works.flatMap((work) => work.notes);
+  const changes = works.filter(({ removals }) => removals.length > 0);
+  const edited = changes.length > 0 ? editTemplates(document, changes) : document.text;
+  if (edited !== undefined) return { text: edited, notes };
 
   const remarks = ["the document's anchors, repeated keys or layout allow no edit that changes nothing else"];
   const undo = (note: Note): Note => (note.key ? { ...note, outcome: 'left', key: undefined, remarks } : note);
-  return { text, notes: work.notes.map(undo) };
+  return { text: document.text, notes: notes.map(undo) };
 }
 
-function convertPod(resource: Resource, options: ConvertOptions, work: Work): void {
-  const { at, kind, name } = resource;
+function keep(resource: Resource, reason: 'Operator' | 'OwnPod', warnings: Warnings): Work {
+  const remarks = [reason === 'OwnPod' ? "this is nsprobe's own pod" : 'an operator makes this pod'];
+  const notes = containersOf(resource.at).flatMap((container) =>
+    PROBE_TYPES.filter((type) => asWritten(container, type)).map((type) =>
+      noteOn(resource, container, type, { outcome: 'skipped', remarks }),
+    ),
+  );
+  if (notes.length > 0 || reason === 'Operator') warnings.add(reason, resource);
+  return { template: resource.at, notes, removals: [], additions: [] };
+}
+
+function convertPod(resource: Resource, options: ConvertOptions, warnings: Warnings): Work {
+  const { at, kind } = resource;
   const mover = new ProbeMover(podOf(at), { skip: skipper(options), host: options.host, plan: OFFLINE });
   const caveats = isBuiltIn(kind) ? [] : ["check that this kind's controller gives its pods the annotation and gate"];
+  const [notes, additions, moved]: [Note[], Addition[], Set<Located>] = [[], [], new Set()];
+  const addTo = (parent: Located, path: Path, added: Addition['added']): void => {
+    if (Object.keys(added).length > 0) additions.push({ path: [...parent.path, ...path], added });
+  };
 
-  for (const container of ['initContainers', 'containers'].flatMap((list) => at.get('spec', list)?.items ?? [])) {
+  for (const container of containersOf(at)) {
     const value = { ...(container.value as V1Container), ...containerOf(container) };
     for (const [type, move] of mover.move(value, (type) => lateMergeIn(container, type))) {
-      const { line, path } = container.get(`${type}Probe`) ?? container;
-      if (move.outcome === 'converted') {
-        work.removals.push(path);
+      const written = asWritten(container, type);
+      if (move.outcome === 'converted' && written) {
+        moved.add(written);
         move.remarks.push(...caveats);
+        const handler = mover.plan.find(({ key }) => key === move.key)?.probe?.handler;
+        if (written.get('exec') && handler?.kind === 'httpGet' && handler.scheme === 'HTTPS')
+          warnings.add('OldTls', resource);
       }
-      work.notes.push({ line, object: name, container: printable(value.name), probe: `${type}Probe`, ...move });
+      notes.push(noteOn(resource, container, type, move));
     }
-    const mounts = mover.mounts.get(value.name) ?? [];
-    if (mounts.length > 0) work.additions.push({ path: [...container.path, 'volumeMounts'], added: mounts });
+    addTo(container, ['volumeMounts'], mover.mounts.get(value.name) ?? []);
   }
+  addTo(at, ['metadata', 'annotations'], mover.annotations);
+  addTo(
+    at,
+    ['spec', 'readinessGates'],
+    mover.gates.map((conditionType) => ({ conditionType })),
+  );
+  addTo(at, ['spec', 'volumes'], mover.volumes);
 
-  const gates = mover.gates.map((conditionType) => ({ conditionType }));
-  if (Object.keys(mover.annotations).length > 0) {
-    work.additions.push({ path: [...at.path, 'metadata', 'annotations'], added: mover.annotations });
-  }
-  if (gates.length > 0) work.additions.push({ path: [...at.path, 'spec', 'readinessGates'], added: gates });
-  if (mover.volumes.length > 0) work.additions.push({ path: [...at.path, 'spec', 'volumes'], added: mover.volumes });
+  warnings.examine(resource, mover.plan, (container, type) => {
+    const written = asWritten(container, type);
+    return written && moved.has(written) ? undefined : written;
+  });
+  return { template: at, notes, removals: [...moved].map(({ path }) => path), additions };
+}
+
+function noteOn({ name }: Resource, container: Located, type: Probe['type'], move: Move): Note {
+  const { line } = container.get(`${type}Probe`) ?? container;
+  return {
+    line,
+    object: name,
+    container: printable(container.get('name')?.text ?? ''),
+    probe: `${type}Probe`,
+    ...move,
+  };
 }
 
 function skipper({ liveness, startup }: ConvertOptions): MoveOptions['skip'] {

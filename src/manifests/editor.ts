@@ -25,11 +25,12 @@ class Uneditable extends Error {}
  * the old document with exactly these changes.
  */
 export function editDocument(text: string, changes: Changes): string | undefined {
-  const expected = applyToValue(new Editor(text).root.value, changes);
+  const root = rootOf(text);
+  const expected = applyToValue(root.value, changes);
   // Removing a probe where it is written suits all who share it, if all of them lose it. That keeps the aliases.
   for (const keepSharing of [true, false]) {
     try {
-      const editor = new Editor(text);
+      const editor = new Editor(text, root);
       for (const path of changes.removals.toReversed()) editor.remove(path, keepSharing);
       for (const addition of changes.additions) editor.add(addition);
       if (isDeepStrictEqual(editor.root.value, expected)) return editor.text;
@@ -40,7 +41,7 @@ export function editDocument(text: string, changes: Changes): string | undefined
   return undefined;
 }
 
-function applyToValue(root: unknown, { removals, additions }: Changes): unknown {
+export function applyToValue(root: unknown, { removals, additions }: Changes): unknown {
   type Branch = Record<string | number, unknown>;
   const reach = (path: Path): Branch => path.reduce((at, step) => (at[step] ??= {}) as Branch, root as Branch);
   for (const path of removals) Reflect.deleteProperty(reach(path.slice(0, -1)), path.at(-1) ?? '');
@@ -55,11 +56,10 @@ function applyToValue(root: unknown, { removals, additions }: Changes): unknown 
 
 /** Before it changes a value, it writes out each alias and merge through which another place shares that value. */
 class Editor {
-  root: Located;
-
-  constructor(public text: string) {
-    this.root = rootOf(text);
-  }
+  constructor(
+    public text: string,
+    public root: Located,
+  ) {}
 
   remove(path: Path, keepSharing: boolean): void {
     if (!keepSharing) {

@@ -2,13 +2,17 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { isMap, isScalar } from 'yaml';
 import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
 import { printable } from '../printable.js';
+import type { Placer } from '../spec/containers.js';
+import { isBlank } from '../spec/document.js';
+import { parseProbe } from '../spec/parse.js';
 import { planPod } from '../spec/plan.js';
 import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
 import { unexpandedIn, unmountedIn } from './annotation-checks.js';
 import { parseDocuments } from './documents.js';
 import { type Located, nameOf } from './located.js';
 import { OFFLINE, podOf } from './pod.js';
-import { findResources, type Resource } from './templates.js';
+import { findResources, isOperators, type Resource } from './templates.js';
+import { type Warning, Warnings } from './warnings.js';
 
 export interface Finding {
   readonly line: number;
@@ -22,6 +26,7 @@ export interface LintResult {
   readonly podTemplates: number;
   readonly probes: number;
   readonly findings: Finding[];
+  readonly warnings: Warning[];
 }
 
 export interface LintOptions {
@@ -36,22 +41,52 @@ const QUALIFIED_NAME = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
 /** Throws a ManifestError for text that cannot be read. */
 export function lintManifest(text: string, options: LintOptions = {}): LintResult {
   const result = { podTemplates: 0, probes: 0, findings: [] as Finding[] };
-  for (const resource of parseDocuments(text).flatMap(({ root }) => findResources(root))) {
-    const pod = resource.isPod ? podOf(resource.at) : {};
-    const plan = planPod(pod, OFFLINE);
-    const found = [
-      ...misplaced(resource),
-      ...takeoverLabel(resource),
-      ...(resource.isPod ? lintPod(resource.at, pod, plan, options) : []),
-    ];
-    result.podTemplates += Number(resource.isPod);
-    result.probes += plan.length;
-    for (const { line, key, reason, message } of found) {
-      result.findings.push({ line, object: resource.name, key: printable(key), reason, message });
+  const warnings = new Warnings();
+  for (const { root } of parseDocuments(text)) {
+    for (const resource of findResources(root)) {
+      const { plan, found } = isOperators(resource) ? lintOperators(resource.at) : lintResource(resource, options);
+      warnings.examine(resource, plan);
+      result.podTemplates += Number(resource.isPod || isOperators(resource));
+      result.probes += plan.length;
+      for (const { line, key, reason, message } of [...misplaced(resource), ...takeoverLabel(resource), ...found]) {
+        result.findings.push({ line, object: resource.name, key: printable(key), reason, message });
+      }
     }
   }
   result.findings.sort((a, b) => a.line - b.line);
-  return result;
+  return { ...result, warnings: warnings.list };
+}
+
+function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: PlannedProbe[]; found: Found[] } {
+  if (!isPod) return { plan: [], found: [] };
+  const pod = podOf(at);
+  const plan = planPod(pod, OFFLINE);
+  return { plan, found: lintPod(at, pod, plan, options) };
+}
+
+/** The operator adds containers, ports and mounts of its own, so only each annotation's text can be judged. */
+function lintOperators(at: Located): { plan: PlannedProbe[]; found: Found[] } {
+  const anywhere: Placer = (port) => ({ port: typeof port === 'number' ? port : 1, containers: [] });
+  const metadata = at.get('spec', 'podMetadata');
+  const annotations = ours(metadata?.get('annotations')).filter(
+    ([, value]) => !value.isNull && !isBlank(value.text ?? '.'),
+  );
+  const plan = annotations.map(([key, { text = '' }]): PlannedProbe => ({
+    key,
+    gated: false,
+    ...parseProbe(text, anywhere),
+  }));
+  const found = annotations.flatMap(([key, value], index): Found | Found[] => {
+    const problem = plan[index]?.problem;
+    const invalid = problem && {
+      line: lineWithin(value, problem) ?? value.line,
+      key,
+      reason: problem.reason,
+      message: problem.message,
+    };
+    return refusedByApiServer(key, value) ?? invalid ?? [];
+  });
+  return { plan, found: [...found, ...wrongLabel(metadata?.get('labels', TAKEOVER_LABEL))] };
 }
 
 function ours(at: Located | undefined): [string, Located][] {
@@ -78,12 +113,16 @@ function misplaced({ at, isPod }: Resource): Found[] {
 function takeoverLabel({ at }: Resource): Found[] {
   const label = at.get('metadata', 'labels', TAKEOVER_LABEL);
   if (!label) return [];
-  const where = { line: label.line, key: TAKEOVER_LABEL };
-  if (!isTakeoverMode(label.text)) return [{ ...where, reason: 'InvalidLabel', message: wrongMode(label.value) }];
+  if (!isTakeoverMode(label.text)) return wrongLabel(label);
   const template = at.get('spec', 'template') ?? at.get('spec', 'jobTemplate', 'spec', 'template');
   if (!template || template.get('metadata', 'labels', TAKEOVER_LABEL)) return [];
   const message = 'only pods and namespaces are read: move this label to metadata.labels of the pod template';
-  return [{ ...where, reason: 'Misplaced', message }];
+  return [{ line: label.line, key: TAKEOVER_LABEL, reason: 'Misplaced', message }];
+}
+
+function wrongLabel(label: Located | undefined): Found[] {
+  if (!label || isTakeoverMode(label.text)) return [];
+  return [{ line: label.line, key: TAKEOVER_LABEL, reason: 'InvalidLabel', message: wrongMode(label.value) }];
 }
 
 function lintPod(at: Located, pod: V1Pod, plan: PlannedProbe[], options: LintOptions): Found[] {

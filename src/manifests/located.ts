@@ -37,6 +37,7 @@ export class Located {
   /** What `written` stands for. */
   readonly node: unknown;
   #children?: Map<string, Located>;
+  #items?: Located[];
 
   constructor(
     readonly tree: Tree,
@@ -72,7 +73,7 @@ export class Located {
 
   get items(): Located[] {
     if (!isSeq(this.node)) return [];
-    return this.node.items.map((item, index) => new Located(this.tree, item, [...this.path, index]));
+    return (this.#items ??= this.node.items.map((item, index) => new Located(this.tree, item, [...this.path, index])));
   }
 
   /** A mapping's own keys win over merged ones, and the last of a repeated key wins. */

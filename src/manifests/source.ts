@@ -1,43 +1,28 @@
-import { isUtf8 } from 'node:buffer';
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 
-/** A manifest's text with LF line ends, and the ways back to the form in which it was saved. */
+/** A file's text with LF line ends, and the ways back to the form in which it was saved. */
 export interface Source {
   readonly text: string;
   withLineEnds(text: string): string;
-  encode(text: string): Buffer;
+  /** Undefined if the file's own text would not give its bytes back, as when it is not in UTF-8 or UTF-16. */
+  encode(text: string): Buffer | undefined;
 }
 
-type Encoding = 'utf8' | 'utf16le' | 'utf16be' | 'latin1';
-
+/** As in kubectl, a BOM decides between UTF-8 and UTF-16, and bytes without one are UTF-8. */
 export function decodeSource(bytes: Buffer): Source {
-  const encoding = encodingOf(bytes);
-  const decoded = encoding === 'utf16be' ? swapped(bytes).toString('utf16le') : bytes.toString(encoding);
-  const bom = decoded.startsWith('\uFEFF') ? '\uFEFF' : '';
+  const decoded = legacyHookDecode(bytes, 'utf-8');
   // A file of mixed line ends is kept as it is: the parser reads both.
   const [lineEnd = '\n', another] = new Set(decoded.match(/\r\n?|\n/g));
   const eol = another ? '\n' : lineEnd;
   const withLineEnds = (text: string): string => text.replaceAll('\n', eol);
-  return {
-    text: decoded.slice(bom.length).replaceAll(eol, '\n'),
-    withLineEnds,
-    encode(text) {
-      const saved = bom + withLineEnds(text);
-      return encoding === 'utf16be' ? swapped(Buffer.from(saved, 'utf16le')) : Buffer.from(saved, encoding);
-    },
+  const encoding = getBOMEncoding(bytes);
+  const encode = (text: string): Buffer => {
+    const encoded = Buffer.from(encoding ? `\uFEFF${text}` : text, encoding?.startsWith('utf-16') ? 'utf16le' : 'utf8');
+    return encoding === 'utf-16be' ? encoded.swap16() : encoded;
   };
-}
-
-/** YAML starts with a BOM or an ASCII character, so its first two bytes give UTF-16 away. */
-function encodingOf(bytes: Buffer): Encoding {
-  const [first, second] = bytes;
-  if (bytes.length % 2 === 0) {
-    if ((first === 0xff && second === 0xfe) || second === 0) return 'utf16le';
-    if ((first === 0xfe && second === 0xff) || first === 0) return 'utf16be';
-  }
-  // Latin-1 gives every byte back as it came, whatever the code page was.
-  return isUtf8(bytes) ? 'utf8' : 'latin1';
-}
-
-function swapped(bytes: Buffer): Buffer {
-  return Buffer.from(bytes).swap16();
+  return {
+    text: decoded.replaceAll(eol, '\n'),
+    withLineEnds,
+    encode: (text) => (encode(decoded).equals(bytes) ? encode(withLineEnds(text)) : undefined),
+  };
 }

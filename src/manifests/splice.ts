@@ -12,15 +12,17 @@ export function startOf(item: unknown): number {
 }
 
 /** The end of the last value, before any comment that follows it. */
-function endOf(text: string, item: unknown): number {
+export function endOf(text: string, item: unknown): number {
   if (isPair(item)) return endOf(text, item.value ?? item.key);
   if (isCollection(item) && !item.flow) return endOf(text, item.items.at(-1));
   const end = isNode(item) ? (item.range?.[1] ?? 0) : 0;
   return isScalar(item) && text[end - 1] === '\n' ? end - 1 : end;
 }
 
-const lineStart = (text: string, offset: number): number => (offset ? text.lastIndexOf('\n', offset - 1) + 1 : 0);
-const lineEnd = (text: string, offset: number): number => `${text}\n`.indexOf('\n', offset);
+export const lineStart = (text: string, offset: number): number =>
+  offset ? text.lastIndexOf('\n', offset - 1) + 1 : 0;
+export const lineEnd = (text: string, offset: number): number =>
+  text.includes('\n', offset) ? text.indexOf('\n', offset) : text.length;
 const indentAt = (text: string, offset: number): string => ' '.repeat(offset - lineStart(text, offset));
 const leadOf = (text: string, offset: number): string => text.slice(lineStart(text, offset), offset);
 const splice = (text: string, from: number, to: number, put: string): string =>

@@ -20,6 +20,16 @@ export function isBuiltIn(kind: string): boolean {
   );
 }
 
+/** Such as a `Prometheus`. Its operator makes pods from `spec.podMetadata`, and lays `spec.containers` over its own. */
+export function isOperators({ at, kind, isPod }: Resource): boolean {
+  return !isPod && !isBuiltIn(kind) && (at.get('spec', 'podMetadata') ?? at.get('spec', 'containers')) !== undefined;
+}
+
+/** Gates on the agent's or the webhook's pods would wait for the agent itself. */
+export function isNsprobes({ at }: Resource): boolean {
+  return /^nsprobe(-webhook)?$/.test(at.get('metadata', 'labels', 'app.kubernetes.io/name')?.text ?? '');
+}
+
 /** Goes by shape, so that Lists, CronJobs and custom kinds need no table. */
 export function findResources(at: Located, owner = { kind: '', name: 'document' }): Resource[] {
   if (isSeq(at.node)) return at.items.flatMap((item) => findResources(item, owner));

@@ -22,14 +22,21 @@ type Fields = Record<string, unknown>;
  * The annotation that gives the verdict of one of a container's probes. Throws Unconvertible if there is none.
  * The container may come from a file, so its probes are not sure to have their declared type.
  */
-export function annotationFor(container: V1Container, type: Probe['type'], host?: 'localhost', mounts = new SecretMounts(container)): Annotation {
+export function annotationFor(
+  container: V1Container,
+  type: Probe['type'],
+  host?: 'localhost',
+  mounts = new SecretMounts(container),
+): Annotation {
   const probe: unknown = container[`${type}Probe`];
   if (!isFields(probe)) leave('it is not a mapping of fields');
   const { exec, ...kept } = probe;
   for (const kind of KUBELET_KINDS) if (isFields(kept[kind])) kept[kind] = aimed(kept[kind], host);
   if (exec && KUBELET_KINDS.some((kind) => kept[kind])) leave('it has two handlers');
 
-  const { fields, caveats, stricter } = exec ? fromExec(container, probe, mounts) : { fields: {}, caveats: [], stricter: [] };
+  const { fields, caveats, stricter } = exec
+    ? fromExec(container, probe, mounts)
+    : { fields: {}, caveats: [], stricter: [] };
   if (type !== 'readiness') caveats.push(`${type} acts only where the agent has liveness on`);
   // The handler comes first, and a shorter timeout takes the old one's place.
   const all = { ...(type !== 'readiness' && { type }), ...fields, ...kept, ...fields };

@@ -53,6 +53,11 @@ export class ProbeMover {
     this.#plan = planPod(pod, options.plan, reader);
   }
 
+  /** The pod's nsprobe probes, with those moved so far. */
+  get plan(): readonly PlannedProbe[] {
+    return this.#plan;
+  }
+
   /** `obstacleTo` gives a reason of the caller's own why a probe cannot move. */
   move(container: V1Container, obstacleTo?: (type: Probe['type']) => string | undefined): Map<Probe['type'], Move> {
     const moves = new Map<Probe['type'], Move>();

@@ -36,6 +36,10 @@ export class Attempt {
     context.signal.addEventListener('abort', this.#onAbort);
   }
 
+  get onReply(): AttemptContext['onReply'] {
+    return this.#context.onReply;
+  }
+
   /** Whether the agent's own delay may be what made the server give up. */
   mayHaveCaused({ kind }: Failure): boolean {
     return kind === 'hung-up' && this.#deadline.heldUpMs > SERVER_PATIENCE_MS;

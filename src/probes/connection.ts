@@ -65,3 +65,16 @@ export class StreamConnection implements Connection {
     }
   }
 }
+
+/** The same connection, with `listener` hearing all that is read from it. */
+export function overheard(connection: Connection, listener: ((chunk: Buffer) => void) | undefined): Connection {
+  if (!listener) return connection;
+  const pass = (reader: Reader, chunk: Buffer): boolean => {
+    listener(chunk);
+    return reader.onData(chunk);
+  };
+  return {
+    write: (bytes) => connection.write(bytes),
+    read: (reader) => connection.read({ onData: (chunk) => pass(reader, chunk), onEnd: () => reader.onEnd() }),
+  };
+}

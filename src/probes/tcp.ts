@@ -1,6 +1,6 @@
 import { type Attempt, proberOf } from './attempt.js';
 import { BodyScan } from './body-scan.js';
-import type { Connection, Reader } from './connection.js';
+import { type Connection, overheard, type Reader } from './connection.js';
 import { Failure, type FailureKind } from './failure.js';
 import { withOptionalTls } from './optional-tls.js';
 import type { Secrets } from './secrets.js';
@@ -13,7 +13,7 @@ export async function tcpProber(handler: TcpHandler, target: Target, secrets: Se
     if (send) connection.write(send);
     if (!wanted) return send ? 'connected and sent' : 'connected';
     attempt.waitingFor = 'the text of expect.contains';
-    await connection.read(lookingFor(wanted));
+    await overheard(connection, attempt.onReply).read(lookingFor(wanted));
     return 'the reply holds the expected text';
   };
 

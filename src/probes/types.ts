@@ -102,6 +102,8 @@ export interface AttemptContext {
   /** The total time for which the agent has been unable to react, as when it is starved of CPU. */
   readonly stalledMs: () => number;
   readonly meter: CostMeter;
+  /** Hears the app's own words, after TLS and HTTP's framing, for a person who is debugging. */
+  readonly onReply?: (piece: Buffer) => void;
 }
 
 export type Verdict =

@@ -8,7 +8,11 @@ import type { Probe } from './types.js';
 export type Placement = Pick<Probe, 'port' | 'containers' | 'secretsIn'>;
 
 /** Finds the port's number, the containers that a probe follows, and the one that holds its `files`. */
-export type Placer = (port: number | string, fields: { port: Field; container: Field }, files?: readonly string[]) => Placement;
+export type Placer = (
+  port: number | string,
+  fields: { port: Field; container: Field },
+  files?: readonly string[],
+) => Placement;
 
 /** The regular containers and the native sidecars. */
 export function longRunningContainers(spec: V1PodSpec | undefined): V1Container[] {
@@ -43,7 +47,10 @@ export function mountOver(path: string, { volumeMounts = [] }: V1Container): V1V
 function holderOf(files: readonly string[], followed: readonly V1Container[], field: Field): string {
   const mountsAll = (container: V1Container): boolean => files.every((file) => mountOver(fullPath(file), container));
   const holder = followed.length === 1 ? followed[0] : followed.find(mountsAll);
-  return holder?.name ?? field.fail(`no container mounts the probe's files beneath ${SECRETS_FOLDER}: name the one that has them`);
+  return (
+    holder?.name ??
+    field.fail(`no container mounts the probe's files beneath ${SECRETS_FOLDER}: name the one that has them`)
+  );
 }
 
 function candidatesFor(field: Field, spec: V1PodSpec | undefined): V1Container[] {

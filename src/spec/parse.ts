@@ -37,7 +37,7 @@ const hint = (names: readonly string[], text: string): [string, string][] => nam
 /** For a valid name at the wrong level, where the nearest name of that level would mislead. */
 const MISPLACED = new Map([
   ...HANDLER_KINDS.flatMap((kind) => hint(HANDLER_FIELDS[kind], `it belongs inside ${kind}`)),
-  ...hint(['host', 'port'], 'it belongs inside httpGet, tcpSocket or grpc, or a database\'s handler'),
+  ...hint(['host', 'port'], "it belongs inside httpGet, tcpSocket or grpc, or a database's handler"),
   ...hint(TLS_FIELDS, 'it belongs inside tls'),
   ...hint(['password'], 'anyone who can read the pod would see it: redis and httpGet.basicAuth take a passwordFile'),
   ...hint(EXPECT_FIELDS, 'it belongs inside expect'),
@@ -139,7 +139,11 @@ function readPort(field: Field, kind: Handler['kind']): number | string {
   const text = field.text()?.trim();
   if (!text) return DEFAULT_PORTS[kind] ?? field.fail("is required: give a number, or the name of a container's port");
   if (/[a-z]/i.test(text)) return text;
-  return field.number({ min: 1, max: 65_535, whole: true }) ?? DEFAULT_PORTS[kind] ?? field.fail('must be from 1 to 65535, not 0');
+  return (
+    field.number({ min: 1, max: 65_535, whole: true }) ??
+    DEFAULT_PORTS[kind] ??
+    field.fail('must be from 1 to 65535, not 0')
+  );
 }
 
 function checkType(probe: Probe, fields: Fields): void {

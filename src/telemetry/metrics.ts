@@ -10,6 +10,8 @@ export interface ProbeSample {
   readonly labels: { readonly namespace: string; readonly pod: string; readonly probe: string };
   readonly condition: { readonly status: string; readonly reason: string } | undefined;
   readonly counts: Readonly<Record<AttemptResult, number>>;
+  /** What its attempts have taken in all. */
+  readonly seconds: number;
   readonly invalid: boolean;
   readonly shadowOf: { readonly container: string; readonly type: string } | undefined;
   readonly disagrees: boolean;
@@ -33,6 +35,7 @@ export class Metrics {
     'reason',
   ]);
   readonly #attempts = this.#counter('probe_total', 'Attempts, by result.', ['namespace', 'pod', 'probe', 'result']);
+  readonly #seconds = this.#counter('probe_seconds_total', 'Time that attempts took.', ['namespace', 'pod', 'probe']);
   readonly #invalid = this.#gauge('invalid_probes', 'Probes that cannot run as they are written.', ['namespace']);
   readonly #stops = this.#counter('container_stops_total', 'Containers stopped by liveness probes.', ['namespace']);
   readonly #shadowStatus = this.#gauge('shadow_status', "1 if the shadow's condition is True, else 0.", [
@@ -106,13 +109,14 @@ export class Metrics {
   }
 
   render(): Promise<string> {
-    for (const metric of [this.#status, this.#attempts, this.#invalid, this.#stops]) metric.reset();
+    for (const metric of [this.#status, this.#attempts, this.#seconds, this.#invalid, this.#stops]) metric.reset();
     const samples = this.#live.probes();
     this.#setShadows(samples);
     const namespaces = new Set<string>();
-    for (const { labels, condition, counts, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
+    for (const { labels, condition, counts, seconds, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
       for (const [result, count] of Object.entries(counts)) this.#attempts.inc({ ...labels, result }, count);
+      this.#seconds.inc(labels, seconds);
       this.#invalid.inc({ namespace: labels.namespace }, Number(invalid));
       namespaces.add(labels.namespace);
     }

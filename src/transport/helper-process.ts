@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { getSystemErrorName } from 'node:util';
 import { AgentError } from '../agent-error.js';
 import { codeOf, messageOf } from '../errors.js';
-import { helperPath } from './helper-path.js';
+import { helperPath } from '../helper-path.js';
 import { type LauncherAddress, refusalIn, unreachable } from './launcher.js';
 
 export interface HelperProcess {

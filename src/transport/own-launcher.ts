@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { codeOf, messageOf } from '../errors.js';
-import { helperPath } from './helper-path.js';
+import { helperPath } from '../helper-path.js';
 import { type LauncherAddress, LauncherError, ping } from './launcher.js';
 
 /** Releases of Node.js differ in whether they pad an abstract name, so this one fills the whole address. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
 import { messageOf } from '../errors.js';
-import { missingHelper } from './helper-path.js';
+import { missingHelper } from '../helper-path.js';
 import { type HelperProcess, here, inNamespace } from './helper-process.js';
 import { Helper } from './helper.js';
 import { type LauncherAddress, ping, sendOrder } from './launcher.js';

@@ -57,7 +57,7 @@ describeCluster('database handlers', () => {
 
   it.concurrent('mysql gives the verdict of mariadb-admin ping', SLOW, async () => {
     const pod = await ServerPod.create(ns, 'mariadbd', { ready: recipe('MySQL and MariaDB') });
-    const admin = 'timeout 3 mariadb-admin --no-defaults -h 127.0.0.1';
+    const admin = 'mariadb-admin --no-defaults --connect-timeout=3 -h 127.0.0.1';
     const client = `${admin} -u probe ping`;
     const sql = (statement: string) => `mariadb --no-defaults -S /tmp/socket -u root -Ne "${statement}"`;
     const paths = '--no-defaults --basedir=$PREFIX --datadir=/tmp/db --innodb-log-file-size=4M';
@@ -111,7 +111,10 @@ describeCluster('database handlers', () => {
       await pod.agree(state, client, false);
     };
     await pod.agree('not yet started', client, false);
-    await pod.start('server', 'redis-server --bind 127.0.0.1 --dir /tmp --requirepass right --enable-debug-command yes');
+    await pod.start(
+      'server',
+      'redis-server --bind 127.0.0.1 --dir /tmp --requirepass right --enable-debug-command yes',
+    );
     await pod.agree('healthy', client, true);
     await pod.agree('a wrong password', 'redis-cli -a wrong ping | grep -q PONG', false, 'wrong');
     await pod.agree('no password', 'redis-cli ping | grep -q PONG', false, 'bare');

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { cluster, condition, containerStatus, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
+import { cluster, condition, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../cluster/index.js';
 import { recipe } from '../databases/server-pod.js';
 import { NSPROBE, nsprobe } from '../deploy/nsprobe.js';
 import { probe, reasonsOf, writesIn } from '../faults/observe.js';
@@ -19,14 +19,19 @@ describeCluster('secrets', () => {
   beforeAll(async () => {
     const server = await makeKeys();
     trusted = [await makeKeys('ec'), await makeKeys()];
-    const files = { '/key.pem': server.key, '/cert.pem': server.cert, '/ca.pem': trusted.map(({ cert }) => cert).join('') };
+    const files = {
+      '/key.pem': server.key,
+      '/cert.pem': server.cert,
+      '/ca.pem': trusted.map(({ cert }) => cert).join(''),
+    };
     [image] = await Promise.all([
       cluster.imageWith(['etcd', 'redis-cli', 'redis-server'], files),
       cluster.agent.deploy({ liveness: true }),
     ]);
   });
 
-  const shell = (pod: string, script: string) => cluster.kubectl(['exec', '-n', ns.name, pod, '--', 'sh', '-c', script]);
+  const shell = (pod: string, script: string) =>
+    cluster.kubectl(['exec', '-n', ns.name, pod, '--', 'sh', '-c', script]);
   const createSecret = (name: string, stringData: object) =>
     cluster.api.post(`${ns.path}/secrets`, { metadata: { name }, stringData });
   const volumeOf = (secretName: string) => ({ volumes: [{ name: 'secret', secret: { secretName } }] });
@@ -34,11 +39,15 @@ describeCluster('secrets', () => {
   async function rotate(name: string, pod: string, stringData: Record<string, string>, folder = '/run/nsprobe') {
     await cluster.api.patch(`${ns.path}/secrets/${name}`, { stringData });
     const [[key, value]] = Object.entries(stringData) as [[string, string]];
-    await waitFor('kubelet to update the volume', async () => {
-      // Any change of the pod has kubelet look at its volumes.
-      await cluster.api.patch(ns.podPath(pod), { metadata: { annotations: { nudge: String(Date.now()) } } });
-      return (await shell(pod, `cat ${folder}/${key}`)) === value;
-    }, { intervalMs: 500 });
+    await waitFor(
+      'kubelet to update the volume',
+      async () => {
+        // Any change of the pod has kubelet look at its volumes.
+        await cluster.api.patch(ns.podPath(pod), { metadata: { annotations: { nudge: String(Date.now()) } } });
+        return (await shell(pod, `cat ${folder}/${key}`)) === value;
+      },
+      { intervalMs: 500 },
+    );
   }
 
   async function morePasses(pod: string) {
@@ -84,7 +93,11 @@ describeCluster('secrets', () => {
 
   it('take a StatefulSet with redis-cli -a through convert, lint, apply and two rotations', async () => {
     await createSecret('redis', { password: OLD, other: 'not for nsprobe' });
-    const check = { exec: { command: ['sh', '-c', 'redis-cli -a "$PASSWORD" ping'] }, periodSeconds: 1, timeoutSeconds: 10 };
+    const check = {
+      exec: { command: ['sh', '-c', 'redis-cli -a "$PASSWORD" ping'] },
+      periodSeconds: 1,
+      timeoutSeconds: 10,
+    };
     const app = {
       image,
       command: ['sh', '-c', 'exec redis-server --bind 127.0.0.1 --dir /tmp --requirepass "$PASSWORD"'],
@@ -97,7 +110,10 @@ describeCluster('secrets', () => {
       apiVersion: 'apps/v1',
       kind: 'StatefulSet',
       metadata: { name: 'redis', namespace: ns.name },
-      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: ns.manifest('redis', { app }).spec } },
+      spec: {
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: ns.manifest('redis', { app }).spec },
+      },
     });
     const { stdout: after } = await run([process.execPath, NSPROBE, 'convert', '--liveness', '-'], { input: before });
     await run([process.execPath, NSPROBE, 'lint', '-'], { input: after });
@@ -126,10 +142,19 @@ describeCluster('secrets', () => {
       probe({ httpGet: { host: 'localhost', port: 8080, httpHeaders: [{ name: 'X-Key', valueFile }] } });
     const script = `cd /run/nsprobe; echo a >good; echo a >goes; mkfifo fifo; ln -s /etc/passwd link
       head -c 1000000 /dev/zero >huge; exec app 127.0.0.1 8080`;
-    const causes = { fifo: 'not a regular file', link: 'leaves /run/nsprobe', huge: 'over 64 KiB', none: 'does not exist' };
+    const causes = {
+      fifo: 'not a regular file',
+      link: 'leaves /run/nsprobe',
+      huge: 'over 64 KiB',
+      none: 'does not exist',
+    };
     const probes = Object.fromEntries(Object.keys(causes).map((name) => [name, header(name)]));
     await ns.createPod('files', {
-      probes: { ...probes, ready: header('good'), live: { ...header('goes'), type: 'liveness', container: 'app', startupSeconds: 60 } },
+      probes: {
+        ...probes,
+        ready: header('good'),
+        live: { ...header('goes'), type: 'liveness', container: 'app', startupSeconds: 60 },
+      },
       gates: ['ready'],
       app: { command: ['sh', '-c', script], volumeMounts: MOUNT },
       spec: { volumes: [{ name: 'secret', emptyDir: {} }] },
@@ -143,10 +168,14 @@ describeCluster('secrets', () => {
       });
     }
     await shell('files', 'rm /run/nsprobe/goes');
-    await waitFor('a Warning', async () => (await ns.events('files')).some(({ message }) => message?.includes('/goes')), {
-      timeoutMs: 180_000,
-      intervalMs: 500,
-    });
+    await waitFor(
+      'a Warning',
+      async () => (await ns.events('files')).some(({ message }) => message?.includes('/goes')),
+      {
+        timeoutMs: 180_000,
+        intervalMs: 500,
+      },
+    );
     await morePasses('files');
     const pod = await ns.pod('files');
     expect([condition(pod, 'nsprobe.io/live')?.status, containerStatus(pod)?.restartCount]).toEqual(['True', 0]);
@@ -164,14 +193,27 @@ describeCluster('secrets', () => {
       lines: { httpGet: { ...httpGet, httpHeaders: [{ name: 'X-Key', valueFile: 'lines' }] } },
       cert: { tcpSocket: httpGet, tls: { certFile: 'password', keyFile: 'password' } },
     };
-    const probes = Object.fromEntries(Object.entries(handlers).map(([name, each]) => [name, { ...each, failureThreshold: 1 }]));
-    await ns.createPod('leaky', { probes, app: { command: ['sh', '-c', echo], volumeMounts: MOUNT }, spec: volumeOf('leaky') });
+    const probes = Object.fromEntries(
+      Object.entries(handlers).map(([name, each]) => [name, { ...each, failureThreshold: 1 }]),
+    );
+    await ns.createPod('leaky', {
+      probes,
+      app: { command: ['sh', '-c', echo], volumeMounts: MOUNT },
+      spec: volumeOf('leaky'),
+    });
     for (const name of Object.keys(handlers)) {
-      await ns.waitForReason('leaky', ['lines', 'cert'].includes(name) ? 'InvalidProbe' : 'ProbeFailed', `nsprobe.io/${name}`);
+      await ns.waitForReason(
+        'leaky',
+        ['lines', 'cert'].includes(name) ? 'InvalidProbe' : 'ProbeFailed',
+        `nsprobe.io/${name}`,
+      );
     }
 
-    const inAgent = (...args: string[]) =>
-      cluster.kubectl(['exec', '-n', 'nsprobe', 'daemonset/nsprobe', '--', 'nsprobe', ...args]).catch(String);
+    const inAgent = async (...args: string[]) =>
+      cluster.node.run(
+        [await tool('kubectl'), 'exec', '-n', 'nsprobe', 'daemonset/nsprobe', '--', 'nsprobe', ...args],
+        { allowFailure: true },
+      );
     const outputs = [
       await ns.pods(),
       await cluster.api.list(`${ns.path}/events`),

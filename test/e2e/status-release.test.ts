@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import type { ProbeState } from '../../src/cli/status/run.js';
+import type { ProbeState } from '../../src/cli/status/states.js';
 import { cluster, condition, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
 import { useIdleNode } from '../deploy/idle-node.js';
-import { nsprobe } from '../deploy/nsprobe.js';
+import { NSPROBE, nsprobe } from '../deploy/nsprobe.js';
 
 const READY = 'nsprobe.io/ready';
 const probe = (port: number) => ({ httpGet: { host: 'localhost', port }, periodSeconds: 0.2, failureThreshold: 1 });
@@ -71,11 +71,67 @@ describeCluster('the commands that go through pods', () => {
         ['text', 'json'].map((format) => inNamespace('status', '-l', 'group=hostile', '-o', format)),
       );
       expect(cells(table!.stdout).slice(1)).toEqual([
-        ['hostile', 'ready', 'yes', 'False', '?', '-', 'a?[2J?b??'],
-        ['hostile', 'unanswered', 'yes', 'Unknown', '-', '-', `no verdict yet from an agent on ${idleNode}`],
+        ['hostile', 'ready', 'yes', 'False', '?', '-', `no ready agent on ${idleNode}; a?[2J?b??`],
+        [
+          'hostile',
+          'unanswered',
+          'yes',
+          'Unknown',
+          '-',
+          '-',
+          `no ready agent on ${idleNode}; no verdict yet from an agent on ${idleNode}`,
+        ],
       ]);
       expect(json!.stdout).toMatch(/^[ -~\n]+$/);
       expect((JSON.parse(json!.stdout) as { probes: ProbeState[] }).probes[0]).toMatchObject({ probe: READY, message });
+    });
+
+    it('names a node that has no ready agent and exits 1, or says that it may not look', async () => {
+      await stranded('stale', 'stale');
+      await setConditions('stale', { type: READY, status: 'True', reason: 'ProbeSucceeded' });
+      const status = async (...args: string[]) => {
+        const { stdout, ...rest } = await inNamespace('status', '-l', 'group=stale', '-o', 'json', ...args);
+        return { ...rest, ...(JSON.parse(stdout) as object) };
+      };
+      expect(await status()).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining(`no ready agent on ${idleNode}`) as string,
+        nodesWithoutAgent: [idleNode],
+        probes: [{ status: 'True', agentReady: false }],
+      });
+
+      const kubeconfig = await tenant('viewer', [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }]);
+      expect(await waitFor('the role to apply', () => status('--kubeconfig', kubeconfig))).toMatchObject({
+        code: 0,
+        stderr: expect.stringContaining('cannot tell whether each node has a ready agent') as string,
+        nodesWithoutAgent: null,
+      });
+
+      const { code, stderr } = await inNamespace('probe', 'healthy', '--kubeconfig', kubeconfig);
+      expect(code).toBe(4);
+      expect(stderr).toMatch(/kubectl -n nsprobe exec .* nsprobe probe -n status-release healthy\n.* has no gate/);
+    });
+
+    it('follows changes with --watch', async () => {
+      await stranded('watched', 'watched');
+      const watch = await cluster.node.spawn([
+        process.execPath,
+        NSPROBE,
+        'status',
+        '-n',
+        ns.name,
+        '-l',
+        'group=watched',
+        '-w',
+      ]);
+      const statuses = () => cells(watch.output()).map((row) => row[3]);
+      await waitFor('the first row', () => statuses().includes('Unknown'));
+      await setConditions('watched', { type: READY, status: 'True' });
+      await waitFor('the change', () => statuses().includes('True'));
+      await ns.deletePod('watched', 0);
+      await waitFor('the deletion', () => statuses().includes('Gone'));
+      await watch.stop();
+      expect(statuses()).toEqual(['STATUS', 'Unknown', 'True', 'Gone']);
     });
 
     it.each([
@@ -126,7 +182,7 @@ describeCluster('the commands that go through pods', () => {
     it("yields to the agent's next verdict when forced", async () => {
       expect(await release('live', '--force', '--node', cluster.node.name)).toEqual({
         code: 0,
-        stderr: '',
+        stderr: expect.stringMatching(/^Using context ".+", on the server https:\S+\n$/) as string,
         results: { broken: 'released' },
       });
       await ns.waitForReason('broken', 'ProbeFailed');
@@ -148,6 +204,37 @@ describeCluster('the commands that go through pods', () => {
 
       const { code, results } = await release('tenant', '--force', '--kubeconfig', kubeconfig);
       expect([code, results]).toEqual([4, { allowed: 'released', denied: 'failed' }]);
+    });
+
+    it('with --watch, lets a rollout finish while no agent runs, and leaves the node alone once it is back', async () => {
+      const labels = { group: 'rollout' };
+      const { metadata, spec } = ns.manifest('rollout', {
+        probes: { ready: { ...probe(8080), initialDelaySeconds: 3600 } },
+        labels,
+      });
+      const watch = await cluster.node.spawn([process.execPath, NSPROBE, 'release', '-n', ns.name, '--watch']);
+      await waitFor('its first pass', () => watch.output().includes('released'));
+      await cluster.agent.stop();
+      const template = { metadata: { ...metadata, name: undefined }, spec };
+      const deployment = {
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata: { name: 'rollout' },
+        spec: { replicas: 2, selector: { matchLabels: labels }, template },
+      };
+      await cluster.kubectl(['-n', ns.name, 'apply', '-f', '-'], JSON.stringify(deployment));
+      await cluster.kubectl(['-n', ns.name, 'rollout', 'status', 'deployment/rollout', '--timeout=120s']);
+      // It failed under an agent, after the watch began.
+      expect(await reasonOf('broken')).toBe('ProbeFailed');
+
+      await cluster.agent.deploy();
+      await ns.createPod('later', { probes: { ready: { ...probe(8080), initialDelaySeconds: 3600 } } });
+      await stranded('marker', 'marker');
+      await ns.waitForRunning('later');
+      await ns.waitForReason('marker', 'Released');
+      await watch.stop();
+      expect(watch.output()).not.toContain('later');
+      await cluster.kubectl(['-n', ns.name, 'delete', 'deployment/rollout']);
     });
 
     it('reaches pods beyond the first page', async () => {

@@ -8,6 +8,7 @@ import {
   nodeNameOption,
   outputOption,
 } from '../shared/options.js';
+import { runtimeClassesOption } from '../shared/server-options.js';
 
 const HELP = `
 It checks the capabilities, /proc, the helper, the launcher, the API server, the permissions, the node's name,
@@ -27,6 +28,7 @@ export function register(program: Command): void {
     .addOption(launcherSocketOption())
     .addOption(criSocketOption())
     .addOption(livenessOption())
+    .addOption(runtimeClassesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(async (flags: DoctorFlags) => {

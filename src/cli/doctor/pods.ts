@@ -6,21 +6,24 @@ import type { Runtime } from '../../runtime/runtime.js';
 import type { LauncherAddress } from '../../transport/launcher.js';
 import { NoProcessError } from '../../transport/locate.js';
 import { addressesOf, canonical } from '../../transport/proc-net.js';
-import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { isRunning, nameOf, startHelperIn } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 /** One pod may have ended since the list was made, which says nothing about the node. */
 const PODS_TRIED = 5;
-const PLAN = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, canStopContainers: false };
 
 export const POD_NAMESPACE = 'pod namespace';
 
-export async function examineNamespace(launcher: LauncherAddress, pods: readonly V1Pod[]): Promise<Finding> {
+export async function examineNamespace(
+  launcher: LauncherAddress,
+  pods: readonly V1Pod[],
+  unsupportedRuntimeClasses: readonly string[],
+): Promise<Finding> {
+  const plan = { unsupportedRuntimeClasses, canStopContainers: false };
   const own = await addressesOf(process.pid);
   const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
-  const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, PLAN) && !isOwn(pod));
+  const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod));
   if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
 
   const mend =

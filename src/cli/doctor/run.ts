@@ -1,4 +1,4 @@
-import type { ClusterOptions } from '../../kube/credentials.js';
+import type { ClusterOptions } from '../../kube/config/types.js';
 import { Cri } from '../../runtime/cri.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { LauncherAddress } from '../../transport/launcher.js';
@@ -13,6 +13,7 @@ import { examineCri, examineNamespace, POD_NAMESPACE } from './pods.js';
 export interface DoctorFlags extends ClusterOptions, LauncherFlags {
   readonly nodeName?: string;
   readonly liveness?: boolean;
+  readonly unsupportedRuntimeClasses: readonly string[];
   readonly output: 'text' | 'json';
 }
 
@@ -32,7 +33,7 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
     ...local.map(findingOf),
     ...findings,
     pods && local.every(({ ok }) => ok)
-      ? await examineNamespace(launcher, pods)
+      ? await examineNamespace(launcher, pods, flags.unsupportedRuntimeClasses)
       : skipped(POD_NAMESPACE, 'needs the checks above to pass'),
     await examineCri(runtimeFor(flags, launcher), pods ?? []),
   ];

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import type { Unreadable } from '../../manifests/files.js';
 import type { Finding, LintOptions } from '../../manifests/lint.js';
+import type { Warning } from '../../manifests/warnings.js';
 import { EXIT } from '../shared/exit.js';
 import { outputOption } from '../shared/options.js';
 
 const HELP = `
 Examples:
-  nsprobe lint deployment.yaml jobs/*.yaml
+  nsprobe lint deployment.yaml jobs/
   helm template my-app ./chart | nsprobe lint -
   kubectl get pods -o yaml | nsprobe lint -o json -
 
@@ -16,7 +17,7 @@ export function register(program: Command): void {
   program
     .command('lint')
     .description("check the probes in manifests by the agent's own rules, with no cluster")
-    .argument('<file...>', 'YAML or JSON manifests; - is standard input')
+    .argument('<file...>', 'YAML or JSON manifests, or folders of them; - is standard input')
     .option('--allow-ungated', 'accept a readiness probe with no gate, as when trying one out or injecting gates')
     .addOption(outputOption())
     .addHelpText('after', HELP)
@@ -24,15 +25,17 @@ export function register(program: Command): void {
 }
 
 async function lint(paths: string[], options: LintOptions & { output?: string }): Promise<void> {
-  const { describePlace, fileName, withManifest } = await import('../../manifests/files.js');
+  const { describePlace, describeWarning, expandFolders, fileName, withManifest } =
+    await import('../../manifests/files.js');
   const { lintManifest } = await import('../../manifests/lint.js');
   const report = {
     podTemplates: 0,
     probes: 0,
     findings: [] as (Finding & { file: string })[],
+    warnings: [] as (Warning & { file: string })[],
     errors: [] as Unreadable[],
   };
-  for (const path of paths) {
+  for (const path of await expandFolders(paths)) {
     const read = await withManifest(path, ({ text }) => lintManifest(text, options));
     if (!('result' in read)) {
       report.errors.push(read);
@@ -41,6 +44,7 @@ async function lint(paths: string[], options: LintOptions & { output?: string })
     report.podTemplates += read.result.podTemplates;
     report.probes += read.result.probes;
     for (const finding of read.result.findings) report.findings.push({ file: fileName(path), ...finding });
+    for (const warning of read.result.warnings) report.warnings.push({ file: fileName(path), ...warning });
   }
 
   const { podTemplates, probes, findings, errors } = report;
@@ -50,6 +54,7 @@ async function lint(paths: string[], options: LintOptions & { output?: string })
     for (const { object, key, reason, message, ...place } of findings) {
       console.log(describePlace({ ...place, message: `${object} ${key}: ${reason}: ${message}` }));
     }
+    for (const warning of report.warnings) console.error(describeWarning(warning.file, warning));
     for (const error of errors) console.error(describePlace(error));
     const unread = errors.length > 0 ? `, unreadable files: ${errors.length}` : '';
     console.log(`pod templates: ${podTemplates}, probes: ${probes}, findings: ${findings.length}${unread}`);

@@ -6,6 +6,7 @@ import {
   nodeNameOption,
   outputOption,
 } from '../shared/options.js';
+import { runtimeClassesOption } from '../shared/server-options.js';
 import type { ProbeFlags } from './subject.js';
 
 const HELP = `
@@ -14,7 +15,7 @@ thresholds. No condition is written, and no container is stopped. CONNECT is the
 
 Examples:
   kubectl -n nsprobe exec AGENT_POD -- nsprobe probe -n shop web-0
-  sudo nsprobe probe -n shop web-0 --name ready -o json
+  sudo nsprobe probe -n shop web-0 --name ready --show-reply
   sudo nsprobe probe -n shop web-0 --probe 'tcpSocket: {host: localhost, port: 6379}'
   sudo nsprobe probe --pid 4242 --probe 'httpGet: {host: localhost, port: 8080, path: /healthz}'
   sudo nsprobe probe --netns blue --probe - < probe.yaml
@@ -45,6 +46,8 @@ export function register(program: Command): void {
   addClusterOptions(addNamespaceOptions(command))
     .addOption(nodeNameOption())
     .addOption(launcherSocketOption())
+    .addOption(runtimeClassesOption())
+    .option('--show-reply', 'print the start of each reply')
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(async (pod: string | undefined, flags: ProbeFlags) => {

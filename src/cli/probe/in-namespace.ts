@@ -28,7 +28,12 @@ export async function enterNamespace(flags: ProbeFlags, text: string): Promise<S
     const addresses = (await addressesOf(helper.pid)).filter(isRoutable);
     const parsed = parseStandalone(text, addresses);
     if ('problem' in parsed) throw new CliError(EXIT.usage, `${GIVEN}: ${parsed.problem.message}`);
-    return { helper, addresses, probes: [{ key: GIVEN, probe: parsed.probe }], read: (_, file) => readBeside(flags, file) };
+    return {
+      helper,
+      addresses,
+      probes: [{ key: GIVEN, probe: parsed.probe }],
+      read: (_, file) => readBeside(flags, file),
+    };
   } catch (error) {
     helper.stop();
     throw error;
@@ -54,7 +59,8 @@ async function askLauncher(flags: ProbeFlags): Promise<Helper> {
 
 async function readBeside(flags: ProbeFlags, path: string): Promise<Buffer> {
   const entrance = await entranceOf(flags);
-  if (!entrance) throw new CliError(EXIT.usage, "a probe that reads a file needs a pod, or --pid of a container's process");
+  if (!entrance)
+    throw new CliError(EXIT.usage, "a probe that reads a file needs a pod, or --pid of a container's process");
   const scanner = { firstProcessOf: () => Promise.resolve({ ...entrance, isInit: false }) };
   return new PodFiles(scanner, launcherFor(flags), systemClock).read(entrance.containerId, path);
 }

@@ -7,7 +7,7 @@ import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
 import { PodFiles } from '../../transport/pod-files.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
-import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../spec/plan.js';
+import { planPod } from '../../spec/plan.js';
 import { listOf, quote } from '../../spec/problem.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
@@ -18,39 +18,55 @@ import { requirePrivileges } from '../shared/prerequisites.js';
 import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
-/** Nothing is stopped here, so a liveness probe can be tried on any node. */
-const PLAN: PlanOptions = { unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, canStopContainers: true };
-
 /** Enters a pod on this node, to run `text` or else the pod's own probes. */
 export function enterPod(name: string, flags: ProbeFlags, text: string | undefined): Promise<Subject> {
+  // Nothing is stopped here, so a liveness probe can be tried on any node.
+  const plan: PlanOptions = { unsupportedRuntimeClasses: flags.unsupportedRuntimeClasses, canStopContainers: true };
   return withCluster(flags, async (client) => {
     const pod = await findPod(client, name.replace(/^pods?\//, ''), flags);
     const refused = (why: string): CliError => new CliError(EXIT.refused, `cannot probe pod ${nameOf(pod)}: ${why}`);
-    const unsupported = unsupportedPod(pod, PLAN);
+    const unsupported = unsupportedPod(pod, plan);
     if (unsupported) throw refused(unsupported.message);
     const unreachable = (why: string): CliError => new CliError(EXIT.unreachable, `pod ${nameOf(pod)} ${why}`);
     if (!isRunning(pod)) throw unreachable('has no running container or no IP: see kubectl describe pod');
     const node = pod.spec?.nodeName ?? '';
-    const mend = `run this on ${node}, or in the agent's pod there`;
+    const mend = howToProbe(pod);
     if (flags.nodeName && flags.nodeName !== node) throw unreachable(`is not on node ${flags.nodeName}: ${mend}`);
 
     const addresses = podIPsOf(pod);
-    const probes = text === undefined ? ownProbes(pod, addresses, flags.name) : givenProbe(pod, addresses, text);
-    await requirePrivileges(flags);
-    const [launcher, neighbours] = [launcherFor(flags), await podsOnNode(client, node)];
-    const helper = await startHelperIn(launcher, pod, neighbours).catch(
-      (error: unknown) => {
-        if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
-        if (error instanceof ForeignNetworkError) throw refused(error.message);
-        throw unreachable(`cannot be entered: ${messageOf(error)}`);
-      },
-    );
+    const probes =
+      text === undefined
+        ? ownProbes(pod, { ...plan, podIPs: addresses }, flags.name)
+        : givenProbe(pod, addresses, text);
+    const neighbours = await requirePrivileges(flags)
+      .then(() => podsOnNode(client, node))
+      .catch((error: unknown) => {
+        if (!(error instanceof CliError && error.exitCode === EXIT.refused)) throw error;
+        throw refused(`${mend}\nHere: ${error.message}`);
+      });
+    const launcher = launcherFor(flags);
+    const helper = await startHelperIn(launcher, pod, neighbours).catch((error: unknown) => {
+      if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
+      if (error instanceof ForeignNetworkError) throw refused(error.message);
+      throw unreachable(`cannot be entered: ${messageOf(error)}`);
+    });
     const files = new PodFiles(scannerFor([pod, ...neighbours]), launcher, systemClock);
     const { containers } = viewOf(pod, instantOn(systemClock));
     const read: Subject['read'] = ({ secretsIn }, path) =>
       files.read(containers.find(({ name }) => name === secretsIn)?.id ?? '', path);
     return { helper, addresses, probes, read };
   });
+}
+
+function howToProbe({ metadata, spec }: V1Pod): string {
+  const [namespace = '', name = '', node = ''] = [metadata?.namespace, metadata?.name, spec?.nodeName];
+  const agent = `kubectl -n nsprobe get pod -o name -l app.kubernetes.io/name=nsprobe --field-selector spec.nodeName=${node}`;
+  return [
+    `run this on ${node}, or in the agent's pod there:`,
+    `  kubectl -n nsprobe exec $(${agent}) -- nsprobe probe -n ${namespace} ${name}`,
+    'Or try an annotation that has no gate, and so only reports, and read its result with nsprobe status:',
+    `  kubectl -n ${namespace} annotate pod ${name} ${PREFIX}try='httpGet: {host: localhost, port: 8080}'`,
+  ].join('\n');
 }
 
 /** By a list, because the agent's account may not get a pod. */
@@ -78,8 +94,8 @@ function checked(kind: string, name: string): string {
   throw new CliError(EXIT.usage, `${quote(name)} is not a ${kind} name: see kubectl get ${kind}s`);
 }
 
-function ownProbes(pod: V1Pod, podIPs: readonly string[], name: string | undefined): Subject['probes'] {
-  const all = planPod(pod, { ...PLAN, podIPs });
+function ownProbes(pod: V1Pod, plan: PlanOptions, name: string | undefined): Subject['probes'] {
+  const all = planPod(pod, plan);
   if (all.length === 0) throw new CliError(EXIT.usage, `pod ${nameOf(pod)} has no probe: give one with ${GIVEN}`);
   if (name === undefined) return all;
   const chosen = all.filter(({ key }) => key === name || key === PREFIX + name);

@@ -6,6 +6,7 @@ import { contextOfItsOwn } from '../../probes/context.js';
 import { Misconfigured } from '../../probes/failure.js';
 import { surveyOf } from '../../transport/proc-net.js';
 import type { Probe, Problem } from '../../spec/types.js';
+import { ReplyStart } from './reply.js';
 import type { Subject } from './subject.js';
 
 export interface Result {
@@ -18,16 +19,19 @@ export interface Result {
   readonly connectMs: number | null;
   readonly totalMs: number | null;
   readonly cause: string;
+  /** Only with --show-reply. */
+  readonly reply?: string;
 }
 
 const NOT_RUN = { handler: null, address: null, connectMs: null, totalMs: null };
 
 /** One result for each address. The attempts run one after another, so that none is in another's timings. */
-export async function measureAll(subject: Subject): Promise<Result[]> {
+export async function measureAll(subject: Subject, showsReply = false): Promise<Result[]> {
   const results: Result[] = [];
   for (const { key, probe, problem } of subject.probes) {
     if (problem) results.push({ probe: key, ...NOT_RUN, status: problem.reason, cause: problem.message });
-    for (const each of probe ? byFamily(probe) : []) results.push(await measure(key, each, subject).catch(asInvalid(key)));
+    for (const each of probe ? byFamily(probe) : [])
+      results.push(await measure(key, each, subject, showsReply).catch(asInvalid(key)));
   }
   return results;
 }
@@ -44,7 +48,7 @@ function byFamily(probe: Probe): Probe[] {
   return (['IPv4', 'IPv6'] as const).map((ipFamily) => ({ ...probe, ipFamily }));
 }
 
-async function measure(key: string, probe: Probe, subject: Subject): Promise<Result> {
+async function measure(key: string, probe: Probe, subject: Subject, showsReply: boolean): Promise<Result> {
   const { helper, addresses } = subject;
   const prober = await proberFor(probe, addresses, (path) => subject.read(probe, path));
   const began = performance.now();
@@ -59,7 +63,9 @@ async function measure(key: string, probe: Probe, subject: Subject): Promise<Res
     dial: (...request) => timed(helper.dial(...request)),
     knock: (...request) => timed(helper.knock(...request)),
   };
-  const verdict = await prober(contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock));
+  const reply = new ReplyStart(probe);
+  const context = contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock);
+  const verdict = await prober({ ...context, onReply: reply.add });
   const totalMs = elapsedMs();
   const survey = !verdict.ok && verdict.kind === 'refused' ? await surveyOf(helper.pid) : undefined;
   return {
@@ -70,5 +76,6 @@ async function measure(key: string, probe: Probe, subject: Subject): Promise<Res
     connectMs,
     totalMs,
     cause: survey ? `${verdict.detail}; ${diagnose(verdict.endpoint, survey)}` : verdict.detail,
+    ...(showsReply && { reply: reply.text }),
   };
 }

@@ -21,15 +21,24 @@ const COLUMNS: readonly Column<Result>[] = [
 export async function runProbes(pod: string | undefined, flags: ProbeFlags): Promise<number> {
   const subject = await enter(pod, flags);
   try {
-    const results = await measureAll(subject);
+    const results = await measureAll(subject, flags.showReply);
     const ok = results.every(({ status }) => status === 'ProbeSucceeded');
-    process.stdout.write(`${flags.output === 'json' ? formatJson({ ok, results }) : formatTable(COLUMNS, results)}\n`);
+    process.stdout.write(
+      `${flags.output === 'json' ? formatJson({ ok, results }) : formatTable(COLUMNS, results) + results.map(describeReply).join('')}\n`,
+    );
     return ok ? EXIT.ok : EXIT.unhealthy;
   } catch (error) {
     throw error instanceof AgentError ? new CliError(EXIT.unreachable, `no verdict: ${error.message}`) : error;
   } finally {
     subject.helper.stop();
   }
+}
+
+/** Each line is marked, so that none can pass for our own output. */
+function describeReply({ probe, address, reply }: Result): string {
+  if (reply === undefined) return '';
+  const lines = reply ? reply.trimEnd().replace(/^/gm, '| ') : '(nothing was read)';
+  return `\n\nThe reply to ${probe} at ${address ?? ''}:\n${lines}`;
 }
 
 async function enter(pod: string | undefined, flags: ProbeFlags): Promise<Subject> {

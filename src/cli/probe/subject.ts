@@ -1,4 +1,4 @@
-import type { ClusterOptions } from '../../kube/credentials.js';
+import type { ClusterOptions } from '../../kube/config/types.js';
 import type { Helper } from '../../transport/helper.js';
 import type { PlannedProbe, Probe } from '../../spec/types.js';
 
@@ -11,6 +11,8 @@ export interface ProbeFlags extends ClusterOptions {
   readonly allNamespaces?: boolean;
   readonly nodeName?: string;
   readonly launcherSocket?: string;
+  readonly showReply?: boolean;
+  readonly unsupportedRuntimeClasses: readonly string[];
   readonly output: 'text' | 'json';
 }
 

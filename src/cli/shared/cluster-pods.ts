@@ -2,7 +2,7 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import { messageOf } from '../../errors.js';
 import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
 import type { Condition } from '../../kube/conditions.js';
-import type { ClusterOptions } from '../../kube/credentials.js';
+import type { ClusterOptions } from '../../kube/config/types.js';
 import { printable } from '../../printable.js';
 import { quote } from '../../spec/problem.js';
 import { PREFIX } from '../../spec/types.js';
@@ -36,17 +36,23 @@ export function apiFailure(error: unknown, client: ApiClient): CliError {
   return new CliError(error.status === 401 || error.status === 403 ? EXIT.refused : EXIT.unreachable, message);
 }
 
-/** Yields the pods that have not finished, a page at a time, so that a large cluster is never held whole. */
-export async function* listPods(client: ApiClient, scope: Scope): AsyncGenerator<V1Pod> {
+/** The API's path for the pods in scope that have not finished. */
+export function pathOf(client: ApiClient, scope: Scope): string {
   const namespace = scope.allNamespaces ? undefined : checked('namespace', scope.namespace ?? client.namespace);
   const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
   const fields = ['status.phase!=Succeeded', 'status.phase!=Failed'];
   if (scope.node !== undefined) fields.push(`spec.nodeName=${checked('node', scope.node)}`);
-  const query = new URLSearchParams({ limit: String(scope.chunkSize), fieldSelector: fields.join(',') });
+  const query = new URLSearchParams({ fieldSelector: fields.join(',') });
   if (scope.selector !== undefined) query.set('labelSelector', scope.selector);
+  return `${path}?${query.toString()}`;
+}
 
+/** Yields the pods a page at a time, so that a large cluster is never held whole. */
+export async function* listPods(client: ApiClient, scope: Scope): AsyncGenerator<V1Pod> {
+  const path = pathOf(client, scope);
+  const query = new URLSearchParams({ limit: String(scope.chunkSize) });
   for (;;) {
-    const page = await client.request<V1PodList>('GET', `${path}?${query.toString()}`).catch((error: unknown) => {
+    const page = await client.request<V1PodList>('GET', `${path}&${query.toString()}`).catch((error: unknown) => {
       throw apiFailure(error, client);
     });
     yield* page.items;
@@ -75,6 +81,10 @@ export type FoundCondition = Partial<Omit<Condition, 'status'>> & { readonly typ
 
 export function conditionsOf(pod: V1Pod): readonly FoundCondition[] {
   return (pod.status?.conditions ?? []) as unknown as FoundCondition[];
+}
+
+export function isTrue(pod: V1Pod, type: string): boolean {
+  return conditionsOf(pod).find((condition) => condition.type === type)?.status === 'True';
 }
 
 /** An unset shell variable or a stray comma must not widen what a command acts on. */

@@ -1,5 +1,5 @@
 import type { ApiClient } from '../../kube/client.js';
-import type { ClusterOptions } from '../../kube/credentials.js';
+import type { ClusterOptions } from '../../kube/config/types.js';
 import { CliError, EXIT } from './exit.js';
 import type { LauncherFlags } from './launcher.js';
 

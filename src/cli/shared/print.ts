@@ -2,22 +2,37 @@ import { printable } from '../../printable.js';
 
 export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | null];
 
-/** Cells come from pods, so nothing in them may move the cursor or start a line. */
-export function formatTable<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string {
+/** Cells come from pods, so nothing in them may move the cursor or start a line. `widths` only grow. */
+export function formatTable<Row>(columns: readonly Column<Row>[], rows: readonly Row[], widths: number[] = []): string {
   const lines = [
     columns.map(([heading]) => heading),
     ...rows.map((row) => columns.map(([, cell]) => printable(cell(row) || '-'))),
   ];
-  const widths = columns.map((_, index) => lines.reduce((max, line) => Math.max(max, line[index]?.length ?? 0), 0));
+  for (const line of lines) {
+    for (const [index, cell] of line.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length);
+  }
   const pad = (cell: string, index: number): string =>
     cell.padEnd(index < widths.length - 1 ? (widths[index] ?? 0) : 0);
   return lines.map((line) => line.map(pad).join('   ')).join('\n');
 }
 
+/** Returns a function that prints more rows of one table, or in JSON a line for each. */
+export function rowPrinter<Row>(
+  output: string | undefined,
+): (columns: readonly Column<Row>[], rows: readonly Row[]) => void {
+  const widths: number[] = [];
+  return (columns, rows) => {
+    if (rows.length === 0) return;
+    const hasHeading = widths.length > 0;
+    if (output === 'json') console.log(rows.map((row) => formatJson(row, 0)).join('\n'));
+    else console.log(formatTable(columns, rows, widths).replace(hasHeading ? /^.*\n/ : '', ''));
+  };
+}
+
 /** JSON.stringify leaves C1 controls and direction overrides as they are. Escaping them loses nothing. */
-export function formatJson(value: unknown): string {
+export function formatJson(value: unknown, indent = 2): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(value, null, 2).replace(/[\u007f-\uffff]/g, escape);
+  return JSON.stringify(value, null, indent).replace(/[\u007f-\uffff]/g, escape);
 }
 
 /** In the largest unit that gives at least 2, as kubectl's ages do. */

@@ -1,4 +1,4 @@
-// The flags that the agent and the webhook share.
+// The flags that the agent shares with the webhook, and with the commands that act as it does.
 import { InvalidArgumentError, Option } from 'commander';
 import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';

@@ -1,5 +1,6 @@
-import type { Command } from 'commander';
-import type { ClusterOptions } from '../../kube/credentials.js';
+import { type Command, Option } from 'commander';
+import type { ApiClient } from '../../kube/client.js';
+import type { ClusterOptions } from '../../kube/config/types.js';
 import { addScopeOptions } from '../shared/scope-options.js';
 import type { StatusOptions } from './run.js';
 
@@ -10,19 +11,30 @@ Examples:
   nsprobe status -n shop -l app=web
   nsprobe status -A --node worker-3
   nsprobe status -A --shadow
+  nsprobe status -n shop --watch
   nsprobe status -A -o json | jq '.probes[] | select(.status != "True")'
 
-Exit codes: 0 every probe is True, 1 some probe is not, 2 wrong flags or kubeconfig,
-3 the API server cannot be reached, 4 not allowed to list pods. No shadow's verdict changes the exit code.`;
+Exit codes: 0 every probe is True, 1 some probe is not or its node has no ready agent, 2 wrong flags or
+kubeconfig, 3 the API server cannot be reached, 4 not allowed to list pods.
+No shadow's verdict changes the exit code.`;
 
 export function register(program: Command): void {
   addScopeOptions(program.command('status'))
     .description("list pods' probes with their state, age and message")
     .option('--shadow', "list shadows instead, with kubelet's verdict beside each")
+    .addOption(new Option('-w, --watch', 'go on, and print each change').conflicts('shadow'))
     .addHelpText('after', HELP)
     .action(async (options: StatusOptions & ClusterOptions) => {
       const { withCluster } = await import('../shared/cluster-pods.js');
-      const show = options.shadow ? (await import('./shadows.js')).showShadows : (await import('./run.js')).showStatus;
+      const show = await viewFor(options);
       process.exitCode = await withCluster(options, (client) => show(client, options));
     });
+}
+
+async function viewFor({
+  shadow,
+  watch,
+}: StatusOptions): Promise<(client: ApiClient, options: StatusOptions) => Promise<number>> {
+  if (shadow) return (await import('./shadows.js')).showShadows;
+  return watch ? (await import('./watch.js')).watchStatus : (await import('./run.js')).showStatus;
 }

@@ -8,7 +8,9 @@ const SECONDS_IN: Partial<Record<string, number>> = { ms: 0.001, s: 1, m: 60 };
 export function translateGrpcHealthProbe(call: Call): Translation {
   expectOutput(call);
   // Go's flags take one dash or two, and its switches may be given as -name=true.
-  const doubled = call.args.map((arg) => arg.replace(/^-(?!-)/, '--').replace(/^(--(?:tls|tls-no-verify|v))=true$/, '$1'));
+  const doubled = call.args.map((arg) =>
+    arg.replace(/^-(?!-)/, '--').replace(/^(--(?:tls|tls-no-verify|v))=true$/, '$1'),
+  );
   const flags = readFlags('grpc_health_probe', doubled, FLAGS);
   const [, name, port] = /^(.*):(\d+)$/.exec(flags.last('addr') ?? '') ?? [];
   if (!port || flags.operands.length > 0) leave('grpc_health_probe is not given a plain -addr=HOST:PORT');

@@ -59,7 +59,10 @@ export function translateWget({ args, wanted }: Call, environment: Environment):
   if (wanted) caveats.push(FIRST_BYTES);
   const httpGet = request('wget', flags, flags.has('no-check-certificate'), environment);
   if (flags.has('user') || flags.has('password')) {
-    httpGet.basicAuth = { username: flags.last('user'), passwordFile: environment.fileFor(flags.last('password') ?? '') };
+    httpGet.basicAuth = {
+      username: flags.last('user'),
+      passwordFile: environment.fileFor(flags.last('password') ?? ''),
+    };
   }
   const expect = { status: ['200-299'], ...(wanted && { contains: wanted }) };
   return { fields: { httpGet, expect }, timeout: seconds(flags.last('timeout')), caveats };
@@ -69,7 +72,12 @@ function checkOutput(file = '-'): void {
   if (!['-', '/dev/null', '/dev/stdout'].includes(file)) leave('it saves the reply to a file');
 }
 
-function request(program: string, flags: Flags, skipsVerification: boolean, environment: Environment): Record<string, unknown> {
+function request(
+  program: string,
+  flags: Flags,
+  skipsVerification: boolean,
+  environment: Environment,
+): Record<string, unknown> {
   if (flags.operands.length !== 1) leave(`${program} is not given exactly one URL`);
   const url = flags.operands[0] ?? '';
   environment.requireKnown(url.replace(POD_IP, ''));

@@ -34,7 +34,11 @@ const QUERY_CLIENTS = [
 ];
 
 /** Throws Unconvertible unless the command is one whose verdict an annotation can give. */
-export function translateCommand(command: readonly string[], container: V1Container, mounts: SecretMounts): Translation {
+export function translateCommand(
+  command: readonly string[],
+  container: V1Container,
+  mounts: SecretMounts,
+): Translation {
   const environment = new Environment(container, mounts);
   try {
     withoutMarks(withinLimit(command.join(' ')));
@@ -50,7 +54,8 @@ export function translateCommand(command: readonly string[], container: V1Contai
 function translateCall(call: Call, environment: Environment): Translation {
   const client = CLIENTS.find(({ name }) => name.test(call.program));
   // Only the first word: a whole command line in one string may hold a secret.
-  if (!client) leave(`it runs ${quote(programName(call.program.split(/[\s=]/)[0]))}, not a plain call of a known client`);
+  if (!client)
+    leave(`it runs ${quote(programName(call.program.split(/[\s=]/)[0]))}, not a plain call of a known client`);
   if (call.input !== undefined && client.handler !== 'tcpSocket') leave(`it pipes text into ${call.program}`);
 
   const { fields, timeout, caveats, stricter = [] } = client.translate(call, environment);

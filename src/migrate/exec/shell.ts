@@ -100,7 +100,8 @@ function withoutRedirections(tokens: string[], isLast: boolean, isBash: boolean)
 
 function devTcpIn(tokens: string[], environment: Environment): Call | undefined {
   const [lead, path = ''] = [tokens.slice(0, -1).join(' '), tokens.at(-1)];
-  if (!/^((:|true|exec) )?\d?(<>|[<>])$|^echo >$|^cat < \/dev\/null >$/.test(lead) || isOperator(path)) return undefined;
+  if (!/^((:|true|exec) )?\d?(<>|[<>])$|^echo >$|^cat < \/dev\/null >$/.test(lead) || isOperator(path))
+    return undefined;
   const [, host, port] = /^\/dev\/tcp\/([^/]+)\/([^/]+)$/.exec(expandWord(path, environment)) ?? [];
   const input = lead.startsWith('echo') ? '\n' : undefined;
   return host && port ? { program: DEV_TCP, args: [host, port], input } : undefined;

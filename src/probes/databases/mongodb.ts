@@ -1,7 +1,7 @@
 // The `hello` command, with which every driver begins. It needs no login.
 import { deserialize, type Document, serialize } from 'bson';
-import { proberOf } from '../attempt.js';
-import type { Connection } from '../connection.js';
+import { type Attempt, proberOf } from '../attempt.js';
+import { type Connection, overheard } from '../connection.js';
 import { Failure } from '../failure.js';
 import { withOptionalTls } from '../optional-tls.js';
 import type { Secrets } from '../secrets.js';
@@ -28,10 +28,10 @@ const HELLO = messageOf('hello');
 const IS_MASTER = messageOf('isMaster');
 
 export async function mongodbProber({ role, tls }: MongodbHandler, target: Target, secrets: Secrets): Promise<Prober> {
-  const greet = (connection: Connection): Promise<string> => {
+  const greet = (connection: Connection, attempt: Attempt): Promise<string> => {
     let mayBeOld = true;
     connection.write(HELLO);
-    return readMessages(connection, FRAMING, (message) => {
+    return readMessages(overheard(connection, attempt.onReply), FRAMING, (message) => {
       const reply = documentIn(message);
       if (reply['code'] !== COMMAND_NOT_FOUND || !mayBeOld) return judge(reply, role);
       mayBeOld = false;

@@ -1,6 +1,7 @@
 // What `mysqladmin ping` does: it logs in, and passes even if the server refuses it, since the server has answered.
 // A server blocks a host whose handshakes are cut short, so this one is taken to its end, with an empty password.
 import { proberOf } from '../attempt.js';
+import { overheard } from '../connection.js';
 import type { MysqlHandler, Prober, Target } from '../types.js';
 import { type Framing, notSpeaking, readMessages } from './messages.js';
 
@@ -36,7 +37,7 @@ export function mysqlProber({ user }: MysqlHandler, target: Target): Prober {
   return proberOf(target, async (attempt) => {
     const connection = await attempt.connect();
     let count = 0;
-    return readMessages(connection, FRAMING, (packet) => {
+    return readMessages(overheard(connection, attempt.onReply), FRAMING, (packet) => {
       const [sequence, body] = [packet.readUInt8(3), packet.subarray(HEADER_BYTES)];
       const isFirst = ++count === 1;
       if (body[0] === PACKET.error && body[1] !== undefined && body[2] !== undefined) return refusalIn(body);

@@ -1,6 +1,6 @@
 // What pg_isready does: it begins to log in, and any answer passes but "cannot connect now".
 import { type Attempt, proberOf } from '../attempt.js';
-import type { Connection } from '../connection.js';
+import { type Connection, overheard } from '../connection.js';
 import { Failure } from '../failure.js';
 import type { PostgresHandler, Prober, Target } from '../types.js';
 import { type Framing, notSpeaking, readMessages } from './messages.js';
@@ -35,7 +35,8 @@ export function postgresProber({ user, database }: PostgresHandler, target: Targ
 
   return proberOf(target, async (attempt) => {
     const answer =
-      (triesTls && (await beginOverTls(attempt, startup, target))) || (await begin(await attempt.connect(), startup));
+      (triesTls && (await beginOverTls(attempt, startup, target))) ||
+      (await begin(await attempt.connect(), attempt, startup));
     if (answer === CANNOT_CONNECT_NOW) {
       throw new Failure('PostgreSQL is rejecting connections: it is starting, recovering or shutting down');
     }
@@ -45,10 +46,10 @@ export function postgresProber({ user, database }: PostgresHandler, target: Targ
 }
 
 /** Gives an error's SQLSTATE, or how far the login came. */
-function begin(connection: Connection, startup: Buffer): Promise<string> {
+function begin(connection: Connection, attempt: Attempt, startup: Buffer): Promise<string> {
   let isAuthenticated = false;
   connection.write(startup);
-  return readMessages(connection, FRAMING, (message) => {
+  return readMessages(overheard(connection, attempt.onReply), FRAMING, (message) => {
     const [type, body] = [message.toString('latin1', 0, 1), message.subarray(5)];
     if (type === 'E') return sqlStateIn(body);
     if (type === 'R' && body.length >= 4) {
@@ -76,9 +77,9 @@ async function beginOverTls(attempt: Attempt, startup: Buffer, { hostname }: Tar
   try {
     plain.write(SSL_REQUEST);
     const choice = await readMessages(plain, { ...FRAMING, lengthOf: () => 1 }, (byte) => byte.toString());
-    if (choice === 'N') return await begin(plain, startup);
+    if (choice === 'N') return await begin(plain, attempt, startup);
     if (choice !== 'S') return undefined;
-    return await overTls(plain, attempt, { hostname, lingers: true }, (secure) => begin(secure, startup));
+    return await overTls(plain, attempt, { hostname, lingers: true }, (secure) => begin(secure, attempt, startup));
   } catch (error) {
     if (error instanceof Failure && error.kind !== 'timeout') return undefined;
     throw error;

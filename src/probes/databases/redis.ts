@@ -1,6 +1,6 @@
 // PING, after AUTH if there is a password. Valkey and KeyDB speak the same protocol.
-import { proberOf } from '../attempt.js';
-import type { Connection } from '../connection.js';
+import { type Attempt, proberOf } from '../attempt.js';
+import { type Connection, overheard } from '../connection.js';
 import { Failure } from '../failure.js';
 import { secretIn, type Secrets } from '../secrets.js';
 import { withOptionalTls } from '../optional-tls.js';
@@ -41,10 +41,10 @@ export async function redisProber(handler: RedisHandler, target: Target, secrets
   const auth = password.length > 0 || username !== undefined ? [commandOf('AUTH', ...user, password)] : [];
   const request = Buffer.concat([...auth, commandOf('PING')]);
 
-  const ping = (connection: Connection): Promise<string> => {
+  const ping = (connection: Connection, attempt: Attempt): Promise<string> => {
     let repliesDue = auth.length + 1;
     connection.write(request);
-    return readMessages(connection, FRAMING, (line) => {
+    return readMessages(overheard(connection, attempt.onReply), FRAMING, (line) => {
       const reply = line.toString('latin1').trimEnd();
       const [, cause] = [...CAUSES].find(([start]) => reply.startsWith(`-${start}`)) ?? [];
       if (cause) throw new Failure(`Redis ${cause}`);

@@ -28,7 +28,9 @@ export async function grpcProber({ service, tls }: GrpcHandler, target: Target, 
 
   return proberOf(target, async (attempt) => {
     try {
-      const status = servingStatus(await run(attempt));
+      const reply = await run(attempt);
+      attempt.onReply?.(Buffer.from(reply));
+      const status = servingStatus(reply);
       if (status !== 'SERVING') throw new Failure(`gRPC health is ${status}`);
       return 'gRPC health is SERVING';
     } catch (error) {

@@ -45,6 +45,7 @@ export class HttpReply implements ReplyListener {
   }
 
   onHead({ status, location, length = 0 }: Head): boolean {
+    this.#attempt.onReply?.(Buffer.from(`HTTP ${status}${location ? `, Location: ${location}` : ''}\n`));
     if (location && REDIRECTS.has(status) && !this.#isListed(status)) this.#redirect = this.#request.redirect(location);
     this.#status = status;
     this.#attempt.waitingFor = "the end of the reply's body";
@@ -54,6 +55,7 @@ export class HttpReply implements ReplyListener {
   }
 
   onData(chunk: Buffer): boolean {
+    this.#attempt.onReply?.(chunk);
     this.#body.add(chunk);
     return !this.#body.full;
   }

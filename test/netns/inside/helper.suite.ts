@@ -4,7 +4,7 @@ import { closeSync, openSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { helperPath } from '../../../src/transport/helper-path.js';
+import { helperPath } from '../../../src/helper-path.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
 import {
   descriptorsOf,

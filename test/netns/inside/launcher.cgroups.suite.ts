@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { systemClock } from '../../../src/clock.js';
 import { ExitWatch } from '../../../src/transport/exit-watch.js';
-import { helperPath } from '../../../src/transport/helper-path.js';
+import { helperPath } from '../../../src/helper-path.js';
 import { type Entrance, throughLauncher } from '../../../src/transport/helper-process.js';
 import { Helper, helperCount } from '../../../src/transport/helper.js';
 import { ping, sendOrder } from '../../../src/transport/launcher.js';

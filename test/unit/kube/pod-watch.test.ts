@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { watchPods } from '../../../src/kube/pod-watch.js';
+import { podsOfNode, watchPods } from '../../../src/kube/pod-watch.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { type Call, FakeServer, refusal, retryAfter, timesOf, useLongestDelays } from './fake-server.js';
 
@@ -31,7 +31,7 @@ async function start(answers: Partial<Record<ReturnType<typeof kindOf>, (call: C
   const controller = new AbortController();
   const done = watchPods({
     client: server,
-    nodeName: 'node',
+    path: podsOfNode('node'),
     clock,
     signal: controller.signal,
     listener: {

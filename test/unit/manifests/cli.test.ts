@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -42,7 +42,9 @@ async function nsprobe(args: string[], stdin = '') {
 describe('lint', () => {
   it('exits 0 when there is nothing to mend', async () => {
     const stdout = 'pod templates: 2, probes: 4, findings: 0\n';
-    expect(await nsprobe(['lint', save(AFTER), '-'], AFTER)).toEqual({ stdout, stderr: '', code: 0 });
+    const result = await nsprobe(['lint', save(AFTER), '-'], AFTER);
+    expect(result).toMatchObject({ stdout, code: 0 });
+    expect(result.stderr).toMatch(/^(\S+: warning: .*\n)+$/);
   });
 
   it('exits 1 with the file and line of a finding', async () => {
@@ -52,10 +54,10 @@ describe('lint', () => {
   });
 
   it('exits 2 for a file that it cannot read, and still checks the others', async () => {
-    const files = [join(folder, 'missing'), folder, save('a: 1\nb: ['), save(TYPO), '-'];
+    const files = [join(folder, 'missing'), mkdtempSync(join(folder, 'empty')), save('a: 1\nb: ['), save(TYPO), '-'];
     const { stdout, code } = await nsprobe(['lint', '-o', 'json', ...files]);
     expect(JSON.parse(stdout)).toMatchObject({
-      errors: [{ message: 'no such file' }, { file: folder }, { file: files[2], line: 2 }, { file: '<stdin>' }],
+      errors: [{ message: 'no such file' }, { file: files[1] }, { file: files[2], line: 2 }, { file: '<stdin>' }],
       findings: [{ file: files[3], line: 16, key: 'nsprobe.io/ready-app', reason: 'InvalidProbe' }],
     });
     expect(code).toBe(2);
@@ -80,6 +82,41 @@ describe('convert', () => {
     expect(code).toBe(1);
   });
 
+  it('exits 0 for that with --allow-partial', async () => {
+    const { stdout, code } = await nsprobe(['convert', '--allow-partial', '-'], BEFORE.replace('-fsS', '-fI'));
+    expect([stdout.includes('readinessGates'), code]).toEqual([true, 0]);
+  });
+
+  it('takes folders and several files, through links, and goes on past a broken one', async () => {
+    const top = mkdtempSync(join(folder, 'top'));
+    for (const name of ['deep', '.git']) mkdirSync(join(top, name));
+    const files = ['a.yml', 'deep/b.yaml', '.git/c.yaml', 'd.txt'].map((name) => join(top, name));
+    for (const file of files) writeFileSync(file, BEFORE, { mode: 0o640 });
+    const linked = save(BEFORE);
+    symlinkSync(linked, join(top, 'e.yaml'));
+    expect((await nsprobe(['convert', top])).stdout).toBe(`---\n${AFTER}`.repeat(3));
+
+    await expect(nsprobe(['convert', '-i', save('a: ['), top])).rejects.toMatchObject({ exitCode: 2 });
+    expect([...files, linked].map((file) => readFileSync(file, 'utf8'))).toEqual([AFTER, AFTER, BEFORE, BEFORE, AFTER]);
+    expect(statSync(files[0]!).mode & 0o777).toBe(0o640);
+    expect((await nsprobe(['lint', top])).stdout).toBe('pod templates: 3, probes: 6, findings: 0\n');
+  });
+
+  it('reads Latin-1 as kubectl does, and refuses to write it in place', async () => {
+    const bytes = Buffer.from(`# caf\xe9\n${BEFORE}`, 'latin1');
+    const path = save(bytes);
+    expect((await nsprobe(['convert', path])).stdout).toContain('readinessGates');
+    await expect(nsprobe(['convert', '-i', path])).rejects.toThrow('save it as UTF-8');
+    expect(readFileSync(path)).toEqual(bytes);
+  });
+
+  it.each([
+    ['UTF-16 with no BOM', () => Buffer.from(BEFORE, 'utf16le'), 'save it as UTF-8'],
+    ['a file past the limit', () => Buffer.alloc(33 * 2 ** 20, '#'), 'over 32 MiB'],
+  ])('refuses %s', async (_, bytes, message) => {
+    await expect(nsprobe(['convert', save(bytes())])).rejects.toThrow(message);
+  });
+
   it('exits 2 and writes nothing for a broken file', async () => {
     const path = save(`${BEFORE}\tbad`);
     await expect(nsprobe(['convert', '-i', path])).rejects.toMatchObject({ exitCode: 2 });
@@ -94,8 +131,7 @@ describe.each<[string, (text: string) => Buffer]>([
   ['CR', (text) => Buffer.from(text.replaceAll('\n', '\r'))],
   ['a BOM', (text) => Buffer.from(`\uFEFF${text}`)],
   ["PowerShell's UTF-16", (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le')],
-  ['big-endian UTF-16 and no BOM', (text) => Buffer.from(text, 'utf16le').swap16()],
-  ['Latin-1', (text) => Buffer.from(text, 'latin1')],
+  ['big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
   ['no last line end', (text) => Buffer.from(text.trimEnd())],
 ])('a file saved with %s', (_, encode) => {
   it('is converted in its own form', async () => {

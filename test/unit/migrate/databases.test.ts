@@ -26,17 +26,27 @@ const remarksOf = ({ caveats, stricter }: ReturnType<typeof translate>) => [...s
 
 describe('a database client', () => {
   it.each<[string | string[], object, RegExp?]>([
-    [sh('exec pg_isready -U "me" -d "dbname=shop" -h 127.0.0.1 -p 1'), { postgres: { host, port: 1, user: 'me', database: 'shop' } }],
+    [
+      sh('exec pg_isready -U "me" -d "dbname=shop" -h 127.0.0.1 -p 1'),
+      { postgres: { host, port: 1, user: 'me', database: 'shop' } },
+    ],
     ['pg_isready', { postgres: { host: 'localhost' } }, /Unix socket/],
     [sh('pg_isready -h $POD_IP -U ${PGU:-me}'), { postgres: { user: 'me' } }, /\$PGU is not in env/],
     [sh('PGPORT=2 pg_isready -h 127.0.0.1'), { postgres: { host, port: 2 } }],
     [sh('PGPORT=2; pg_isready -h 127.0.0.1'), { postgres: { host } }],
-    ['mysqladmin ping -h 127.0.0.1 -P 1 -u me', { mysql: { host, port: 1, user: 'me' } }, /^it logs in with no password/],
+    [
+      'mysqladmin ping -h 127.0.0.1 -P 1 -u me',
+      { mysql: { host, port: 1, user: 'me' } },
+      /^it logs in with no password/,
+    ],
     ['mariadb-admin status', { mysql: { host: 'localhost' } }, /Unix socket.*looser/],
     [sh('valkey-cli -h "127.0.0.1" -p $PORT ping'), { redis: { host, port: 8080 } }, /only PONG/],
     [sh('redis-cli --tls --insecure ping | grep -q PONG'), { redis: { host }, tls: {} }],
     [sh(`mongosh --port $PORT --quiet --eval "db.adminCommand('ping')"`), { mongodb: { host, port: 8080 } }],
-    [['mongo', 'localhost:1/test', '--eval', 'db.runCommand({ ping: 1 }).ok'], { mongodb: { host: 'localhost', port: 1 } }],
+    [
+      ['mongo', 'localhost:1/test', '--eval', 'db.runCommand({ ping: 1 }).ok'],
+      { mongodb: { host: 'localhost', port: 1 } },
+    ],
   ])('%j', (command, fields, remark) => {
     const translation = translate(command);
     expect(translation.fields).toEqual(fields);
@@ -89,7 +99,10 @@ describe('a password', () => {
     ['export REDISCLI_AUTH="$(< $PASSWORD_FILE)"\nredis-cli ping', { redis: { host, passwordFile } }],
     [`${PICK}redis-cli -a "$aux" ping`, { redis: { host, passwordFile } }],
     ['curl -fL --user me:$(cat /secrets/root) localhost', httpGet({ basicAuth: { username: 'me', passwordFile } })],
-    ['curl -fL -H "X-Key: ${PASSWORD}" localhost', httpGet({ httpHeaders: [{ name: 'X-Key', valueFile: passwordFile }] })],
+    [
+      'curl -fL -H "X-Key: ${PASSWORD}" localhost',
+      httpGet({ httpHeaders: [{ name: 'X-Key', valueFile: passwordFile }] }),
+    ],
   ])('becomes a mount of its key alone: %j', (script, fields) => {
     const { mounts, ...translation } = translate(sh(script), WITH_SECRETS, VOLUMES);
     expect(translation.fields).toEqual(fields);

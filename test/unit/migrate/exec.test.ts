@@ -44,9 +44,17 @@ describe('a command that can be carried over', () => {
     ]),
     ['curl -f localhost:$(PORT)', curlF({ port: 8080 })],
     [sh('curl -f http://$POD_IP:81'), curlF({ host: undefined, port: 81 })],
-    [sh('curl -fs localhost | grep -q UP'), { httpGet: get(), expect: { status: ['200-399'], contains: 'UP' } }, /10 KiB/],
+    [
+      sh('curl -fs localhost | grep -q UP'),
+      { httpGet: get(), expect: { status: ['200-399'], contains: 'UP' } },
+      /10 KiB/,
+    ],
     [sh('curl -fL localhost | grep -qF a.b'), { httpGet: get(), expect: { contains: 'a.b' } }, /10 KiB/],
-    [sh('wget -qO- localhost | grep ok'), { httpGet: get(), expect: { status: ['200-299'], contains: 'ok' } }, /10 KiB/],
+    [
+      sh('wget -qO- localhost | grep ok'),
+      { httpGet: get(), expect: { status: ['200-299'], contains: 'ok' } },
+      /10 KiB/,
+    ],
     [
       sh('echo "ruok" | timeout 2 nc -w 2 localhost 2181 | grep imok'),
       { tcpSocket: { host: 'localhost', port: 2181, send: 'ruok\n' }, expect: { contains: 'imok' } },

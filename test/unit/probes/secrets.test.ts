@@ -28,7 +28,12 @@ it('sends secret headers to their own port, and not after a redirect to another'
   const secrets = { key: 'a key\r\n', password: 'pä:ss\n\n' };
   const verdict = await withServer(
     serve(() => undefined),
-    (other) => probe(handler, serve((path) => (path === '/' ? '/same' : `http://127.0.0.1:${other}/other`)), { secrets }),
+    (other) =>
+      probe(
+        handler,
+        serve((path) => (path === '/' ? '/same' : `http://127.0.0.1:${other}/other`)),
+        { secrets },
+      ),
   );
   const basic = `Basic ${Buffer.from('me:pä:ss\n').toString('base64')}`;
   expect([verdict.ok, seen]).toEqual([

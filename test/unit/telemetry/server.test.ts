@@ -39,10 +39,21 @@ it('serves nothing but its three routes', async () => {
 it("escapes labels, and drops a pod's and a namespace's series with the pod", async () => {
   const labels = { namespace: 'shop', pod: 'web', probe: 'ready' };
   const condition = { status: 'False', reason: 'a"b\nc' };
-  probes = [{ labels, condition, counts: { successful: 1, failed: 2, error: 0 }, invalid: true, shadowOf: undefined, disagrees: false }];
+  probes = [
+    {
+      labels,
+      condition,
+      counts: { successful: 1, failed: 2, error: 0 },
+      seconds: 1.5,
+      invalid: true,
+      shadowOf: undefined,
+      disagrees: false,
+    },
+  ];
   agent.metrics.countStop('shop');
   const page = await agent.metrics.render();
   expect(page).toContain('nsprobe_probe_status{namespace="shop",pod="web",probe="ready",reason="a\\"b\\nc"} 0');
+  expect(page).toContain('nsprobe_probe_seconds_total{namespace="shop",pod="web",probe="ready"} 1.5');
   expect(page).toContain('nsprobe_container_stops_total{namespace="shop"} 1');
   probes = [];
   expect(await (await get('/metrics')).text()).not.toContain('shop');

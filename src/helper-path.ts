@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
-/** The bundle lies beside the helper in dist/; the source, when tests run it directly, two levels further down. */
-const ROOT = new URL(import.meta.url.endsWith('.ts') ? '../../' : '../', import.meta.url);
+/** One level up, from src/ and from the bundle in dist/ alike. */
+const ROOT = new URL('../', import.meta.url);
 
 export function helperPath(): string {
   return process.env['NSPROBE_HELPER'] || fileURLToPath(new URL(`dist/nsprobe-helper-linux-${process.arch}`, ROOT));

@@ -1,0 +1,66 @@
+// The pods that a gate holds back, and the writes that release them.
+import type { V1Pod } from '@kubernetes/client-node';
+import type { ApiClient } from '../../kube/client.js';
+import { type Condition, patchConditions, type PodRef, timestamp } from '../../kube/conditions.js';
+import { PREFIX } from '../../spec/types.js';
+import { apiFailure, gatesOf, isTrue } from '../shared/cluster-pods.js';
+import { CliError, EXIT } from '../shared/exit.js';
+import type { Column } from '../shared/print.js';
+
+const PARALLEL_WRITES = 8;
+
+export interface HeldPod extends PodRef {
+  readonly node: string | null;
+  /** The gates that are not True. */
+  readonly gates: readonly string[];
+  result: 'released' | 'would release' | 'refused' | 'gone' | 'failed' | 'not tried';
+  error?: string;
+}
+
+export const COLUMNS: Column<HeldPod>[] = [
+  ['NAMESPACE', (pod) => pod.namespace],
+  ['POD', (pod) => pod.name],
+  ['NODE', (pod) => pod.node],
+  ['GATES', (pod) => pod.gates.map((gate) => gate.slice(PREFIX.length)).join(',')],
+  ['RESULT', (pod) => (pod.error === undefined ? pod.result : `${pod.result}: ${pod.error}`)],
+];
+
+export function held(pod: V1Pod): HeldPod[] {
+  const { namespace = '', name = '', uid = '', deletionTimestamp, annotations } = pod.metadata ?? {};
+  // Kubelet would not make these Ready, whatever their gates say.
+  if (deletionTimestamp || annotations?.['kubernetes.io/config.mirror'] !== undefined) return [];
+  const gates = gatesOf(pod).filter((gate) => !isTrue(pod, gate));
+  return gates.length > 0
+    ? [{ namespace, name, uid, node: pod.spec?.nodeName ?? null, gates, result: 'not tried' }]
+    : [];
+}
+
+/** Records each pod's result, and returns the last failure. One pod's refusal holds up no other. */
+export async function writeAll(client: ApiClient, pods: readonly HeldPod[]): Promise<CliError | undefined> {
+  let failure: CliError | undefined;
+  let failuresInARow = 0;
+  const queue = pods.values();
+  const work = async (): Promise<void> => {
+    for (const pod of queue) {
+      try {
+        pod.result = (await patchConditions(client, pod, pod.gates.map(released))) ? 'released' : 'gone';
+        failuresInARow = 0;
+      } catch (error) {
+        const cause = apiFailure(error, client);
+        pod.result = 'failed';
+        pod.error = cause.message;
+        failure = new CliError(cause.exitCode, `some pods were not released; run this again: ${cause.message}`);
+        // With the API server down, each further pod could take a whole timeout.
+        if (cause.exitCode === EXIT.unreachable && ++failuresInARow >= PARALLEL_WRITES) return;
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: PARALLEL_WRITES }, work));
+  return failure;
+}
+
+function released(type: string): Condition {
+  const now = timestamp(Date.now());
+  const message = "set by nsprobe release, without a probe; an agent's next verdict replaces it";
+  return { type, status: 'True', reason: 'Released', message, lastProbeTime: now, lastTransitionTime: now };
+}

@@ -1,0 +1,84 @@
+// Shapes that are valid, and still surprise people. None changes an exit code.
+import type { V1Probe } from '@kubernetes/client-node';
+import type { PlannedProbe, Probe } from '../spec/types.js';
+import type { Located } from './located.js';
+import { isNsprobes, isOperators, type Resource } from './templates.js';
+
+const MESSAGES = {
+  LivenessFirst:
+    "kubelet's liveness probe can fail before the gate does, and the pod then stays Ready while it is killed: " +
+    'convert liveness too, or raise its failureThreshold',
+  ContainersReady:
+    'a gate leaves ContainersReady True, so "kubectl get pods" shows 1/1, a terminating pod stays serving, ' +
+    'and the AWS Load Balancer Controller keeps it as a target',
+  Ingress: "GKE's Ingress copies its health check from readinessProbe, and else asks for /: set one in a BackendConfig",
+  OldTls:
+    'curl and wget accept RSA key exchange, CBC with SHA-256 and renegotiation, and nsprobe does not: try it first',
+  Consul: "Consul's proxy answers for the pod's IP: set host: localhost in the probe",
+  OwnPod: "this is nsprobe's own pod, which cannot wait for the agent: it keeps kubelet's probes and takes no gate",
+  Operator:
+    'an operator makes these pods, and takes no gate: its probes move by the label nsprobe.io/takeover in spec.podMetadata, ' +
+    'and an annotation there only reports unless the cluster injects gates',
+} as const;
+
+export interface Warning {
+  readonly line: number;
+  readonly object: string;
+  readonly reason: keyof typeof MESSAGES;
+  readonly message: string;
+}
+
+/** Gives those of a container's probes that kubelet runs. */
+export type KubeletsProbe = (container: Located, type: Probe['type']) => Located | undefined;
+
+export const asWritten: KubeletsProbe = (container, type) => {
+  const probe = container.get(`${type}Probe`);
+  return probe?.isNull ? undefined : probe;
+};
+
+/** Collects one file's warnings, each at the first place that calls for it. */
+export class Warnings {
+  readonly #found = new Map<Warning['reason'], Warning>();
+
+  get list(): Warning[] {
+    const applies = ({ reason }: Warning): boolean => reason !== 'Ingress' || this.#found.has('ContainersReady');
+    return [...this.#found.values()].filter(applies).sort((a, b) => a.line - b.line);
+  }
+
+  add(reason: Warning['reason'], { at, name }: Resource): void {
+    if (!this.#found.has(reason))
+      this.#found.set(reason, { line: at.line, object: name, reason, message: MESSAGES[reason] });
+  }
+
+  /** `plan` is the resource's nsprobe probes. */
+  examine(resource: Resource, plan: readonly PlannedProbe[], kubelets: KubeletsProbe = asWritten): void {
+    const { at, kind } = resource;
+    if (kind === 'Ingress') this.add('Ingress', resource);
+    if (plan.length === 0) return;
+    if (isOperators(resource)) this.add('Operator', resource);
+    if (isNsprobes(resource)) this.add('OwnPod', resource);
+    const hasConsul = at.get('metadata', 'annotations', 'consul.hashicorp.com/connect-inject')?.text === 'true';
+    if (hasConsul && plan.some(({ probe }) => probe && !probe.host)) this.add('Consul', resource);
+
+    for (const { probe, gated } of plan) {
+      if (!gated || probe?.type !== 'readiness') continue;
+      for (const container of containersOf(at).filter((each) =>
+        probe.containers.includes(each.get('name')?.text ?? ''),
+      )) {
+        if (kubelets(container, 'readiness')) continue;
+        this.add('ContainersReady', resource);
+        const liveness = kubelets(container, 'liveness')?.value as V1Probe | undefined;
+        if (liveness && canTripFirst(liveness, probe)) this.add('LivenessFirst', resource);
+      }
+    }
+  }
+}
+
+export function containersOf(pod: Located): Located[] {
+  return ['initContainers', 'containers'].flatMap((list) => pod.get('spec', list)?.items ?? []);
+}
+
+/** The app may break just before one probe's attempt, and just after the other's. */
+function canTripFirst({ failureThreshold, periodSeconds }: V1Probe, readiness: Probe): boolean {
+  return ((failureThreshold || 3) - 1) * (periodSeconds || 10) < readiness.failureThreshold * readiness.periodSeconds;
+}
