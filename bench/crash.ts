@@ -5,10 +5,10 @@ import type { Cluster } from '../test/cluster/cluster.js';
 import { isReady } from '../test/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
+import type { Figures } from './figures.js';
 import { PORT, PROBES } from './fleet.js';
 import type { Options } from './options.js';
-import type { SideBySide } from './results.js';
-import { spread } from './stats.js';
+import { compared } from './stats.js';
 
 /** Long enough for kubelet to have restarted the last pod, which would otherwise slow both sides. */
 const BETWEEN_KILLS_MS = 3000;
@@ -16,14 +16,14 @@ const BETWEEN_KILLS_MS = 3000;
 const RELIST_MS = 1000;
 
 /** In seconds, until a watch sees the pod's Ready condition False. The two sides take turns. */
-export async function killToUnready(cluster: Cluster, options: Options): Promise<SideBySide> {
+export async function killToUnready(cluster: Cluster, options: Options): Promise<Figures> {
   step('Measuring the time from a container being killed to the pod being unready');
   await cluster.agent.deploy({ env: options.agentEnv });
   const ns = await cluster.createNamespace('bench-crash');
   const app = { listen: [`0.0.0.0:${PORT}`] };
   for (let index = 0; index < options.readyPods; index++) {
-    await ns.createPod(`kubelet-${index}`, { app: { ...app, readinessProbe: PROBES.http } });
-    await ns.createPod(`nsprobe-${index}`, { app, probes: { ready: PROBES.http } });
+    await ns.createPod(`kubelet-${index}`, { app: { ...app, readinessProbe: PROBES.http() } });
+    await ns.createPod(`nsprobe-${index}`, { app, probes: { ready: PROBES.http() } });
   }
   await ns.waitForReadyPods(2 * options.readyPods);
   const unreadyAt = new Map<string, number>();
@@ -47,5 +47,5 @@ export async function killToUnready(cluster: Cluster, options: Options): Promise
   stopWatching();
   await cluster.agent.stop();
   await ns.remove();
-  return { kubelet: spread(seconds.kubelet), nsprobe: spread(seconds.nsprobe) };
+  return compared(seconds);
 }

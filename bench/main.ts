@@ -1,4 +1,4 @@
-// Measures nsprobe beside kubelet's own probes, in one run on one real node. `npm run bench -- --help` has the flags.
+// Measures nsprobe beside kubelet's own probes, on one real node. `npm run bench -- --help` has the flags.
 import type { V1Node } from '@kubernetes/client-node';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
@@ -9,20 +9,22 @@ import { withCluster } from '../test/cluster/start.js';
 import { tool } from '../test/cluster/tools/index.js';
 import { step } from '../test/support/progress.js';
 import { run } from '../test/support/run.js';
+import { againstExec } from './against-exec.js';
+import { secondsToAllProbed, steadyLoad, withNoPods } from './alone.js';
 import { killToUnready } from './crash.js';
+import { type Figures, named } from './figures.js';
 import { Fleet } from './fleet.js';
-import { execCost, kubeletCost, kubeletIdle } from './kubelet.js';
-import { emptyAgentMemory, nsprobeLoad, startToAllProbed } from './nsprobe.js';
-import { HANDLERS, parseOptions, type Scenario } from './options.js';
+import { growth } from './growth.js';
+import { CLIENTS, HANDLERS, parseOptions, type Scenario } from './options.js';
 import { svgPlot } from './plot.js';
 import { portOpenToReady } from './ready.js';
-import type { Results } from './results.js';
+import { TEST_APP } from './servers.js';
+import { kubeletIdleCores, sideBySide } from './side-by-side.js';
 import { markdownTable } from './table.js';
-import { webhookLatency } from './webhook.js';
+import { webhookP99Ms } from './webhook.js';
 
 const options = parseOptions();
 const wanted = (scenario: Scenario) => options.scenarios.includes(scenario);
-const handlers = HANDLERS.filter(wanted);
 
 async function describeMachine({ api, node }: Cluster): Promise<string> {
   const info = (await api.get<V1Node>(`/api/v1/nodes/${node.name}`)).status!.nodeInfo!;
@@ -32,44 +34,52 @@ async function describeMachine({ api, node }: Cluster): Promise<string> {
 }
 
 /** Only one fleet runs at a time, and the agent only while it is measured. */
-async function measure(cluster: Cluster, results: Results): Promise<void> {
-  if (wanted('ready')) results.readySeconds = await portOpenToReady(cluster, options);
-  if (wanted('crash')) results.crashSeconds = await killToUnready(cluster, options);
-  if (wanted('webhook')) results.webhookP99Ms = await webhookLatency(cluster, options);
-  if (wanted('exec')) results.kubelet.exec = await execCost(cluster, options);
-  if (wanted('scale')) results.emptyAgent = await emptyAgentMemory(cluster, options);
-  if (handlers.length === 0 && !wanted('start') && !wanted('scale')) return;
+async function measure(cluster: Cluster, record: (prefix: string, figures: Figures) => void): Promise<void> {
+  if (wanted('memory')) record('empty', await withNoPods(cluster, options));
+  if (wanted('ready')) record('ready', await portOpenToReady(cluster, options));
+  if (wanted('crash')) record('crash', await killToUnready(cluster, options));
+  if (wanted('webhook')) record('webhook', { p99Ms: await webhookP99Ms(cluster, options) });
+  for (const client of CLIENTS.filter(wanted)) record(client, await againstExec(cluster, client, options));
 
-  const fleet = await Fleet.create(cluster, options.pods);
-  const idle = options.kubelet && handlers.length > 0 ? await kubeletIdle(cluster, fleet, options) : undefined;
-  for (const handler of handlers) results.nsprobe[handler] = await nsprobeLoad(cluster, fleet, handler, 1, options);
-  if (wanted('start')) results.startSeconds = await startToAllProbed(cluster, fleet, options);
-  if (wanted('scale')) {
-    await fleet.growTo(options.scalePods);
-    results.crowd = await nsprobeLoad(cluster, fleet, 'http', 1, options);
-    const periodSeconds = Math.floor((1000 * options.scalePods) / options.scaleRate) / 1000;
-    results.scale = await nsprobeLoad(cluster, fleet, 'http', periodSeconds, options);
+  const handlers = HANDLERS.filter(wanted);
+  if (handlers.length > 0 || wanted('memory') || wanted('scale')) {
+    const fleet = await Fleet.create(cluster, options.pods, { app: TEST_APP.app });
+    const idleCores = handlers.length > 0 ? await kubeletIdleCores(cluster, options) : undefined;
+    if (wanted('memory')) {
+      record('alone', await steadyLoad(cluster, fleet, 1, options));
+      record('start', { seconds: await secondsToAllProbed(cluster, fleet, options) });
+    }
+    if (wanted('scale')) {
+      await fleet.growTo(options.scalePods);
+      const periodSeconds = Math.floor((1000 * options.scalePods) / options.scaleRate) / 1000;
+      record('scale', await steadyLoad(cluster, fleet, periodSeconds, options));
+    }
+    await fleet.ns.remove();
+    if (idleCores !== undefined) record('kubelet', { idleMillicores: idleCores * 1000 });
+    for (const handler of handlers) record(handler, await sideBySide(cluster, handler, idleCores!, options));
   }
-  if (idle === undefined) return;
-  await fleet.ns.remove();
-  for (const handler of handlers) results.kubelet[handler] = await kubeletCost(cluster, handler, idle, options);
+  if (wanted('growth')) record('growth', await growth(cluster, options));
 }
 
-await withCluster(step, async (cluster) => {
-  const { out, ...settings } = options;
-  mkdirSync(out, { recursive: true });
-  if (options.scenarios.some((scenario) => scenario !== 'exec')) {
-    step("Building the agent's image");
+const { out, ...settings } = options;
+const runs: Figures[] = [];
+let machine = '';
+mkdirSync(out, { recursive: true });
+
+while (runs.length < options.runs) {
+  const figures: Figures = {};
+  step(`Run ${runs.push(figures)} of ${options.runs}`);
+  await withCluster(step, async (cluster) => {
     await cluster.agent.loadImage();
-  }
-  const results: Results = { machine: await describeMachine(cluster), options: settings, nsprobe: {}, kubelet: {} };
-  try {
-    await measure(cluster, results);
-  } finally {
-    // A late failure should not cost the figures taken before it.
-    writeFileSync(join(out, 'results.json'), `${JSON.stringify(results, null, 2)}\n`);
-    writeFileSync(join(out, 'results.svg'), svgPlot(results));
-    writeFileSync(join(out, 'results.md'), markdownTable(results));
-    console.log(`\n${markdownTable(results)}\nThe table, the raw figures and a plot are in ${out}\n`);
-  }
-});
+    machine = await describeMachine(cluster);
+    await measure(cluster, (prefix, measured) => {
+      step(`  ${prefix}: ${Object.entries(measured).map(([name, value]) => `${name} ${value.toPrecision(3)}`).join(', ')}`);
+      Object.assign(figures, named(prefix, measured));
+      // A late failure should not cost the figures taken before it.
+      writeFileSync(join(out, 'results.json'), `${JSON.stringify({ machine, options: settings, runs }, null, 2)}\n`);
+      writeFileSync(join(out, 'results.svg'), svgPlot(runs));
+      writeFileSync(join(out, 'results.md'), `${machine}\n\n${markdownTable(runs)}`);
+    });
+  });
+}
+console.log(`\n${machine}\n\n${markdownTable(runs)}\nThe table, the raw figures and a plot are in ${out}\n`);

@@ -2,15 +2,17 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { join } from 'node:path';
 import { CACHE } from '../test/cluster/tools/cache.js';
 
-export const HANDLERS = ['http', 'tcp', 'grpc'] as const;
+export const HANDLERS = ['http', 'tcp', 'https', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];
 
-const DEFAULT_SCENARIOS = [...HANDLERS, 'exec', 'start', 'scale', 'ready', 'crash', 'webhook'] as const;
+export const CLIENTS = ['wget', 'redis', 'postgres'] as const;
+export type Client = (typeof CLIENTS)[number];
+
+const DEFAULT_SCENARIOS = [...HANDLERS, ...CLIENTS, 'memory', 'scale', 'growth', 'ready', 'crash', 'webhook'] as const;
 export type Scenario = (typeof DEFAULT_SCENARIOS)[number];
 
 export interface Options {
   scenarios: Scenario[];
-  kubelet: boolean;
   pods: number;
   execPods: number;
   scalePods: number;
@@ -18,7 +20,7 @@ export interface Options {
   readyPods: number;
   warmup: number;
   seconds: number;
-  repeats: number;
+  runs: number;
   profile?: boolean;
   agentEnv: Record<string, string>;
   out: string;
@@ -29,18 +31,19 @@ const MAX_PROBES_A_POD = 1900;
 
 const HELP = `
 Scenarios:
-  http, tcp, grpc  CPU a probe for nsprobe and for kubelet; the agent's memory, lateness and API requests
-  exec             CPU a probe for kubelet running wget in the container
-  start            time from the agent's start until it has probed every pod
-  scale            ten times the load, under the limits in deploy/
-  ready            time from a port opening to the pod being Ready, at the default period
-  crash            time from a container being killed to the pod being unready
-  webhook          how long the webhook takes to answer, at 100 pods a second
+  http, tcp, https, grpc  CPU a probe for nsprobe and for kubelet, on the same pods at the same time
+  wget, redis, postgres   CPU a probe for a handler, and for the exec probe that it replaces
+  memory                  the agent's memory with no pods and with one probe a pod, and the time that it takes to start
+  scale                   ten times the load, under the limits in deploy/
+  growth                  ten times the list of pods, and ten times the churn
+  ready                   time from a port opening to the pod being Ready, at the default period
+  crash                   time from a container being killed to the pod being unready
+  webhook                 how long the webhook takes to answer, at 100 pods a second
 
 Examples:
-  npm run bench                                                 everything
-  npm run bench -- --scenarios http --no-kubelet --quick        the agent's cost alone, for tuning
-  npm run bench -- --scenarios http --no-kubelet --quick --profile`;
+  npm run bench                                            everything, three times
+  npm run bench -- --scenarios memory --quick              the agent alone, for tuning
+  npm run bench -- --scenarios memory --quick --profile`;
 
 export function positive(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1.');
@@ -67,16 +70,15 @@ export function parseOptions(): Options {
       "Measures nsprobe beside kubelet's own probes, on a throwaway cluster. Needs root and an idle machine.",
     )
     .option('--scenarios <names>', 'separated by commas', scenarios, [...DEFAULT_SCENARIOS])
-    .option('--no-kubelet', "leave out kubelet's side of http, tcp and grpc")
     .option('--pods <count>', 'each is probed every second', positive, 110)
-    .option('--exec-pods <count>', 'for exec, which costs too much to run on them all', positive, 20)
+    .option('--exec-pods <count>', 'for exec, which costs too much to run on them all', positive, 10)
     .option('--scale-pods <count>', 'for scale', positive, 250)
     .option('--scale-rate <count>', 'probes a second, for scale', positive, 1100)
-    .option('--ready-pods <count>', 'for each side of ready and of crash', positive, 20)
-    .option('--warmup <seconds>', 'before measuring; kubelet, which has no JIT, gets half', positive, 30)
-    .option('--seconds <seconds>', 'the length of one measurement', positive, 15)
-    .option('--repeats <count>', 'measurements of each figure', positive, 3)
-    .addOption(new Option('--quick', 'measurements of 5 s').implies({ seconds: 5 }))
+    .option('--ready-pods <count>', 'for each side of ready and of crash', positive, 12)
+    .option('--warmup <seconds>', 'before measuring', positive, 20)
+    .option('--seconds <seconds>', 'the length of one measurement', positive, 20)
+    .option('--runs <count>', 'whole runs, each on a new cluster', positive, 3)
+    .addOption(new Option('--quick', 'one run, with measurements of 10 s').implies({ seconds: 10, runs: 1 }))
     .option('--profile', "write and summarize a CPU profile of each of the agent's loads; this inflates its figures")
     .option('--agent-env <NAME=VALUE>', 'for the agent, such as NODE_OPTIONS=...; may be repeated', variable, {})
     .option('--out <folder>', 'for results.json, results.md, results.svg and profiles', join(CACHE, 'bench'))
@@ -87,9 +89,9 @@ export function parseOptions(): Options {
     if (options.scalePods < options.pods) command.error('--scale-pods must be at least --pods');
     if (options.scaleRate > 10 * options.scalePods) command.error('--scale-rate needs a period under 0.1 s: lower it');
   }
-  const fastest = options.scenarios.includes('scale') ? Math.max(1, options.scaleRate / options.scalePods) : 1;
-  if (options.seconds * options.repeats * fastest > MAX_PROBES_A_POD) {
-    command.error(`a server remembers ${MAX_PROBES_A_POD} probes: lower --seconds or --repeats`);
+  const fastest = options.scenarios.includes('scale') ? Math.max(4, options.scaleRate / options.scalePods) : 4;
+  if (options.seconds * fastest > MAX_PROBES_A_POD) {
+    command.error(`a server remembers ${MAX_PROBES_A_POD} probes: lower --seconds`);
   }
   return options;
 }

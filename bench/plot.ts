@@ -1,5 +1,5 @@
-import { HANDLERS } from './options.js';
-import type { Results } from './results.js';
+import { acrossRuns, type Figures } from './figures.js';
+import { CLIENTS, HANDLERS } from './options.js';
 import type { Spread } from './stats.js';
 
 interface Bar {
@@ -11,23 +11,18 @@ interface Bar {
 const COLOURS = { nsprobe: '#1f6feb', kubelet: '#8c959f' };
 const [WIDTH, LEFT, LONGEST, ROW] = [720, 170, 450, 24];
 
-function pair(label: string, nsprobe?: Spread, kubelet?: Spread, kubeletLabel = label): Bar[] {
-  return [
-    ...(nsprobe ? [{ label, side: 'nsprobe', value: nsprobe } as const] : []),
-    ...(kubelet ? [{ label: kubeletLabel, side: 'kubelet', value: kubelet } as const] : []),
-  ];
+function pair(runs: readonly Figures[], label: string, unit: string): Bar[] {
+  return (['nsprobe', 'kubelet'] as const).flatMap((side) => {
+    const value = acrossRuns(runs, `${label}.${side}${unit}`);
+    return value ? [{ label, side, value }] : [];
+  });
 }
 
 /** Bars for medians and lines from least to most. Each panel has its own linear scale, from zero. */
-export function svgPlot({ nsprobe, kubelet, readySeconds }: Results): string {
-  const network = HANDLERS.flatMap((handler) =>
-    pair(handler, nsprobe[handler]?.cpuMsPerProbe, kubelet[handler]?.cpuMsPerProbe),
-  );
-  const exec = kubelet.exec ? pair('http', nsprobe.http?.cpuMsPerProbe, kubelet.exec.cpuMsPerProbe, 'exec wget') : [];
+export function svgPlot(runs: readonly Figures[]): string {
   const panels: [title: string, unit: string, bars: Bar[]][] = [
-    ['CPU a probe', 'ms', network],
-    ['CPU a probe, against exec', 'ms', exec],
-    ['Port open to Ready, at a 10 s period', 's', pair('http', readySeconds?.nsprobe, readySeconds?.kubelet)],
+    ['CPU a probe', 'ms', HANDLERS.flatMap((handler) => pair(runs, handler, 'Ms'))],
+    ["CPU a probe, against kubelet's exec probe", 'ms', CLIENTS.flatMap((client) => pair(runs, client, 'Ms'))],
   ];
   const shapes: string[] = [];
   let y = 0;

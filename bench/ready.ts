@@ -5,16 +5,16 @@ import type { Cluster } from '../test/cluster/cluster.js';
 import { isReady } from '../test/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
+import type { Figures } from './figures.js';
 import { PORT, PROBES } from './fleet.js';
 import type { Options } from './options.js';
-import type { SideBySide } from './results.js';
-import { spread } from './stats.js';
+import { compared } from './stats.js';
 
 const EARLIEST_OPEN_MS = 2000;
 const DEFAULT_PERIOD_MS = 10_000;
 
 /** In seconds. Ports open at times spread evenly over one period, so neither side gains from its phase. */
-export async function portOpenToReady(cluster: Cluster, options: Options): Promise<SideBySide> {
+export async function portOpenToReady(cluster: Cluster, options: Options): Promise<Figures> {
   step('Measuring the time from a port opening to the pod being Ready');
   await cluster.agent.deploy({ env: options.agentEnv });
   const ns = await cluster.createNamespace('bench-ready');
@@ -25,8 +25,8 @@ export async function portOpenToReady(cluster: Cluster, options: Options): Promi
   for (let index = 0; index < options.readyPods; index++) {
     const listenAfterMs = EARLIEST_OPEN_MS + ((index + 0.5) / options.readyPods) * DEFAULT_PERIOD_MS;
     const app = { listen: [`0.0.0.0:${PORT}`], listenAfterMs };
-    await ns.createPod(`kubelet-${index}`, { app: { ...app, readinessProbe: PROBES.http } });
-    await ns.createPod(`nsprobe-${index}`, { app, probes: { ready: PROBES.http } });
+    await ns.createPod(`kubelet-${index}`, { app: { ...app, readinessProbe: PROBES.http() } });
+    await ns.createPod(`nsprobe-${index}`, { app, probes: { ready: PROBES.http() } });
     // Pods started all at once would measure a saturated kubelet.
     await sleep(1000);
   }
@@ -38,9 +38,9 @@ export async function portOpenToReady(cluster: Cluster, options: Options): Promi
     const seconds = pods.map(
       async ([name, time]) => (time - (await (await ns.app(name)).stats()).listeningSince) / 1000,
     );
-    return spread(await Promise.all(seconds));
+    return Promise.all(seconds);
   };
-  const result = { kubelet: await waits('kubelet'), nsprobe: await waits('nsprobe') };
+  const result = compared({ kubelet: await waits('kubelet'), nsprobe: await waits('nsprobe') });
   await cluster.agent.stop();
   await ns.remove();
   return result;

@@ -19,11 +19,6 @@ export function cpuSeconds({ node }: Cluster, cgroup: string): number {
   return cgroupCpuSeconds(accountingCgroup(node.state, cgroup));
 }
 
-/** For a process with one thread. */
-export function processCpuSeconds({ node }: Cluster, pid: number): number {
-  return Number(readFileSync(`${node.proc}/${pid}/schedstat`, 'utf8').split(' ')[0]) / 1e9;
-}
-
 export interface Memory {
   /** The agent, the launcher and the helpers. */
   pssMiB: number;

@@ -5,12 +5,12 @@ import { installChart, uninstallChart, webhookPods } from '../test/deploy/releas
 import { step } from '../test/support/progress.js';
 import { podWith, reviewOf } from '../test/webhook/requests.js';
 import type { Options } from './options.js';
-import { quantile, type Spread, spread } from './stats.js';
+import { quantile } from './stats.js';
 
 const PODS_PER_SECOND = 100;
 
-/** The 99th percentile of each measurement, in milliseconds, over TLS from the node. */
-export async function webhookLatency(cluster: Cluster, options: Options): Promise<Spread> {
+/** The 99th percentile over TLS from the node. */
+export async function webhookP99Ms(cluster: Cluster, options: Options): Promise<number> {
   step(`Measuring the webhook at ${PODS_PER_SECOND} pods a second`);
   const liveness = { enabled: true, criSocket: cluster.node.criSocket };
   await installChart(cluster, { webhook: { enabled: true, replicas: 1 }, liveness });
@@ -35,8 +35,7 @@ export async function webhookLatency(cluster: Cluster, options: Options): Promis
   };
 
   await p99Over(options.warmup);
-  const measurements: number[] = [];
-  while (measurements.length < options.repeats) measurements.push(await p99Over(options.seconds));
+  const p99Ms = await p99Over(options.seconds);
   await uninstallChart(cluster);
-  return spread(measurements);
+  return p99Ms;
 }

@@ -38,9 +38,10 @@ export class TestApp {
     return this.#order('stats');
   }
 
-  /** When each of the latest 2,048 connections came, as from Date.now(). */
-  arrivals(): Promise<number[]> {
-    return this.#order('arrivals');
+  /** When each of the latest 2,048 connections came, as from Date.now(). With a port, only those to it. */
+  async arrivals(port?: number): Promise<number[]> {
+    const all = await this.#order<[time: number, port: number][]>('arrivals');
+    return all.filter(([, to]) => to === (port ?? to)).map(([time]) => time);
   }
 
   /** Waits for `count` more connections: the way to let probes happen before asserting that nothing changed. */

@@ -69,7 +69,8 @@ describeCluster('database handlers', () => {
     await pod.start('server', `${serve} --bind-address=127.0.0.1 --init-file=/tmp/init.sql`);
     await pod.waitForOutput('netstat -ltn', ':3306');
     await pod.agree('starting', client, false);
-    await pod.shell(`echo "CREATE USER probe@'%'; CREATE USER locked@'%' IDENTIFIED BY 'right';" >/tmp/init.sql`);
+    await pod.shell('echo "DO 1;" >/tmp/init.sql');
+    await pod.shell(sql("CREATE USER probe@'127.0.0.1', probe@'%', locked@'%' IDENTIFIED BY 'right'"));
     await pod.agree('healthy', client, true);
     const traces = () => pod.shell(`cat /tmp/server.log; ${sql("SHOW GLOBAL STATUS LIKE 'Aborted%'")}`);
     const before = await traces();

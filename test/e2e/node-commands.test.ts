@@ -64,6 +64,17 @@ describeCluster('the commands that run on a node', () => {
       expect(await cluster.kubectl(inLauncher)).toContain('ProbeSucceeded');
     });
 
+    it("goes by the agent's list of unsupported runtime classes, as doctor does", async () => {
+      const runtimeClass = { metadata: { name: 'walled' }, handler: 'runc' };
+      await cluster.api.post('/apis/node.k8s.io/v1/runtimeclasses', runtimeClass);
+      await ns.createPod('walled', { spec: { runtimeClassName: 'walled', nodeSelector: { no: 'such-node' } } });
+      const flag = ['--unsupported-runtime-classes', 'wall'];
+      expect((await onNode('probe', '-n', ns.name, 'walled')).code).toBe(3);
+      const { code, stderr } = await onNode('probe', '-n', ns.name, 'walled', ...flag);
+      expect([code, stderr]).toEqual([4, expect.stringContaining('walled')]);
+      expect(failuresOf(await inAgent('doctor', '-o', 'json', ...flag))).toEqual([]);
+    });
+
     it('runs one probe by its name, finding the pod in any namespace', async () => {
       const { code, stdout } = await onNode('probe', '-A', 'pod/web', '--name', 'ready');
       expect(stdout).toMatch(

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { cost } from '../../bench/cost.js';
+import { cpuMsPerProbe } from '../../bench/figures.js';
 import { lateness, quantile } from '../../bench/stats.js';
 
 describe("the benchmark's arithmetic", () => {
@@ -13,14 +13,13 @@ describe("the benchmark's arithmetic", () => {
     ['a late one', [0, 1300, 2000], [0, 300, 0]],
     ['a late first one', [400, 1000, 2000], [400, 0, 0]],
     ['a schedule that drifts', [0, 1010, 2020], [0, 10, 20]],
-    ['a skipped one', [0, 1000, 3020, 4000], [0, 0, 20, 0]],
+    ['a skipped one', [0, 1000, 3020, 4000], [0, 0, 20, 0, 1000]],
+    ['one that is very late, which makes no other look late', [0, 1000, 2600, 3000, 4300], [0, 0, 600, 0, 300]],
   ])('finds the lateness of %s', (_, arrivals, expected) => {
     expect(lateness(arrivals, 1000)).toEqual(expected);
   });
 
   it('takes off the idle cost and divides by the probes that arrived, not those due', () => {
-    const result = cost([{ seconds: 10, cpuSeconds: 1.5, probes: 500 }], 100, 0.1);
-    expect(result.cpuMsPerProbe.median).toBe(1);
-    expect(result.delivered).toBe(0.5);
+    expect(cpuMsPerProbe(1.5, 10, 500, 0.1)).toBe(1);
   });
 });

@@ -32,7 +32,11 @@ static char **endpoints;
 static int endpoint_count, listeners[MAX_LISTENERS], listener_count, client_count;
 static struct client clients[MAX_CLIENTS];
 static unsigned long connections, requests;
-static double arrivals[MAX_ARRIVALS], listening_since, listen_after;
+static struct {
+  double time;
+  int listener;
+} arrivals[MAX_ARRIVALS];
+static double listening_since, listen_after;
 
 static void die(const char *what) {
   perror(what);
@@ -95,7 +99,8 @@ static void obey(int control) {
     FILE *out = fdopen(fd, "w");
     fputc('[', out);
     for (unsigned long n = first; n < connections; n++)
-      fprintf(out, "%s%.2f", n > first ? "," : "", arrivals[n % MAX_ARRIVALS]);
+      fprintf(out, "%s[%.2f,%s]", n > first ? "," : "", arrivals[n % MAX_ARRIVALS].time,
+              endpoints[2 * arrivals[n % MAX_ARRIVALS].listener + 1]);
     fputc(']', out);
     fclose(out);
     return;
@@ -161,9 +166,10 @@ static int serve(struct client *client) {
 }
 
 static void admit(int listener) {
-  int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK);
+  int fd = accept4(listeners[listener], NULL, NULL, SOCK_NONBLOCK);
   if (fd < 0) return;
-  arrivals[connections++ % MAX_ARRIVALS] = now_ms();
+  arrivals[connections % MAX_ARRIVALS].time = now_ms();
+  arrivals[connections++ % MAX_ARRIVALS].listener = listener;
   if (client_count == MAX_CLIENTS) close(fd);
   else clients[client_count++] = (struct client){.fd = fd, .mode = mode};
 }
@@ -209,7 +215,7 @@ static void turn(int control) {
     *client = clients[--client_count];
   }
   for (int i = first_listener; i < count; i++)
-    if (polled[i].revents) admit(polled[i].fd);
+    if (polled[i].revents) admit(i - first_listener);
   if (polled[count].revents) obey(control);
 }
 

@@ -25,6 +25,9 @@ beforeAll(async () => {
     pod.listen('127.0.0.1', 80, (peer) =>
       peer.once('data', () => setTimeout(() => peer.end('HTTP/1.1 204 No Content\r\n\r\n'), 100)),
     ),
+    pod.listen('127.0.0.1', 82, (peer) =>
+      peer.once('data', () => peer.end(`HTTP/1.1 503 x\r\n\r\ndb \u001b[2J\u202edown\r\n${'z'.repeat(5000)}`)),
+    ),
     pod.listen('0.0.0.0', 81, () => undefined),
   ]);
 });
@@ -50,6 +53,13 @@ describe.concurrent('probe', () => {
     ]);
     expect(results[1]!.cause).toContain('connection refused; port 81 listens on 0.0.0.0 only');
     expect(code).toBe(1);
+  });
+
+  it('shows the start of a reply, made safe for a terminal', async () => {
+    const text = 'httpGet: {host: localhost, port: 82}\ntimeoutSeconds: 30';
+    const { stdout } = await nsprobe(['probe', '--pid', String(pod.pid), '--probe', text, '--show-reply']);
+    expect(stdout).toContain(':\n| HTTP 503\n| db \\x1b[2J\\u{202e}down\n| zzz');
+    expect(stdout).toMatch(/ z{999}\n$/);
   });
 
   it('ends at the timeout', async () => {

@@ -233,7 +233,7 @@ describe('a probe', () => {
     [pod({ readinessProbe: TCP }).replace('spec:', 'spec:\n  hostNetwork: yes'), 'hostNetwork'],
     [pod({ readinessProbe: TCP }, { runtimeClassName: 'gvisor' }), 'runtime class'],
     [pod({ readinessProbe: { tcpSocket: { port: 'web' } } }), 'no port is named'],
-    [pod({ readinessProbe: { exec: { command: ['sh', '-c', 'curl localhost | wc -l'] } } }), 'pipeline'],
+    [pod({ readinessProbe: { exec: { command: ['sh', '-c', 'curl localhost | wc -l'] } } }), 'its shell command'],
     [pod({ livenessProbe: TCP }, { restartPolicy: 'Never' }), 'restart policy'],
     [pod({ livenessProbe: TCP, lifecycle: { preStop: { httpGet: { host: 'lb.example', port: 1 } } } }), 'preStop'],
     [

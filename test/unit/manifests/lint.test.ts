@@ -85,7 +85,7 @@ describe('a broken manifest', () => {
     ['a: 1\nb:\u00a02\nc: 3', 2, 'no-break space'],
     ['a: 1\nb: *c', 2, 'no anchor "c"'],
     ['a: &a\n  b: *a', 2, 'inside its own anchor'],
-    [`a0: &a0 x\n${bomb}`, 8, 'aliases written out'],
+    [`a0: &a0 x\n${bomb}`, 7, 'aliases stand for'],
     ['['.repeat(300) + ']'.repeat(300), 1, 'nested'],
     ['kind: Pod\nspec:\n  containers:\n    name: a', 3, 'spec.containers must be a list'],
     [`kind: Pod\n${SPEC}  readinessGates: [nsprobe.io/a]`, 4, 'spec.readinessGates[0] must be a mapping'],

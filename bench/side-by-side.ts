@@ -1,0 +1,44 @@
+// Both probers on the same pods, in the same window, each with two probes a pod every second.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../test/cluster/cluster.js';
+import { step } from '../test/support/progress.js';
+import { underLoad } from './agent-load.js';
+import { cpuMsPerProbe, type Figures } from './figures.js';
+import { Fleet, KUBELETS_PORT, PORT, PROBES } from './fleet.js';
+import type { Handler, Options } from './options.js';
+import { arrivalsIn, httpsServer, TEST_APP } from './servers.js';
+import { cpuSeconds } from './usage.js';
+import { measure } from './window.js';
+
+/** Kubelet is busy with new pods for a while after they are Ready. */
+const SETTLE_SECONDS = 10;
+
+/** The share of a core that kubelet takes for a fleet that it does not probe. */
+export async function kubeletIdleCores(cluster: Cluster, options: Options): Promise<number> {
+  step('Measuring kubelet with no probes');
+  await sleep(SETTLE_SECONDS * 1000);
+  const { used, seconds } = await measure(options.seconds, { kubelet: () => cpuSeconds(cluster, 'kubelet') });
+  return used.kubelet / seconds;
+}
+
+export async function sideBySide(cluster: Cluster, handler: Handler, idleCores: number, options: Options): Promise<Figures> {
+  const server = handler === 'https' ? await httpsServer(cluster) : TEST_APP;
+  const [ours, theirs] = [PORT, KUBELETS_PORT].map((port) => ({ ...PROBES[handler](port), periodSeconds: 1 })) as [object, object];
+  // While a hundred pods start, one may be slow to answer.
+  const livenessProbe = { ...theirs, failureThreshold: 1000 };
+  const fleet = await Fleet.create(cluster, options.pods, { app: { ...server.app, readinessProbe: theirs, livenessProbe } });
+
+  step(`Measuring both sides' ${handler} probes`);
+  const clocks = { kubelet: () => cpuSeconds(cluster, 'kubelet') };
+  const { window, figures } = await underLoad(cluster, fleet, { ready: ours, second: ours }, options, clocks);
+  const [byUs, byKubelet] = [
+    (await arrivalsIn(window, fleet, server, PORT)).flat().length,
+    (await arrivalsIn(window, fleet, server, KUBELETS_PORT)).flat().length,
+  ];
+  await fleet.ns.remove();
+
+  const nsprobeMs = cpuMsPerProbe(window.used.nsprobe, window.seconds, byUs);
+  const kubeletMs = cpuMsPerProbe(window.used.kubelet, window.seconds, byKubelet, idleCores);
+  const deliveredPercent = (100 * Math.min(byUs, byKubelet)) / (2 * options.pods * window.seconds);
+  return { ...figures, nsprobeMs, kubeletMs, ratio: nsprobeMs / kubeletMs, deliveredPercent };
+}
