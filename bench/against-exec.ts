@@ -34,7 +34,10 @@ const REPLACEMENTS: Record<Client, Replacement> = {
     command: 'redis-cli ping',
     handler: { redis: { host } },
     pod: async (cluster) => ({
-      app: { image: await cluster.imageWith(['redis-cli', 'redis-server']), command: ['redis-server', '--dir', '/tmp'] },
+      app: {
+        image: await cluster.imageWith(['redis-cli', 'redis-server']),
+        command: ['redis-server', '--dir', '/tmp'],
+      },
     }),
   },
   postgres: {

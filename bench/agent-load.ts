@@ -37,9 +37,13 @@ export async function underLoad<Name extends string = never>(
 
   const before = await agent.metrics();
   const began = process.hrtime.bigint();
-  const window = await measure<Name | 'nsprobe'>(options.seconds, { ...clocks, nsprobe: () => cpuSeconds(cluster, podCgroup(pod)) });
+  const window = await measure<Name | 'nsprobe'>(options.seconds, {
+    ...clocks,
+    nsprobe: () => cpuSeconds(cluster, podCgroup(pod)),
+  });
   const after = await agent.metrics();
-  const increase = (name: string, labels?: Record<string, string>) => after.sum(name, labels) - before.sum(name, labels);
+  const increase = (name: string, labels?: Record<string, string>) =>
+    after.sum(name, labels) - before.sum(name, labels);
   const restarts = sum((await agent.pod()).status!.containerStatuses!.map(({ restartCount }) => restartCount));
   const figures = {
     ...(await agentMemory(cluster)),
@@ -49,7 +53,8 @@ export async function underLoad<Name extends string = never>(
     faults: increase('nsprobe_probe_total', { result: 'failed' }) + increase('nsprobe_agent_errors_total') + restarts,
   };
   await agent.stop();
-  if (options.profile) saveProfile(cluster, `${options.out}/${fleet.ns.name}-${names[0]!}.cpuprofile`, began, window.seconds * 1000);
+  if (options.profile)
+    saveProfile(cluster, `${options.out}/${fleet.ns.name}-${names[0]!}.cpuprofile`, began, window.seconds * 1000);
   return { window, figures };
 }
 

@@ -16,7 +16,12 @@ const CLOCK_TICK_MS = 10;
 const SETTLE_MS = 5000;
 
 /** One HTTP probe a pod. */
-export async function steadyLoad(cluster: Cluster, fleet: Fleet, periodSeconds: number, options: Options): Promise<Figures> {
+export async function steadyLoad(
+  cluster: Cluster,
+  fleet: Fleet,
+  periodSeconds: number,
+  options: Options,
+): Promise<Figures> {
   step(`Measuring nsprobe alone: ${fleet.pods.length} pods, every ${periodSeconds} s`);
   const { window, figures } = await underLoad(cluster, fleet, { ready: { ...PROBES.http(), periodSeconds } }, options);
   const arrivals = await arrivalsIn(window, fleet, TEST_APP);
@@ -25,7 +30,10 @@ export async function steadyLoad(cluster: Cluster, fleet: Fleet, periodSeconds: 
     ...figures,
     nsprobeMs: cpuMsPerProbe(window.used.nsprobe, window.seconds, count),
     deliveredPercent: (100 * count * periodSeconds) / (fleet.pods.length * window.seconds),
-    latenessMs: quantile(arrivals.flatMap((times) => lateness(times, periodSeconds * 1000)), 0.99),
+    latenessMs: quantile(
+      arrivals.flatMap((times) => lateness(times, periodSeconds * 1000)),
+      0.99,
+    ),
   };
 }
 

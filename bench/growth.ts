@@ -19,7 +19,8 @@ export async function growth(cluster: Cluster, options: Options): Promise<Figure
   await api.post('/api/v1/nodes', { metadata: { name: NODE_NAME } });
   const ns = await cluster.createNamespace('bench-growth');
   let made = 0;
-  const create = () => ns.createPod(`pod-${made++}`, { probes: { ready: PROBES.http() }, spec: { nodeName: NODE_NAME } });
+  const create = () =>
+    ns.createPod(`pod-${made++}`, { probes: { ready: PROBES.http() }, spec: { nodeName: NODE_NAME } });
   const start = async () => podCgroup(await agent.deploy({ env: { ...options.agentEnv, NODE_NAME } }));
   const used = (cgroup: string) => cpuSeconds(cluster, cgroup);
 
@@ -32,7 +33,10 @@ export async function growth(cluster: Cluster, options: Options): Promise<Figure
     return used(cgroup) - before;
   };
   const cgroup = await start();
-  const [usualChurn, moreChurn] = [await churn(cgroup, USUAL_CHURN_A_SECOND), await churn(cgroup, 10 * USUAL_CHURN_A_SECOND)];
+  const [usualChurn, moreChurn] = [
+    await churn(cgroup, USUAL_CHURN_A_SECOND),
+    await churn(cgroup, 10 * USUAL_CHURN_A_SECOND),
+  ];
   await agent.stop();
 
   const starts: number[] = [];

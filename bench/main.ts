@@ -73,7 +73,11 @@ while (runs.length < options.runs) {
     await cluster.agent.loadImage();
     machine = await describeMachine(cluster);
     await measure(cluster, (prefix, measured) => {
-      step(`  ${prefix}: ${Object.entries(measured).map(([name, value]) => `${name} ${value.toPrecision(3)}`).join(', ')}`);
+      step(
+        `  ${prefix}: ${Object.entries(measured)
+          .map(([name, value]) => `${name} ${value.toPrecision(3)}`)
+          .join(', ')}`,
+      );
       Object.assign(figures, named(prefix, measured));
       // A late failure should not cost the figures taken before it.
       writeFileSync(join(out, 'results.json'), `${JSON.stringify({ machine, options: settings, runs }, null, 2)}\n`);

@@ -43,7 +43,12 @@ export async function httpsServer(cluster: Cluster): Promise<Server> {
 }
 
 /** For each pod. The servers are asked only afterwards, so as not to disturb the measurement. */
-export async function arrivalsIn({ since, until }: Pick<Window, 'since' | 'until'>, fleet: Fleet, server: Server, port = PORT): Promise<number[][]> {
+export async function arrivalsIn(
+  { since, until }: Pick<Window, 'since' | 'until'>,
+  fleet: Fleet,
+  server: Server,
+  port = PORT,
+): Promise<number[][]> {
   const all = await Promise.all(fleet.pods.map((pod) => server.arrivals(fleet, pod, port)));
   return all.map((times) => times.filter((time) => time >= since && time < until));
 }

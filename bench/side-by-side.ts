@@ -21,12 +21,22 @@ export async function kubeletIdleCores(cluster: Cluster, options: Options): Prom
   return used.kubelet / seconds;
 }
 
-export async function sideBySide(cluster: Cluster, handler: Handler, idleCores: number, options: Options): Promise<Figures> {
+export async function sideBySide(
+  cluster: Cluster,
+  handler: Handler,
+  idleCores: number,
+  options: Options,
+): Promise<Figures> {
   const server = handler === 'https' ? await httpsServer(cluster) : TEST_APP;
-  const [ours, theirs] = [PORT, KUBELETS_PORT].map((port) => ({ ...PROBES[handler](port), periodSeconds: 1 })) as [object, object];
+  const [ours, theirs] = [PORT, KUBELETS_PORT].map((port) => ({ ...PROBES[handler](port), periodSeconds: 1 })) as [
+    object,
+    object,
+  ];
   // While a hundred pods start, one may be slow to answer.
   const livenessProbe = { ...theirs, failureThreshold: 1000 };
-  const fleet = await Fleet.create(cluster, options.pods, { app: { ...server.app, readinessProbe: theirs, livenessProbe } });
+  const fleet = await Fleet.create(cluster, options.pods, {
+    app: { ...server.app, readinessProbe: theirs, livenessProbe },
+  });
 
   step(`Measuring both sides' ${handler} probes`);
   const clocks = { kubelet: () => cpuSeconds(cluster, 'kubelet') };

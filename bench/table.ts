@@ -18,9 +18,15 @@ const soundness = (name: string): Row[] => [
 ];
 
 const ROWS: Row[] = [
-  ...HANDLERS.flatMap((name): Row[] => [...sides(name), [`${name}.ratio`, `${name}: ratio`, ['at most', RATIO_TARGETS[name]]]]),
+  ...HANDLERS.flatMap((name): Row[] => [
+    ...sides(name),
+    [`${name}.ratio`, `${name}: ratio`, ['at most', RATIO_TARGETS[name]]],
+  ]),
   ['kubelet.idleMillicores', "kubelet's idle cost, taken off, millicores"],
-  ...CLIENTS.flatMap((name): Row[] => [...sides(name), [`${name}.timesCheaper`, `${name}: times cheaper than exec`, ['at least', 50]]]),
+  ...CLIENTS.flatMap((name): Row[] => [
+    ...sides(name),
+    [`${name}.timesCheaper`, `${name}: times cheaper than exec`, ['at least', 50]],
+  ]),
   ['empty.pssMiB', 'PSS with no pods, MiB', ['at most', 55]],
   ['alone.pssMiB', 'PSS with one HTTP probe a pod, MiB', ['at most', 80]],
   ['http.pssMiB', 'PSS with two, MiB', ['at most', 90]],
@@ -58,6 +64,10 @@ export function markdownTable(runs: readonly Figures[]): string {
   });
   const cells = [['figure', 'median', `range of ${runs.length} runs`, 'target', 'met'], ...rows];
   const widths = cells[0]!.map((_, column) => Math.max(...cells.map((row) => row[column]!.length)));
-  cells.splice(1, 0, widths.map((width) => '-'.repeat(width)));
+  cells.splice(
+    1,
+    0,
+    widths.map((width) => '-'.repeat(width)),
+  );
   return cells.map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column]!)).join(' | ')} |\n`).join('');
 }

@@ -10,7 +10,10 @@ export interface Window<Name extends string = string> {
 }
 
 /** Reads several CPU clocks over the same stretch of time. */
-export async function measure<Name extends string>(seconds: number, clocks: Record<Name, () => number>): Promise<Window<Name>> {
+export async function measure<Name extends string>(
+  seconds: number,
+  clocks: Record<Name, () => number>,
+): Promise<Window<Name>> {
   const read = () => Object.entries<() => number>(clocks).map(([name, clock]) => [name, clock()] as const);
   const [since, before] = [Date.now(), new Map(read())];
   await sleep(seconds * 1000);
