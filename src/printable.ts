@@ -6,3 +6,7 @@ export function printable(text: string, maxLength = MESSAGE_LENGTH): string {
   const short = text.length > maxLength ? `${text.slice(0, maxLength - 3)}...` : text;
   return short.replace(UNPRINTABLE, '?');
 }
+
+export function quote(text: string): string {
+  return `"${printable(text, 80)}"`;
+}

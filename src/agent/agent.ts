@@ -14,7 +14,7 @@ import { Metrics } from '../telemetry/metrics.js';
 import { ExitWatch } from '../transport/exit-watch.js';
 import { helperCount } from '../transport/helper.js';
 import { type LauncherAddress, ping } from '../transport/launcher.js';
-import { PodFiles } from '../transport/pod-files.js';
+import { PodFiles } from './pod-files.js';
 import { PodNetwork } from '../transport/pod-network.js';
 import { Scanner } from '../transport/scanner.js';
 import { PodController } from './pod-controller.js';

@@ -6,7 +6,7 @@ import { Misconfigured, OverBudget } from '../probes/failure.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
-import type { PodFiles } from '../transport/pod-files.js';
+import type { PodFiles } from './pod-files.js';
 import type { PodNetwork } from '../transport/pod-network.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
 import { type ProbeVerdict, proberFor, type RunProbe } from './prober-for.js';

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Misconfigured, OverBudget } from '../probes/failure.js';
 import { fullPath, type Secrets } from '../probes/secrets.js';
 import type { AttemptContext } from '../probes/types.js';
-import { FileTimeout } from '../transport/pod-files.js';
+import { FileTimeout } from './pod-files.js';
 import type { ProbeVerdict, RunProbe } from './prober-for.js';
 
 const REFRESH_MS = 10_000;

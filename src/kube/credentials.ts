@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { codeOf } from '../errors.js';
-import { quote } from '../spec/problem.js';
+import { quote } from '../printable.js';
 import { select } from './config/select.js';
 import {
   type Cluster,

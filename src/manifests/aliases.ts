@@ -1,5 +1,5 @@
 import { type Alias, isAlias, isCollection, isNode, isPair, type Node } from 'yaml';
-import { quote } from '../spec/problem.js';
+import { quote } from '../printable.js';
 import { MANIFEST_LIMITS } from './limits.js';
 import { ManifestError, type Tree } from './located.js';
 

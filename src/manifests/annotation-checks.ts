@@ -1,9 +1,8 @@
 // Mistakes in an annotation that the agent accepts, and meets only when it probes.
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { printable } from '../printable.js';
+import { printable, quote } from '../printable.js';
 import { fullPath, secretFilesOf } from '../probes/secrets.js';
 import { longRunningContainers, mountOver } from '../spec/containers.js';
-import { quote } from '../spec/problem.js';
 import type { Probe } from '../spec/types.js';
 import { keysIn, pathInVolume } from '../spec/volumes.js';
 

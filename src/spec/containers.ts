@@ -2,7 +2,8 @@ import { posix } from 'node:path';
 import type { V1Container, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
 import { fullPath, SECRETS_FOLDER } from '../probes/secrets.js';
 import type { Field } from './field.js';
-import { listOf, quote } from './problem.js';
+import { quote } from '../printable.js';
+import { listOf } from './problem.js';
 import type { Probe } from './types.js';
 
 export type Placement = Pick<Probe, 'port' | 'containers' | 'secretsIn'>;

@@ -1,6 +1,7 @@
 import { isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
 import { nearest } from './nearest.js';
-import { Invalid, quote } from './problem.js';
+import { quote } from '../printable.js';
+import { Invalid } from './problem.js';
 
 const NULL = /^(|~|null|Null|NULL)$/;
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;

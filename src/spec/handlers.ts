@@ -2,7 +2,7 @@ import { headerProblem } from '../probes/http/header-problem.js';
 import type { Handler, Header, HttpHandler } from '../probes/types.js';
 import type { Field } from './field.js';
 import { LIMITS } from './limits.js';
-import { quote } from './problem.js';
+import { quote } from '../printable.js';
 import { readBasicAuth, readSecretPath, readTls } from './secret-fields.js';
 
 export const KUBELET_KINDS = ['httpGet', 'tcpSocket', 'grpc'] as const;

@@ -1,10 +1,6 @@
 import { printable } from '../printable.js';
 import type { Problem } from './types.js';
 
-export function quote(text: string): string {
-  return `"${printable(text, 80)}"`;
-}
-
 export function listOf(names: readonly string[]): string {
   const shown = names.slice(0, 6).map((name) => printable(name, 40));
   return shown.join(', ') + (names.length > shown.length ? ', ...' : '');

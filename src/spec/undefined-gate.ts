@@ -1,5 +1,6 @@
 import { nearest } from './nearest.js';
-import { problem, quote } from './problem.js';
+import { quote } from '../printable.js';
+import { problem } from './problem.js';
 import { PREFIX, type Problem } from './types.js';
 
 /** Bounds on the search for a near miss, which costs gates times annotations. */

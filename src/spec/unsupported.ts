@@ -1,7 +1,8 @@
 import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { longRunningContainers } from './containers.js';
 import { includesNamespace } from './namespaces.js';
-import { problem, quote } from './problem.js';
+import { quote } from '../printable.js';
+import { problem } from './problem.js';
 import type { PlanOptions, Probe, Problem } from './types.js';
 
 const unsupported = (cause: string): Problem => problem('Unsupported', `${cause}: use kubelet's own probe`);

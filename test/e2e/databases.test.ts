@@ -57,7 +57,8 @@ describeCluster('database handlers', () => {
 
   it.concurrent('mysql gives the verdict of mariadb-admin ping', SLOW, async () => {
     const pod = await ServerPod.create(ns, 'mariadbd', { ready: recipe('MySQL and MariaDB') });
-    const admin = 'mariadb-admin --no-defaults --connect-timeout=3 -h 127.0.0.1';
+    // A client that hopes for TLS distrusts an error that comes before it, and so fails where mysqladmin passes.
+    const admin = 'mariadb-admin --no-defaults --skip-ssl --connect-timeout=3 -h 127.0.0.1';
     const client = `${admin} -u probe ping`;
     const sql = (statement: string) => `mariadb --no-defaults -S /tmp/socket -u root -Ne "${statement}"`;
     const paths = '--no-defaults --basedir=$PREFIX --datadir=/tmp/db --innodb-log-file-size=4M';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import { addScopeOptions } from '../shared/scope-options.js';
 import type { ReleaseOptions } from './run.js';
 

@@ -3,8 +3,7 @@ import { messageOf } from '../../errors.js';
 import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
 import type { Condition } from '../../kube/conditions.js';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { printable } from '../../printable.js';
-import { quote } from '../../spec/problem.js';
+import { printable, quote } from '../../printable.js';
 import { PREFIX } from '../../spec/types.js';
 import { CliError, EXIT } from './exit.js';
 

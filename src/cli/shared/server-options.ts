@@ -2,7 +2,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import type { ListenAddress } from '../../telemetry/server.js';
 
 export function namespacesOption(): Option {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { codeOf } from '../../errors.js';
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import { type Cluster, type ExecPlugin, type Identity, KubeconfigError } from './types.js';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];

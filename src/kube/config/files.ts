@@ -5,8 +5,7 @@ import { codeOf, messageOf } from '../../errors.js';
 import { parseDocuments } from '../../manifests/documents.js';
 import { ManifestError } from '../../manifests/located.js';
 import { decodeSource } from '../../manifests/source.js';
-import { printable } from '../../printable.js';
-import { quote } from '../../spec/problem.js';
+import { printable, quote } from '../../printable.js';
 import { inShape, KUBECONFIG } from './shape.js';
 import { type Cluster, KubeconfigError, type Selection, type User } from './types.js';
 

@@ -1,6 +1,6 @@
 import { DEFAULT_PORTS } from '../../spec/handlers.js';
 import type { Environment } from './environment.js';
-import { readFlags } from './flags.js';
+import { type Flags, readFlags } from './flags.js';
 import { type Call, expectOutput, leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
 
 const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
@@ -71,7 +71,7 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
     leave(`${call.program} is asked for more than ping`);
   }
   if (call.wanted !== undefined && call.wanted !== 'PONG') expectOutput(call);
-  if (flags.has('tls') && !flags.has('insecure')) leave(`${call.program} verifies the certificate`);
+  const tls = redisTls(call, flags);
 
   const valkeys = call.program === 'valkey-cli' ? environment.exported('VALKEYCLI_AUTH') : undefined;
   const password = flags.last('pass') ?? valkeys ?? environment.exported('REDISCLI_AUTH');
@@ -79,7 +79,7 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
   if (password === undefined && mayHavePassword(environment)) {
     leave('the server may have a password, which the command is not seen to give');
   }
-  const [username, serverName] = [password && flags.last('user'), flags.last('sni')];
+  const username = password && flags.last('user');
   const redis = {
     ...addressOf('redis', flags.last('host') ?? '127.0.0.1', flags.last('port') ?? '', environment),
     ...(username && { username }),
@@ -87,10 +87,17 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
   };
   const stricter = `only PONG passes, where ${call.program} also exits 0 while the server is loading or wants a password`;
   return {
-    fields: { redis, ...(flags.has('tls') && { tls: serverName ? { serverName } : {} }) },
+    fields: { redis, ...tls },
     caveats: [],
     stricter: passesOnErrors ? [stricter] : [],
   };
+}
+
+function redisTls({ program }: Call, flags: Flags): object {
+  if (!flags.has('tls')) return {};
+  if (!flags.has('insecure')) leave(`${program} verifies the certificate`);
+  const serverName = flags.last('sni');
+  return { tls: serverName ? { serverName } : {} };
 }
 
 export function translateMongoShell(call: Call, environment: Environment): Translation {

@@ -1,4 +1,4 @@
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import { readFlags } from './flags.js';
 import { type Call, expectOutput, leave, ownHost, portNumber, type Translation } from './translation.js';
 

@@ -21,8 +21,7 @@ export function translateCurl({ args, wanted }: Call, environment: Environment):
   const flags = readFlags('curl', args, CURL_FLAGS);
   if ((flags.last('request') ?? 'GET') !== 'GET') leave('it sends another method than GET');
   checkOutput(flags.last('output'));
-  const isBodyAlone = !['include', 'write-out', 'fail-with-body'].some((name) => flags.has(name));
-  if (wanted && (!isBodyAlone || (flags.last('output') ?? '-') !== '-')) leave(NOT_THE_BODY);
+  if (wanted && !printsBodyAlone(flags)) leave(NOT_THE_BODY);
   const httpGet = request('curl', flags, flags.has('insecure'), environment);
   const credentials = flags.last('user');
   if (credentials !== undefined) {
@@ -43,6 +42,11 @@ export function translateCurl({ args, wanted }: Call, environment: Environment):
   const expect = { ...(!(fails && follows) && { status }), ...(wanted && { contains: wanted }) };
   const fields = Object.keys(expect).length > 0 ? { httpGet, expect } : { httpGet };
   return { fields, timeout: seconds(flags.last('max-time')), caveats };
+}
+
+function printsBodyAlone(curl: Flags): boolean {
+  const addsMore = ['include', 'write-out', 'fail-with-body'].some((name) => curl.has(name));
+  return !addsMore && (curl.last('output') ?? '-') === '-';
 }
 
 export function translateWget({ args, wanted }: Call, environment: Environment): Translation {

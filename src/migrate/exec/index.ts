@@ -1,5 +1,5 @@
 import type { V1Container } from '@kubernetes/client-node';
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import type { SecretMounts } from '../secret-mounts.js';
 import { translateMongoShell, translateMysqladmin, translatePgIsready, translateRedisCli } from './database-clients.js';
 import { Environment, withinLimit, withoutMarks } from './environment.js';

@@ -1,5 +1,5 @@
 import { loopbackHost } from '../../spec/address.js';
-import { quote } from '../../spec/problem.js';
+import { quote } from '../../printable.js';
 import type { Environment } from './environment.js';
 
 /** The fields of an annotation that give a command's verdict. */

@@ -10,7 +10,7 @@ import { helperPath } from '../../../src/helper-path.js';
 import { type Entrance, throughLauncher } from '../../../src/transport/helper-process.js';
 import { Helper, helperCount } from '../../../src/transport/helper.js';
 import { ping, sendOrder } from '../../../src/transport/launcher.js';
-import { PodFiles } from '../../../src/transport/pod-files.js';
+import { PodFiles } from '../../../src/agent/pod-files.js';
 import { statOf } from '../../../src/transport/proc.js';
 import { Scanner } from '../../../src/transport/scanner.js';
 import { FakeClock } from '../../support/fake-clock.js';

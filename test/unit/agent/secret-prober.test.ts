@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { SecretProber } from '../../../src/agent/secret-prober.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
 import { Misconfigured } from '../../../src/probes/failure.js';
-import { FileTimeout } from '../../../src/transport/pod-files.js';
+import { FileTimeout } from '../../../src/agent/pod-files.js';
 import { transport } from '../../probes/loopback.js';
 import { FakeClock } from '../../support/fake-clock.js';
 

@@ -6,9 +6,9 @@ import { AgentError } from '../agent-error.js';
 import type { Clock } from '../clock.js';
 import { Misconfigured } from '../probes/failure.js';
 import { fullPath, SECRETS_FOLDER } from '../probes/secrets.js';
-import { type LauncherAddress, sendOrder } from './launcher.js';
-import { hasEnded, liveThreadOf, type Task } from './proc.js';
-import type { Scanner } from './scanner.js';
+import { type LauncherAddress, sendOrder } from '../transport/launcher.js';
+import { hasEnded, liveThreadOf, type Task } from '../transport/proc.js';
+import type { Scanner } from '../transport/scanner.js';
 
 const READ_TIMEOUT_MS = 5000;
 /** A reader counts until it has really ended, so a hung file system holds no more of the launcher's than these. */
