@@ -63,27 +63,24 @@ async function measure(cluster: Cluster, record: (prefix: string, figures: Figur
 
 const { out, ...settings } = options;
 const runs: Figures[] = [];
-let machine = '';
 mkdirSync(out, { recursive: true });
 
-while (runs.length < options.runs) {
+async function wholeRun(cluster: Cluster): Promise<void> {
   const figures: Figures = {};
   step(`Run ${runs.push(figures)} of ${options.runs}`);
-  await withCluster(step, async (cluster) => {
-    await cluster.agent.loadImage();
-    machine = await describeMachine(cluster);
-    await measure(cluster, (prefix, measured) => {
-      step(
-        `  ${prefix}: ${Object.entries(measured)
-          .map(([name, value]) => `${name} ${value.toPrecision(3)}`)
-          .join(', ')}`,
-      );
-      Object.assign(figures, named(prefix, measured));
-      // A late failure should not cost the figures taken before it.
-      writeFileSync(join(out, 'results.json'), `${JSON.stringify({ machine, options: settings, runs }, null, 2)}\n`);
-      writeFileSync(join(out, 'results.svg'), svgPlot(runs));
-      writeFileSync(join(out, 'results.md'), `${machine}\n\n${markdownTable(runs)}`);
-    });
+  await cluster.agent.loadImage();
+  const machine = await describeMachine(cluster);
+  const report = () => `${machine}\n\n${markdownTable(runs)}`;
+  await measure(cluster, (prefix, measured) => {
+    const listed = Object.entries(measured).map(([name, value]) => `${name} ${value.toPrecision(3)}`);
+    step(`  ${prefix}: ${listed.join(', ')}`);
+    Object.assign(figures, named(prefix, measured));
+    // A late failure should not cost the figures taken before it.
+    writeFileSync(join(out, 'results.json'), `${JSON.stringify({ machine, options: settings, runs }, null, 2)}\n`);
+    writeFileSync(join(out, 'results.svg'), svgPlot(runs));
+    writeFileSync(join(out, 'results.md'), report());
   });
+  if (runs.length === options.runs) console.log(`\n${report()}\nThe table, the raw figures and a plot are in ${out}\n`);
 }
-console.log(`\n${machine}\n\n${markdownTable(runs)}\nThe table, the raw figures and a plot are in ${out}\n`);
+
+await withCluster(step, ...Array.from({ length: options.runs }, () => wholeRun));

@@ -99,14 +99,20 @@ export async function joinSecondNode(cluster: Cluster, images: readonly string[]
 /** For scripts: runs `work` on a new cluster. After Ctrl-C too, the process exits only once the cluster is gone. */
 export async function withCluster(
   report: (step: string) => void,
-  work: (cluster: Cluster) => Promise<void>,
+  ...works: ((cluster: Cluster) => Promise<void>)[]
 ): Promise<never> {
   const interrupted = Promise.race([once(process, 'SIGINT').then(() => 130), once(process, 'SIGTERM').then(() => 143)]);
   // npm passes Ctrl-C on, so it comes twice.
   process.on('SIGINT', () => undefined);
-  const starting = startCluster(report);
-  const finished = starting.then(({ cluster }) => work(cluster)).then(() => 0);
-  const code = await Promise.race([finished, interrupted]).catch((error: unknown) => {
+  const runEach = async () => {
+    for (const [index, work] of works.entries()) {
+      // Each gets a new cluster.
+      if (index > 0) await stopAllNodes();
+      await work((await startCluster(report)).cluster);
+    }
+    return 0;
+  };
+  const code = await Promise.race([runEach(), interrupted]).catch((error: unknown) => {
     console.error(error instanceof Error ? error.message : error);
     return 1;
   });
