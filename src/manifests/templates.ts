@@ -22,7 +22,8 @@ export function isBuiltIn(kind: string): boolean {
 
 /** Such as a `Prometheus`. Its operator makes pods from `spec.podMetadata`, and lays `spec.containers` over its own. */
 export function isOperators({ at, kind, isPod }: Resource): boolean {
-  return !isPod && !isBuiltIn(kind) && (at.get('spec', 'podMetadata') ?? at.get('spec', 'containers')) !== undefined;
+  const isCustom = kind !== '' && !isBuiltIn(kind);
+  return !isPod && isCustom && (at.get('spec', 'podMetadata') ?? at.get('spec', 'containers')) !== undefined;
 }
 
 /** Gates on the agent's or the webhook's pods would wait for the agent itself. */

@@ -96,7 +96,7 @@ export async function joinSecondNode(cluster: Cluster, images: readonly string[]
   }
 }
 
-/** For scripts: runs `work` on a new cluster. After Ctrl-C too, the process exits only once the cluster is gone. */
+/** For scripts: runs each of `works` on a new cluster. After Ctrl-C too, the process exits only once the cluster is gone. */
 export async function withCluster(
   report: (step: string) => void,
   ...works: ((cluster: Cluster) => Promise<void>)[]
@@ -106,7 +106,6 @@ export async function withCluster(
   process.on('SIGINT', () => undefined);
   const runEach = async () => {
     for (const [index, work] of works.entries()) {
-      // Each gets a new cluster.
       if (index > 0) await stopAllNodes();
       await work((await startCluster(report)).cluster);
     }

@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, REPO, useNamespace } from '../cluster/index.js';
+import { cluster, describeCluster, REPO, tool, useNamespace } from '../cluster/index.js';
 import { run } from '../support/run.js';
 
 const SOURCES = /^(bin|deploy|native|scripts|src)\/|^(\.gitignore|LICENSE|package.*\.json|tsconfig.*\.json)$/;
@@ -65,6 +65,11 @@ describeCluster('the package, installed outside the checkout', () => {
     } finally {
       await agent.stop();
     }
+  });
+
+  it('is a plugin of kubectl too', async () => {
+    const env = { PATH: `${join(folder, 'git/node_modules/.bin')}:${process.env.PATH!}` };
+    expect((await run([await tool('kubectl'), 'nsprobe', 'status', '--help'], { env })).stdout).toContain('--watch');
   });
 
   it("carries the bundled libraries' licences", () => {
