@@ -38,8 +38,8 @@ export class Rig {
     this.#kubeconfig = join(state, `${ns.name}.kubeconfig`);
     copyFileSync(join(REPO, `dist/nsprobe-helper-linux-${process.arch}`), this.helperFile);
     writeFileSync(this.tokenFile, token);
-    // This is how the client library reads the token in a pod.
-    const user = { 'auth-provider': { name: 'tokenFile', config: { tokenFile: this.tokenFile } } };
+    // This is how the agent reads its token in a pod.
+    const user = { tokenFile: this.tokenFile };
     const config = { ...kubeconfigFor(state, '', proxy.url), users: [{ name: 'test', user }] };
     writeFileSync(this.#kubeconfig, JSON.stringify(config));
   }

@@ -3,7 +3,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { quote } from '../../printable.js';
 import { type Identity, KubeconfigError, type User } from './types.js';
 
-const PROVIDERS = ['oidc', 'gcp', 'azure'];
+const PROVIDERS = ['oidc', 'gcp', 'azure', 'exec', 'tokenFile'];
 
 /** Returns a function that gives the provider's token, renewed if it has expired. */
 export function providerIdentity(authProvider: NonNullable<User['auth-provider']>): () => Promise<Identity> {

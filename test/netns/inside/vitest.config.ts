@@ -7,6 +7,8 @@ export default defineConfig({
   test: {
     include: ['test/netns/inside/*.suite.ts'],
     maxWorkers: 1,
+    // A failure may leave processes behind, and the later tests would then only time out and hide it.
+    bail: 1,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000, interval: 10 } },

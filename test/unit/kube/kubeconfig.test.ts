@@ -196,6 +196,13 @@ it.each<[string, File[], Extra?]>([
   expect(nsprobe.stderr).toMatch(/^Using context "(dev|prod)", on the server http/);
 });
 
+it("takes the client library's own tokenFile provider, which kubectl lacks", async () => {
+  writeFileSync(join(folder, 'token'), 'provided');
+  const provider = { name: 'tokenFile', config: { tokenFile: join(folder, 'token') } };
+  const { nsprobe } = await compare(withUser({ 'auth-provider': provider }));
+  expect(nsprobe.same.seen[0]).toContain('Bearer provided');
+});
+
 it.each<[string, File[]]>([
   ['has no context "gone"', [config('dev', {}, undefined, { 'current-context': 'gone' })]],
   [
