@@ -34,7 +34,7 @@ const SOCKET = '@'.padEnd(108, 'launcher');
 const AGENT_UID = 65532;
 const launcher = { socketPath: () => Promise.resolve(SOCKET) };
 /** It shows what it may do, and then repeats what it is sent. */
-const STOPPER = ['sh', '-c', 'grep CapEff /proc/self/status; ls /proc/$$/fd | wc -l; exec cat'];
+const STOPPER = ['sh', '-c', 'grep CapEff /proc/self/status; ls /proc/$$/fd; exec cat'];
 
 let pod: Sandbox;
 let entrance: Entrance;
@@ -211,7 +211,7 @@ describe('a stopper', () => {
     let said = '';
     socket.on('data', (chunk: Buffer) => (said += chunk.toString())).resume();
     socket.write('a call\n');
-    await expect.poll(() => said).toMatch(/^CapEff:\t0+\n[3-5]\na call\n$/);
+    await expect.poll(() => said).toMatch(/^CapEff:\t0+\n0\n1\n2\na call\n$/);
     for (const each of [socket, watch]) each.destroy();
     await expect.poll(clientCount).toBe(0);
   });
