@@ -211,7 +211,9 @@ describe('a stopper', () => {
     let said = '';
     socket.on('data', (chunk: Buffer) => (said += chunk.toString())).resume();
     socket.write('a call\n');
-    await expect.poll(() => said).toMatch(/^CapEff:\t0+\n0\n1\n2\na call\n$/);
+    // The three standard ones, and any that whoever runs the tests hands down to every process.
+    const { stdout: usual } = await run(['sh', '-c', 'ls /proc/$$/fd; true']);
+    await expect.poll(() => said).toBe(`CapEff:\t${'0'.repeat(16)}\n${usual}a call\n`);
     for (const each of [socket, watch]) each.destroy();
     await expect.poll(clientCount).toBe(0);
   });
