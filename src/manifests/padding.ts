@@ -1,6 +1,6 @@
 // YAML wants the later lines of a quoted or bracketed value indented, and kubectl does not. So they are indented for
 // the parser, which changes no value, and its offsets are taken back to the text as it was written.
-import { CST, Lexer } from 'yaml';
+import { syntaxIn } from './lexemes.js';
 
 const QUOTED = String.raw`"[^"\\]*(?:\\[^][^"\\]*)*"|'[^']*(?:''[^']*)*'`;
 const PLAIN = String.raw`[^\s"'](?:[^,[\]{}:#\n]+|:(?![\s,[\]{}])|(?<!\s)#)*`;
@@ -52,9 +52,9 @@ function* multiLineValues(text: string): Generator<[start: number, end: number]>
 }
 
 function nextValue(text: string, from: number): { start: number; end: number; nextLine: number } | undefined {
-  let [offset, skipTo, previous] = [from, from, ''];
-  for (const lexeme of new Lexer().lex(text.slice(from))) {
-    if (offset >= skipTo && previous !== CST.SCALAR && /^["'[{]/.test(lexeme)) {
+  let skipTo = from;
+  for (const [lexeme, offset] of syntaxIn(text, from)) {
+    if (offset >= skipTo && /^["'[{]/.test(lexeme)) {
       const end = endOfValue(text, offset);
       if (end === undefined) return undefined;
       skipTo = end;
@@ -64,8 +64,6 @@ function nextValue(text: string, from: number): { start: number; end: number; ne
         return END_OF_LINE.test(text) ? { start: offset, end, nextLine: END_OF_LINE.lastIndex } : undefined;
       }
     }
-    if (lexeme !== CST.SCALAR && lexeme !== CST.DOCUMENT && lexeme !== CST.FLOW_END) offset += lexeme.length;
-    previous = lexeme;
   }
   return undefined;
 }

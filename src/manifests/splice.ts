@@ -1,4 +1,5 @@
-import { CST, isCollection, isNode, isPair, isScalar, Lexer, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isCollection, isNode, isPair, isScalar, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
+import { syntaxIn } from './lexemes.js';
 import type { Located, Origin } from './located.js';
 
 /*
@@ -49,12 +50,8 @@ function ownLineIndent(text: string, item: unknown): string | undefined {
 
 function commentsIn(text: string, from: number, to: number): string[] {
   const comments: string[] = [];
-  let offset = 0;
-  let previous = '';
-  for (const lexeme of new Lexer().lex(text.slice(0, to))) {
-    if (offset >= from && previous !== CST.SCALAR && lexeme.startsWith('#')) comments.push(lexeme);
-    if (lexeme !== CST.SCALAR && lexeme !== CST.DOCUMENT && lexeme !== CST.FLOW_END) offset += lexeme.length;
-    previous = lexeme;
+  for (const [lexeme, offset] of syntaxIn(text.slice(0, to))) {
+    if (offset >= from && lexeme.startsWith('#')) comments.push(lexeme);
   }
   return comments;
 }

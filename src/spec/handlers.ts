@@ -6,7 +6,7 @@ import { quote } from '../printable.js';
 import { readBasicAuth, readSecretPath, readTls } from './secret-fields.js';
 
 export const KUBELET_KINDS = ['httpGet', 'tcpSocket', 'grpc'] as const;
-export const DATABASE_KINDS = ['postgres', 'mysql', 'redis', 'mongodb'] as const;
+const DATABASE_KINDS = ['postgres', 'mysql', 'redis', 'mongodb'] as const;
 export const HANDLER_KINDS = [...KUBELET_KINDS, ...DATABASE_KINDS] as const;
 
 export const HANDLER_FIELDS = {

@@ -15,7 +15,7 @@ type Unknown = { readonly name: string } & (
 
 const MARKS = /[\ue001-\uf8ff]/g;
 const FIRST_MARK = 0xe001;
-export const MAX_TEXT_LENGTH = 4096;
+const MAX_TEXT_LENGTH = 4096;
 
 /**
  * A container's variables, as far as its manifest tells them. Any other value becomes a mark: one character of
