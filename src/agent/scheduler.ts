@@ -4,23 +4,29 @@ import { GRID_MS } from './state/cadence.js';
 
 export type Task = () => void;
 
+/** Attempts that begin together are all in memory together, which is what makes garbage collection costly. */
+const TASKS_AT_ONCE = 16;
+
 /** The node's one probe timer. It ticks on the grid whether or not anything is due, so that stalls show. */
 export class Scheduler {
   readonly #clock: Clock;
   readonly #stalls: StallMeter;
   readonly #slots = new Map<number, Set<Task>>();
   readonly #slotOf = new Map<Task, number>();
+  /** The slots from this one up to `#nextSlot` have fallen due, and may still hold tasks. */
+  #oldestSlot: number;
   #nextSlot: number;
   #timer: Timer | undefined;
+  #nextFew: Timer | undefined;
 
   constructor(clock: Clock, stalls: StallMeter) {
     this.#clock = clock;
     this.#stalls = stalls;
-    this.#nextSlot = Math.ceil(clock.now() / GRID_MS);
+    this.#oldestSlot = this.#nextSlot = Math.ceil(clock.now() / GRID_MS);
     this.#arm();
   }
 
-  /** Runs the task at the first tick from the monotonic time `at`, in place of any earlier plan for it. */
+  /** Runs the task in the first tick from the monotonic time `at`, in place of any earlier plan for it. */
   schedule(task: Task, at: number): void {
     // The thousandth keeps rounding errors in a sum of periods from costing a whole step.
     const slot = Math.max(Math.ceil(at / GRID_MS - 0.001), this.#nextSlot);
@@ -43,6 +49,7 @@ export class Scheduler {
 
   stop(): void {
     this.#timer?.cancel();
+    this.#nextFew?.cancel();
   }
 
   #arm(): void {
@@ -53,12 +60,22 @@ export class Scheduler {
   }
 
   readonly #tick = (): void => {
-    const first = this.#nextSlot;
-    const last = Math.max(Math.floor(this.#clock.now() / GRID_MS), first);
-    this.#nextSlot = last + 1;
+    this.#nextSlot = Math.max(Math.floor(this.#clock.now() / GRID_MS), this.#nextSlot) + 1;
     this.#arm();
-    for (let slot = first; slot <= last; slot++) {
-      for (const task of this.#slots.get(slot) ?? []) {
+    this.#runFew();
+  };
+
+  /** A task waits for its turn until the next tick at most, so a busy agent still begins every attempt. */
+  readonly #runFew = (): void => {
+    this.#nextFew?.cancel();
+    let room = TASKS_AT_ONCE;
+    for (; this.#oldestSlot < this.#nextSlot; this.#oldestSlot++) {
+      const mayWait = this.#clock.now() < (this.#oldestSlot + 1) * GRID_MS;
+      for (const task of this.#slots.get(this.#oldestSlot) ?? []) {
+        if (room-- <= 0 && mayWait) {
+          this.#nextFew = this.#clock.after(0, this.#runFew);
+          return;
+        }
         this.cancel(task);
         task();
       }

@@ -22,6 +22,38 @@ it('gathers tasks on the grid, never early, and forgets cancelled ones', async (
   expect(stalls.totalMs()).toBe(0);
 });
 
+it('runs a crowd a few at a time, in order, and leaves out one that is cancelled while it waits', async () => {
+  const { clock, scheduler } = scheduling();
+  const turns: number[][] = [];
+  let turn: number[] | undefined;
+  const tasks = Array.from({ length: 41 }, (_, n) => () => {
+    if (!turn) {
+      turns.push((turn = []));
+      clock.after(0, () => (turn = undefined));
+    }
+    turn.push(n);
+    scheduler.cancel(tasks[40]!);
+  });
+  for (const task of tasks) scheduler.schedule(task, 100);
+  await clock.advance(1000);
+  expect(turns.map(({ length }) => length)).toEqual([16, 16, 8]);
+  expect(turns.flat()).toEqual([...Array(40).keys()]);
+});
+
+it('keeps no task waiting past the next tick, however long each turn takes', async () => {
+  const { clock, scheduler } = scheduling();
+  const ran: number[] = [];
+  for (let n = 0; n < 200; n++) scheduler.schedule(() => void ran.push(clock.now()), 100);
+  const longTurn = () => {
+    clock.burnCpu(60);
+    if (ran.length < 200) clock.after(0, longTurn);
+  };
+  await clock.advance(1);
+  clock.after(100, longTurn);
+  await clock.advance(2000);
+  expect([ran.length, ran[0], ran.at(-1)]).toEqual([200, 101, 221]);
+});
+
 it('knows of a stall before its own timer has fired, reports it once, and runs what fell due', async () => {
   const { clock, onStall, stalls, scheduler } = scheduling();
   const task = vi.fn();
