@@ -37,9 +37,7 @@ export class StreamConnection implements Connection {
       else if (this.#stream.destroyed) this.#feed(undefined);
       else if (!this.#isListening) {
         this.#isListening = true;
-        const onEnd = (): void => this.#feed(undefined);
-        this.#stream.on('data', (chunk: Buffer) => this.#feed(chunk));
-        this.#stream.on('end', onEnd).on('close', onEnd);
+        this.#stream.on('data', this.#feed).on('end', this.#onEnd).on('close', this.#onEnd);
       }
     });
   }
@@ -51,8 +49,15 @@ export class StreamConnection implements Connection {
     this.#reading = undefined;
   }
 
+  /** On Node.js 24 a stream lasts until the next full garbage collection, and so would all that its listeners hold. */
+  close(): void {
+    this.#stream.off('data', this.#feed).off('end', this.#onEnd).off('close', this.#onEnd).destroy();
+  }
+
+  readonly #onEnd = (): void => this.#feed(undefined);
+
   /** No chunk means the end of the stream. */
-  #feed(chunk: Buffer | undefined): void {
+  readonly #feed = (chunk: Buffer | undefined): void => {
     const reading = this.#reading;
     if (!reading) return;
     try {
@@ -63,7 +68,7 @@ export class StreamConnection implements Connection {
     } catch (error) {
       this.interrupt(error);
     }
-  }
+  };
 }
 
 /** The same connection, with `listener` hearing all that is read from it. */

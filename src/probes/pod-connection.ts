@@ -53,10 +53,6 @@ export class PodConnection extends StreamConnection {
     await new Promise((resolve) => socket.once('close', resolve).end());
   }
 
-  close(): void {
-    this.#socket.destroy();
-  }
-
   #meterRead(reader: Reader, chunk: Buffer): boolean {
     this.#bytesRead += chunk.length;
     if (this.#bytesRead > CONNECTION_LIMIT)

@@ -76,8 +76,8 @@ export async function overTls<T>(
       reject(error);
       secure.interrupt(error);
     };
-    socket.once('secureConnect', resolve);
-    socket.once('close', () => reject(new Failure('the connection closed during the TLS handshake', 'hung-up')));
+    const onClose = (): void => reject(new Failure('the connection closed during the TLS handshake', 'hung-up'));
+    socket.once('close', onClose).once('secureConnect', () => resolve(socket.off('close', onClose)));
     socket.on('error', (error: NodeJS.ErrnoException) => {
       const failure = explain(error);
       if (failure) fail(failure);
@@ -98,7 +98,7 @@ export async function overTls<T>(
     if (lingers && alert && socket.bytesRead === 0) throw alert;
     return result;
   } finally {
-    socket.destroy();
+    secure.close();
   }
 }
 
