@@ -29,5 +29,5 @@ int ping(const char *socket_path) {
 int hand_over_channel(const char *socket_path, const char *request) {
   /* Not blocking, so that requests cannot pile up without end behind a frozen launcher. */
   int fd = connect_to(socket_path, SOCK_NONBLOCK);
-  return fd < 0 ? errno : send_line(fd, request, (int[]){CHANNEL, CHANNEL + 1}, 2);
+  return fd < 0 ? errno : send_line(fd, request, (int[]){CHANNEL, REQUESTS}, 2);
 }

@@ -5,7 +5,7 @@
  *   ping SOCKET                              succeeds if a launcher answers there
  *   hand-over SOCKET REQUEST                 passes descriptors 3 and 4 to a launcher, and exits
  *   here                                     a helper in the namespace that it starts in, for a self-test
- *   (none)                                   a helper in the namespace of descriptor 4, by its caller's own privilege
+ *   (none)                                   a helper in the namespace of descriptor 5, by its caller's own privilege
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 #include "launcher/launcher.h"
 
 int main(int argc, char **argv) {
-  if (argc == 1) run_helper(CHANNEL + 1);
+  if (argc == 1) run_helper(GIVEN_NAMESPACE);
   if (argc == 2 && strcmp(argv[1], "here") == 0) run_helper(NO_NAMESPACE);
   if (argc == 3 && strcmp(argv[1], "ping") == 0) return ping(argv[2]);
   if (argc == 4 && strcmp(argv[1], "hand-over") == 0) return hand_over_channel(argv[2], argv[3]);

@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "helper.h"
 #include "netlink.h"
 
 #if defined(__x86_64__)
@@ -71,12 +72,13 @@ static int install_filter(void) {
 }
 
 /* close_range would be shorter, but needs Linux 5.9. */
-int close_all_but(int keep_fd) {
+int close_all_but(int keep_fd, int other_keep_fd) {
   DIR *open_fds = opendir("/proc/self/fd");
   if (!open_fds) return -1;
   for (struct dirent *entry; (entry = readdir(open_fds));) {
     int fd = atoi(entry->d_name);
-    if (entry->d_name[0] != '.' && fd != keep_fd && fd != dirfd(open_fds) && close(fd) != 0) return -1;
+    bool is_kept = fd == keep_fd || fd == other_keep_fd || fd == dirfd(open_fds);
+    if (entry->d_name[0] != '.' && !is_kept && close(fd) != 0) return -1;
   }
   return closedir(open_fds);
 }
@@ -88,14 +90,14 @@ int drop_privileges(void) {
   return syscall(SYS_capset, &header, none) == 0 ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : -1;
 }
 
-const char *confine(int namespace_fd, int channel_fd) {
+const char *confine(int namespace_fd) {
   if (namespace_fd >= 0 && setns(namespace_fd, CLONE_NEWNET) != 0) return "setns";
-  if (close_all_but(channel_fd) != 0) return "close";
+  if (close_all_but(CHANNEL, REQUESTS) != 0) return "close";
   if (drop_privileges() != 0) return "capset";
   if (open_netlink() != 0) return "netlink";
   /* Otherwise any root process without capabilities could trace the helper. */
   if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0) return "dumpable";
-  /* A stopped helper would not see its channel close. */
+  /* A stopped helper would not see its socket close. */
   if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) != 0) return "pdeathsig";
   if (install_filter() != 0) return "seccomp";
   return NULL;

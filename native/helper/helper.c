@@ -28,8 +28,8 @@ struct pending {
   long long began_ms;
 };
 
-/* polled[0] is the channel, and polled[i + 1] is the socket of pending[i]. */
-static struct pollfd polled[MAX_PENDING + 1] = {{.fd = CHANNEL, .events = POLLIN}};
+/* polled[0] brings requests, and polled[i + 1] is the socket of pending[i]. */
+static struct pollfd polled[MAX_PENDING + 1] = {{.fd = REQUESTS, .events = POLLIN}};
 static struct pending pending[MAX_PENDING];
 static int pending_count;
 
@@ -78,8 +78,8 @@ static void finish(const struct request *request, int fd, int error, long long t
   close(fd);
 }
 
-static bool has_finished(int fd) {
-  struct pollfd entry = {.fd = fd, .events = POLLOUT};
+static bool is_ready(int fd, short events) {
+  struct pollfd entry = {.fd = fd, .events = events};
   return ppoll(&entry, 1, &(struct timespec){0}, NULL) > 0;
 }
 
@@ -110,7 +110,7 @@ static void begin(const struct request *request) {
   if (setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &receive_bytes, sizeof receive_bytes) != 0) _exit(1);
   if (connect(fd, &request->address.any, request->address_length) != 0 && errno != EINPROGRESS) {
     finish(request, fd, errno, 0);
-  } else if (has_finished(fd)) {
+  } else if (is_ready(fd, POLLOUT)) {
     /* The usual case. It takes the app no time, however long a busy node kept the helper from looking. */
     finish(request, fd, connect_error(fd), 0);
   } else {
@@ -119,12 +119,18 @@ static void begin(const struct request *request) {
   }
 }
 
+static void discard_acknowledgements(void) {
+  char bytes[4096];
+  if (is_ready(CHANNEL, POLLIN) && read(CHANNEL, bytes, sizeof bytes) == 0) _exit(0);
+}
+
 static void read_requests(void) {
   static struct line_reader reader;
   char bytes[1024];
-  ssize_t count = read(CHANNEL, bytes, sizeof bytes);
+  ssize_t count = read(REQUESTS, bytes, sizeof bytes);
   if (count < 0 && (errno == EINTR || errno == EAGAIN)) return;
   if (count <= 0) _exit(0);
+  discard_acknowledgements();
   for (ssize_t i = 0; i < count; i++) {
     struct request request;
     enum parsed parsed = feed(&reader, bytes[i], &request);
@@ -162,7 +168,7 @@ void fail_to_start(const char *step) {
 void run_helper(int namespace_fd) {
   pid_t pid = getpid();
   prctl(PR_SET_NAME, "nsprobe-helper");
-  const char *failed_step = confine(namespace_fd, CHANNEL);
+  const char *failed_step = confine(namespace_fd);
   if (failed_step) fail_to_start(failed_step);
   report(0, "start", 0, pid);
   for (;;) {

@@ -1,9 +1,12 @@
 #pragma once
 
-/* The descriptor of the agent's Node.js IPC channel. */
-enum { CHANNEL = 3, NO_NAMESPACE = -1 };
+/*
+ * Replies go out on the agent's Node.js IPC channel. Requests come in on a socket of their own, because Node.js
+ * acknowledges every socket that it gets, and each acknowledgement would wake a helper that waited on the channel.
+ */
+enum { CHANNEL = 3, REQUESTS = 4, GIVEN_NAMESPACE = 5, NO_NAMESPACE = -1 };
 
-/* Enters the namespace, gives up all privilege, and serves the channel until it closes. */
+/* Enters the namespace, gives up all privilege, and serves requests until their socket closes. */
 _Noreturn void run_helper(int namespace_fd);
 
 /* Tells the agent which step failed, with errno. */

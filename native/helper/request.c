@@ -35,16 +35,12 @@ static bool parse_fields(char *rest, struct request *request) {
 }
 
 enum parsed feed(struct line_reader *reader, char byte, struct request *request) {
-  char *line = reader->line;
-  size_t length = reader->length;
+  if (byte == '\0' || reader->length == sizeof reader->line) return PARSED_MALFORMED;
   if (byte != '\n') {
-    if (byte == '\0' || length == sizeof reader->line) return PARSED_MALFORMED;
-    line[reader->length++] = byte;
+    reader->line[reader->length++] = byte;
     return PARSED_NOTHING;
   }
+  reader->line[reader->length] = '\0';
   reader->length = 0;
-  if (length > 0 && line[0] == '{') return PARSED_NOTHING;
-  if (length < 2 || line[0] != '"' || line[length - 1] != '"') return PARSED_MALFORMED;
-  line[length - 1] = '\0';
-  return parse_fields(line + 1, request) ? PARSED_REQUEST : PARSED_MALFORMED;
+  return parse_fields(reader->line, request) ? PARSED_REQUEST : PARSED_MALFORMED;
 }

@@ -28,8 +28,5 @@ struct line_reader {
 
 enum parsed { PARSED_NOTHING, PARSED_REQUEST, PARSED_MALFORMED };
 
-/*
- * Takes the next byte from the agent. A request is a JSON string on a line: "ID VERB ADDRESS PORT TIMEOUT_MS",
- * where VERB is dial or knock. Lines that hold a JSON object are Node.js's acknowledgements, and are skipped.
- */
+/* Takes the next byte from the agent. A request is a line: "ID VERB ADDRESS PORT TIMEOUT_MS", VERB dial or knock. */
 enum parsed feed(struct line_reader *reader, char byte, struct request *request);

@@ -68,8 +68,8 @@ static pid_t fork_child(void) {
   return 0;
 }
 
-static _Noreturn void become_helper(const struct order *order, int channel) {
-  if (dup2(channel, CHANNEL) < 0 || close_all_but(CHANNEL) != 0) _exit(1);
+static _Noreturn void become_helper(const struct order *order, int channel, int lifeline) {
+  if (dup2(channel, CHANNEL) < 0 || dup2(lifeline, REQUESTS) < 0 || close_all_but(CHANNEL, REQUESTS) != 0) _exit(1);
   const char *failed_check;
   int namespace = open_namespace(order, &failed_check);
   if (namespace < 0) fail_to_start(failed_check);
@@ -86,7 +86,7 @@ static _Noreturn void become_stopper(int connection) {
 }
 
 static _Noreturn void become_reader(const struct order *order, int connection) {
-  if (close_all_but(connection) != 0) _exit(1);
+  if (close_all_but(connection, -1) != 0) _exit(1);
   answer(connection, 0);
   run_reader(order, connection);
 }
@@ -105,7 +105,7 @@ static int carry_out(struct client *client, const struct order *order, int chann
   } else if (order->verb != PING) {
     pid_t child = fork_child();
     if (child < 0) return errno;
-    if (child == 0 && order->verb == HELPER) become_helper(order, channel);
+    if (child == 0 && order->verb == HELPER) become_helper(order, channel, client->fd);
     if (child == 0 && order->verb == READER) become_reader(order, client->fd);
     if (child == 0) become_stopper(client->fd);
     client->child = child;

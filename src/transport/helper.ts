@@ -124,7 +124,7 @@ export class Helper implements PodTransport {
     if (this.#ended) throw this.#ended;
     const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
     const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
-    this.#process.child.send(`${id} ${verb} ${to.address} ${to.port} ${wholeMs}`);
+    this.#process.lifeline.write(`${id} ${verb} ${to.address} ${to.port} ${wholeMs}\n`);
     let answer: Answer;
     try {
       answer = await this.#expect(id, wholeMs + REPLY_GRACE_MS);

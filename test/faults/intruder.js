@@ -34,7 +34,7 @@ const ACTS = {
 
   async dial(entrance, address, port) {
     const { helper } = await askForHelper(entrance);
-    helper.send(`1 dial ${address} ${port} 30000`);
+    helper.stdio[4].write(`1 dial ${address} ${port} 30000\n`);
     return outcomeOf((await once(helper, 'message'))[0]);
   },
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "../../native/helper/confine.h"
+#include "../../native/helper/helper.h"
 
 enum { STREAM = SOCK_STREAM | SOCK_NONBLOCK };
 
@@ -41,9 +42,11 @@ static const struct {
 int main(int argc, char **argv) {
   for (size_t i = 0; argc == 2 && i < sizeof calls / sizeof *calls; i++) {
     if (strcmp(argv[1], calls[i].name) != 0) continue;
-    const char *failed_step = confine(open("/proc/self/ns/net", O_RDONLY), STDERR_FILENO);
+    /* Its standard error is about to be closed. */
+    if (dup2(STDERR_FILENO, REQUESTS) < 0) return 1;
+    const char *failed_step = confine(open("/proc/self/ns/net", O_RDONLY));
     if (failed_step) {
-      perror(failed_step);
+      dprintf(REQUESTS, "%s: %m\n", failed_step);
       return 1;
     }
     syscall(calls[i].number, calls[i].args[0], calls[i].args[1], calls[i].args[2], 0L, 0L, 0L);

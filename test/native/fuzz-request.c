@@ -30,7 +30,7 @@ static size_t write_valid(struct request *request) {
     inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof text);
   }
   const char *verb = request->hand_over ? "dial" : "knock";
-  return (size_t)sprintf(line, "\"%u %s %s %u %u\"\n", request->id, verb, text, port, request->timeout_ms);
+  return (size_t)sprintf(line, "%u %s %s %u %u\n", request->id, verb, text, port, request->timeout_ms);
 }
 
 /* Stops at a malformed line, as the helper does. */

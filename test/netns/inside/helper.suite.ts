@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { helperPath } from '../../../src/helper-path.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
+import { run } from '../../support/run.js';
 import {
   descriptorsOf,
   failureOf,
@@ -23,8 +24,8 @@ import {
 
 const PATIENT_MS = 30_000;
 const at = (port: number, address = '127.0.0.1') => ({ address, port });
-/** Its channel, and two sockets for questions to the kernel. */
-const AT_REST = 3;
+/** Two sockets to the agent, and two for questions to the kernel. */
+const AT_REST = 4;
 
 let pod: Sandbox;
 let helper: Helper;
@@ -168,6 +169,18 @@ describe('connections', () => {
     await expect.poll(() => descriptorsOf(process.pid).length).toBeLessThanOrEqual(before);
   });
 
+  it("sleeps through Node.js's acknowledgements, and lets none pile up", async () => {
+    const own = await pod.helper();
+    const unread = async () => {
+      const { stdout } = await run(['ss', '--unix', '--processes', '--no-header']);
+      const rows = stdout.split('\n').filter((row) => row.includes(`pid=${own.pid},`));
+      return rows.reduce((bytes, row) => bytes + Number(row.split(/\s+/)[2]), 0);
+    };
+    for (let count = 0; count < 20; count++) await text((await own.dial(at(80), PATIENT_MS)).socket);
+    expect(await unread()).toBe('{"cmd":"NODE_HANDLE_ACK"}\n'.length);
+    own.stop();
+  });
+
   it("takes a full queue for the agent's trouble", async () => {
     const busy = await pod.helper();
     const waiting = Array.from({ length: 64 }, () => failureOf(busy.knock(at(80, SILENT_IP), PATIENT_MS)));
@@ -180,26 +193,26 @@ describe('connections', () => {
 describe('its end', () => {
   async function spawnWithNamespace(file: string, args: string[] = []) {
     const fd = openSync(pod.path, 'r');
-    const child = spawn(file, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc', fd] });
+    const child = spawn(file, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc', 'pipe', fd] });
     closeSync(fd);
     const [message] = (await once(child, 'message')) as [unknown];
-    return { child, message };
+    return { child, message, lifeline: child.stdio[4] as Socket };
   }
 
-  it('exits when its channel closes', async () => {
-    const { child } = await spawnWithNamespace(helperPath());
-    child.disconnect();
+  it('exits when its lifeline closes', async () => {
+    const { child, lifeline } = await spawnWithNamespace(helperPath());
+    lifeline.destroy();
     expect(await once(child, 'exit')).toEqual([0, null]);
   });
 
   it('exits on a malformed request', async () => {
-    const { child } = await spawnWithNamespace(helperPath());
-    child.send('1 dial localhost 80 1000');
+    const { child, lifeline } = await spawnWithNamespace(helperPath());
+    lifeline.write('1 dial localhost 80 1000\n');
     expect(await once(child, 'exit')).toEqual([2, null]);
   });
 
   it.for(['running', 'stopped'])('dies with its parent while %s', async (state) => {
-    const parent = `const child = require('child_process').spawn(process.argv[1], { stdio: [0, 1, 2, 'ipc', require('fs').openSync(process.argv[2])] });
+    const parent = `const child = require('child_process').spawn(process.argv[1], { stdio: [0, 1, 2, 'ipc', 'pipe', require('fs').openSync(process.argv[2])] });
       child.once('message', () => process.send(child.pid));`;
     const { child, message } = await spawnWithNamespace(process.execPath, ['-e', parent, helperPath(), pod.path]);
     const pid = message as number;

@@ -78,7 +78,7 @@ describe('a helper', () => {
     expect(inodeOf(helper.pid)).toBe(inodeOf(pod.pid));
     const fields = ['PPid', 'CapPrm', 'NoNewPrivs', 'Seccomp'].map((field) => statusOf(helper.pid, field));
     expect(fields).toEqual([String(running.pid), '0'.repeat(16), '1', '2']);
-    expect(descriptorsOf(helper.pid)).toHaveLength(3);
+    expect(descriptorsOf(helper.pid)).toHaveLength(4);
     await freeze(running.pid);
     expect(await text((await helper.dial({ address: '127.0.0.1', port: 80 }, 30_000)).socket)).toBe('hello');
     process.kill(running.pid, 'SIGCONT');
