@@ -2,7 +2,7 @@
 
 # Needs Node.js, npm and a C compiler that can link statically.
 ARG BUILD_IMAGE=node:24-bookworm
-# Needs only /usr/bin/env and `node` on PATH: the helper is static and the agent is bundled.
+# Needs only /usr/bin/env and Node.js 24 on PATH: the helper is static and the agent is bundled.
 ARG RUNTIME_IMAGE=node:24-bookworm-slim
 
 # This stage runs on the target's architecture, so the helper is compiled for it.
@@ -22,6 +22,6 @@ COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.
 # V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
-ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=50", \
-  "/opt/nsprobe/bin/nsprobe.js"]
+ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=25", \
+  "--memory-saver-mode", "--no-allocation-site-pretenuring", "/opt/nsprobe/bin/nsprobe.js"]
 CMD ["--help"]

@@ -13,7 +13,8 @@ import { lateness, quantile } from './stats.js';
 import { agentMemory } from './usage.js';
 
 const CLOCK_TICK_MS = 10;
-const SETTLE_MS = 5000;
+/** V8 gives back the memory of its start once it has been idle for 8 s. */
+const SETTLE_MS = 15_000;
 
 /** One HTTP probe a pod. */
 export async function steadyLoad(
