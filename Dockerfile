@@ -23,5 +23,5 @@ EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.
 # V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
 ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=25", \
-  "--memory-saver-mode", "--no-allocation-site-pretenuring", "/opt/nsprobe/bin/nsprobe.js"]
+  "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", "/opt/nsprobe/bin/nsprobe.js"]
 CMD ["--help"]

@@ -75,7 +75,7 @@ export function parseOptions(): Options {
     .option('--scale-pods <count>', 'for scale', positive, 250)
     .option('--scale-rate <count>', 'probes a second, for scale', positive, 1100)
     .option('--ready-pods <count>', 'for each side of ready and of crash', positive, 12)
-    .option('--warmup <seconds>', 'before measuring; V8 is still compiling for most of a minute', positive, 60)
+    .option('--warmup <seconds>', 'before measuring; V8 goes on compiling for a minute', positive, 60)
     .option('--seconds <seconds>', 'the length of one measurement', positive, 20)
     .option('--runs <count>', 'whole runs, each on a new cluster', positive, 3)
     .addOption(new Option('--quick', 'one run, with a short warm-up').implies({ warmup: 20, seconds: 10, runs: 1 }))

@@ -13,7 +13,7 @@ export const AGENT_ERROR_CAUSES = [
 ] as const;
 export type AgentErrorCause = (typeof AGENT_ERROR_CAUSES)[number];
 
-/** The agent's own trouble, which says nothing about the pod. */
+/** An error of the agent's own, which says nothing about the pod. */
 export class AgentError extends Error {
   constructor(
     override readonly cause: AgentErrorCause,

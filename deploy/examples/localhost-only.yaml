@@ -1,7 +1,7 @@
 # A web server bound to 127.0.0.1, which kubelet's own httpGet cannot reach.
 #   Break it:  kubectl exec deploy/localhost-only -- rm /www/healthz
 #   See why:   kubectl describe pod -l app=localhost-only
-#   Mend it:   kubectl exec deploy/localhost-only -- touch /www/healthz
+#   Fix it:    kubectl exec deploy/localhost-only -- touch /www/healthz
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -25,7 +25,11 @@ export interface PodProberOptions {
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
 }
 
-type TimedVerdict = ProbeVerdict & { readonly seconds: number };
+interface TimedVerdict {
+  readonly verdict: ProbeVerdict;
+  readonly seconds: number;
+}
+
 /** The time is the app's, without any wait for the pod's share. */
 export type TimedOutcome = Outcome & { readonly seconds?: number };
 
@@ -47,8 +51,8 @@ export class PodProber {
   /** Gives undefined if the attempt was declined or called off before it began. Never rejects. */
   async attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined> {
     try {
-      const verdict = await this.#runWithinShare(request, signal);
-      return verdict && { ...(await this.#outcomeOf(verdict, request)), seconds: verdict.seconds };
+      const timed = await this.#runWithinShare(request, signal);
+      return timed && { seconds: timed.seconds, ...(await this.#outcomeOf(timed.verdict, request)) };
     } catch (error) {
       const { message } = error as Error;
       if (error instanceof Misconfigured) return { result: 'misconfigured', reason: 'InvalidProbe', message };
@@ -93,7 +97,7 @@ export class PodProber {
     const verdict = await run({ transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter });
     const seconds = (clock.now() - began) / 1000;
     onVerdict(probe.handler.kind, verdict.ok ? 'successful' : 'failed', seconds);
-    return { ...verdict, seconds };
+    return { verdict, seconds };
   }
 
   async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis }: AttemptRequest): Promise<Outcome> {

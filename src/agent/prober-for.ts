@@ -8,7 +8,7 @@ import type { Probe } from '../spec/types.js';
 export type ProbeVerdict = Verdict & {
   /** It was refused at one address, while the app saw the attempt at the other. */
   readonly reachedApp?: boolean;
-  /** It passed, but something must be mended. */
+  /** It passed, but something must be fixed. */
   readonly warning?: string;
 };
 

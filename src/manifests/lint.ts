@@ -162,8 +162,8 @@ function lintProbe(pod: Located, entry: PlannedProbe, options: LintOptions): Fou
     return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
   }
   if (gated || probe?.type !== 'readiness' || options.allowUngated) return undefined;
-  const mend = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
-  return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${mend}` };
+  const fix = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
+  return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${fix}` };
 }
 
 /** Only in a `|` block are the annotation's lines the file's lines. */

@@ -72,6 +72,6 @@ function numberOfPort(name: string, containers: readonly V1Container[], field: F
   if (other !== undefined) field.fail(`several containers have a port named ${quote(name)}: set container`);
   if (number !== undefined) return number;
   const names = ports.flatMap((port) => port.name ?? []);
-  const mend = names.length > 0 ? `use a number or one of ${listOf(names)}` : 'use a number';
-  field.fail(`no port is named ${quote(name)} in ${listOf(containers.map((container) => container.name))}: ${mend}`);
+  const fix = names.length > 0 ? `use a number or one of ${listOf(names)}` : 'use a number';
+  field.fail(`no port is named ${quote(name)} in ${listOf(containers.map((container) => container.name))}: ${fix}`);
 }

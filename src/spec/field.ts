@@ -121,8 +121,8 @@ export class Field {
     if (unspaced) throw new Invalid(`${this.#pathTo(unspaced)}: put a space after the colon`, line);
     const canBeNamed = /^[\w.-]{1,40}$/.test(name) && (!options.secret || nearest(name, names, 2));
     if (!canBeNamed) {
-      const mend = `use only ${names.join(', ')}, and put a value that holds a comma in quotes`;
-      this.fail(`unknown field on line ${line} of the annotation: ${mend}`, line);
+      const fix = `use only ${names.join(', ')}, and put a value that holds a comma in quotes`;
+      this.fail(`unknown field on line ${line} of the annotation: ${fix}`, line);
     }
     const hint = options.hints?.get(name) ?? `did you mean ${nearest(name, names) ?? ''}?`;
     throw new Invalid(`${this.#pathTo(name)}: unknown field; ${hint}`, line);

@@ -28,7 +28,7 @@ export interface Probe {
 
 export interface Problem {
   readonly reason: 'InvalidProbe' | 'ProbeNotDefined' | 'Unsupported';
-  /** Says where and how to mend it. Bounded in length, and never holds a header value. */
+  /** Says where and how to fix it. Bounded in length, and never holds a header value. */
   readonly message: string;
   /** The line within the annotation's text, from 1, where that is known. */
   readonly line?: number;

@@ -22,9 +22,9 @@ export function gateExplainer(ungated: readonly string[]): (key: string, isEmpty
   return (key, isEmpty) => {
     if (isEmpty) return problem('ProbeNotDefined', `the annotation ${quote(key)} is empty: put a probe in it`);
     const other = nearMiss(key);
-    const mend = other
+    const fix = other
       ? `the pod has ${quote(other)}; if that is the probe, give it the gate's name`
       : 'add it to the pod, or to the pod template of its workload';
-    return problem('ProbeNotDefined', `the readiness gate has no annotation ${quote(key)}: ${mend}`);
+    return problem('ProbeNotDefined', `the readiness gate has no annotation ${quote(key)}: ${fix}`);
   };
 }

@@ -25,7 +25,7 @@ export async function serve(address: ListenAddress, agent: Served): Promise<Serv
   const page = paced(async () => Buffer.from(await agent.metrics.render()), REST_FACTOR);
   const limits = { requestTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS, connectionsCheckingInterval: TIMEOUT_MS };
   const routes = new Map<string, () => Answer | Promise<Answer>>([
-    // An answer shows that the event loop turns. Restarting the agent would not mend an API server.
+    // An answer shows that the event loop turns. Restarting the agent would not fix an API server.
     ['/healthz', () => [200, 'ok\n']],
     [
       '/readyz',

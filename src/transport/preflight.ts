@@ -15,16 +15,16 @@ const HIDDEN = "only this container's processes are visible";
 export interface Check {
   readonly name: string;
   readonly ok: boolean;
-  /** What was found and, if that is wrong, how to mend it. */
+  /** What was found and, if that is wrong, how to fix it. */
   readonly message: string;
 }
 
 /** `test` gives what it found, or throws. */
-export async function check(name: string, mend: string, test: () => Promise<string>): Promise<Check> {
+export async function check(name: string, fix: string, test: () => Promise<string>): Promise<Check> {
   try {
     return { name, ok: true, message: await test() };
   } catch (error) {
-    return { name, ok: false, message: `${messageOf(error)}. ${mend}` };
+    return { name, ok: false, message: `${messageOf(error)}. ${fix}` };
   }
 }
 

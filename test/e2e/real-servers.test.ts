@@ -50,7 +50,7 @@ describeCluster('real servers', () => {
     pod: string,
     command: string,
     handlers: Record<string, object>,
-    { harm, cause, mend }: { harm: () => Promise<unknown>; cause: string; mend: () => Promise<unknown> },
+    { harm, cause, fix }: { harm: () => Promise<unknown>; cause: string; fix: () => Promise<unknown> },
   ) {
     const names = Object.keys(handlers);
     const probes = Object.fromEntries(names.map((name) => [name, { ...handlers[name], ...TIMING }]));
@@ -64,7 +64,7 @@ describeCluster('real servers', () => {
     }
     await ns.waitForReady(pod, false);
 
-    await mend();
+    await fix();
     await ns.waitForReady(pod);
   }
 
@@ -77,7 +77,7 @@ describeCluster('real servers', () => {
       'grpc-tls': { grpc: { host, port: 2479, mode: 'TLS' } },
     };
     const signal = (name: NodeJS.Signals) => async () => cluster.node.kill((await ns.mainProcess('etcd')).pid, name);
-    await check('etcd', ETCD, handlers, { harm: signal('SIGSTOP'), cause: 'timed out', mend: signal('SIGCONT') });
+    await check('etcd', ETCD, handlers, { harm: signal('SIGSTOP'), cause: 'timed out', fix: signal('SIGCONT') });
   });
 
   it.concurrent('nginx, over HTTP/2 with and without TLS', async () => {
@@ -89,7 +89,7 @@ describeCluster('real servers', () => {
     await check('nginx', 'nginx -e stderr -c /nginx.conf', handlers, {
       harm: () => shell('nginx', 'touch /tmp/sick'),
       cause: 'HTTP status 503',
-      mend: () => shell('nginx', 'rm /tmp/sick'),
+      fix: () => shell('nginx', 'rm /tmp/sick'),
     });
   });
 
@@ -100,7 +100,7 @@ describeCluster('real servers', () => {
       // It still accepts connections, and answers -NOAUTH.
       harm: order('CONFIG SET requirepass a'),
       cause: 'expect.contains',
-      mend: order('AUTH a\\nCONFIG SET requirepass ""'),
+      fix: order('AUTH a\\nCONFIG SET requirepass ""'),
     });
   });
 
@@ -113,7 +113,7 @@ describeCluster('real servers', () => {
       {
         harm: () => shell('shell', 'echo 500 >/tmp/next; mv /tmp/next /tmp/status'),
         cause: 'HTTP status 500',
-        mend: () => shell('shell', 'rm /tmp/status'),
+        fix: () => shell('shell', 'rm /tmp/status'),
       },
     );
   });

@@ -20,7 +20,7 @@ export async function startOutagePods(ns: Namespace): Promise<[TestApp, TestApp]
 }
 
 /**
- * One pod fails during the outage, and one fails and mends. Asserts that the agent sees all that, and that within
+ * One pod fails during the outage, and one fails and recovers. Asserts that the agent sees all that, and that within
  * the bound it has written the newest state and hears of edits again. Returns the writes since the recovery.
  */
 export async function rideOut(ns: Namespace, [fails, flaps]: [TestApp, TestApp], outage: Outage): Promise<Write[]> {

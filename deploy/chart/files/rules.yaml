@@ -56,7 +56,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An nsprobe agent keeps running into trouble of its own.
+          summary: An nsprobe agent keeps having errors of its own.
           description: The agent on {{ $labels.node }} has had {{ $labels.cause }} errors for 15 minutes.
 
       - alert: NsprobeProbesLate
@@ -75,7 +75,7 @@ groups:
           severity: warning
         annotations:
           summary: Some nsprobe annotations are invalid.
-          description: Namespace {{ $labels.namespace }} has {{ $value }} of them. Its pods' Events say what to mend.
+          description: Namespace {{ $labels.namespace }} has {{ $value }} of them. Its pods' Events say what to fix.
 
       # A change of status also changes `reason` and so starts a new series, in which changes() would see nothing.
       - record: namespace_pod_probe:nsprobe_probe_status:max

@@ -10,7 +10,7 @@ import { examine, type Finding, skipped } from './finding.js';
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 const NEEDED = ['list pods', 'watch pods', 'patch pods/status', 'create events'];
 
-const MEND = {
+const FIX = {
   api: "Check the kubeconfig or the pod's token, and that no network policy or firewall is in the way.",
   permissions: 'Apply the ClusterRole and the ClusterRoleBinding in deploy/ again.',
   node: 'Set --node-name or NODE_NAME to the name that kubectl get nodes shows for this machine.',
@@ -31,7 +31,7 @@ export async function examineApi(options: ClusterOptions & { readonly nodeName?:
   }
   try {
     let denied: readonly string[] = [];
-    const api = await examine('API server', MEND.api, async () => {
+    const api = await examine('API server', FIX.api, async () => {
       denied = await deniedTo(client);
       return `${client.server} answers`;
     });
@@ -39,7 +39,7 @@ export async function examineApi(options: ClusterOptions & { readonly nodeName?:
     const permissions: Finding =
       denied.length === 0
         ? { name: 'permissions', status: 'ok', message: `may ${NEEDED.join(', ')}` }
-        : { name: 'permissions', status: 'failed', message: `may not ${denied.join(', ')}. ${MEND.permissions}` };
+        : { name: 'permissions', status: 'failed', message: `may not ${denied.join(', ')}. ${FIX.permissions}` };
     if (denied.includes('list pods')) return { findings: [api, permissions, skipped('node name', 'needs list pods')] };
     const { findings, pods } = await examineNode(client, options.nodeName);
     return { findings: [api, permissions, ...findings], pods };
@@ -69,7 +69,7 @@ async function deniedTo(client: ApiClient): Promise<string[]> {
 
 async function examineNode(client: ApiClient, name: string | undefined): Promise<ApiFindings> {
   let pods: V1Pod[] | undefined;
-  const finding = await examine('node name', MEND.node, async () => {
+  const finding = await examine('node name', FIX.node, async () => {
     if (!name) throw new Error('none was given');
     const found = await podsOnNode(client, name);
     if (found.length === 0) await requireNode(client, name);

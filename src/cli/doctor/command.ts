@@ -20,11 +20,11 @@ Examples:
   sudo nsprobe doctor --node-name worker-1 --kubeconfig ./kubeconfig
   sudo nsprobe doctor --node-name worker-1 --cri-socket /run/containerd/containerd.sock -o json
 
-Exit codes: 0 no check failed, 1 there is something to mend, 2 wrong flags.`;
+Exit codes: 0 no check failed, 1 there is something to fix, 2 wrong flags.`;
 
 export function register(program: Command): void {
   addClusterOptions(program.command('doctor').addOption(nodeNameOption()))
-    .description('check that the agent can work on this node, and say how to mend what is wrong')
+    .description('check that the agent can work on this node, and say how to fix what is wrong')
     .addOption(launcherSocketOption())
     .addOption(criSocketOption())
     .addOption(livenessOption())

@@ -3,7 +3,7 @@ import { type Check, check } from '../../transport/preflight.js';
 export interface Finding {
   readonly name: string;
   readonly status: 'ok' | 'failed' | 'skipped';
-  /** What was found and, if that is wrong, how to mend it. */
+  /** What was found and, if that is wrong, how to fix it. */
   readonly message: string;
 }
 
@@ -12,8 +12,8 @@ export function findingOf({ name, ok, message }: Check): Finding {
 }
 
 /** `test` gives what it found, or throws. */
-export async function examine(name: string, mend: string, test: () => Promise<string>): Promise<Finding> {
-  return findingOf(await check(name, mend, test));
+export async function examine(name: string, fix: string, test: () => Promise<string>): Promise<Finding> {
+  return findingOf(await check(name, fix, test));
 }
 
 export function skipped(name: string, message: string): Finding {

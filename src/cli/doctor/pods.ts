@@ -26,9 +26,8 @@ export async function examineNamespace(
   const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod));
   if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
 
-  const mend =
-    "Check that the node name is this machine's, that hostPID is set, and that the runtime is not a sandbox.";
-  return examine(POD_NAMESPACE, mend, async () => {
+  const fix = "Check that the node name is this machine's, that hostPID is set, and that the runtime is not a sandbox.";
+  return examine(POD_NAMESPACE, fix, async () => {
     let failure = '';
     for (const pod of candidates.slice(0, PODS_TRIED)) {
       try {
@@ -45,8 +44,8 @@ export async function examineNamespace(
 
 export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[]): Promise<Finding> {
   if (!cri) return skipped('CRI socket', 'none was given; only liveness probes need --cri-socket');
-  const mend = "Give --cri-socket, or the chart's liveness.criSocket, the path of kubelet's containerRuntimeEndpoint.";
-  return examine('CRI socket', mend, async () => {
+  const fix = "Give --cri-socket, or the chart's liveness.criSocket, the path of kubelet's containerRuntimeEndpoint.";
+  return examine('CRI socket', fix, async () => {
     const runtime = await cri.version();
     // A mirror pod's UID is not the one that the runtime knows.
     const running = pods.filter((pod) => isRunning(pod) && !pod.metadata?.annotations?.['kubernetes.io/config.mirror']);

@@ -31,8 +31,8 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
     const unreachable = (why: string): CliError => new CliError(EXIT.unreachable, `pod ${nameOf(pod)} ${why}`);
     if (!isRunning(pod)) throw unreachable('has no running container or no IP: see kubectl describe pod');
     const node = pod.spec?.nodeName ?? '';
-    const mend = howToProbe(pod);
-    if (flags.nodeName && flags.nodeName !== node) throw unreachable(`is not on node ${flags.nodeName}: ${mend}`);
+    const fix = howToProbe(pod);
+    if (flags.nodeName && flags.nodeName !== node) throw unreachable(`is not on node ${flags.nodeName}: ${fix}`);
 
     const addresses = podIPsOf(pod);
     const probes =
@@ -43,11 +43,11 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
       .then(() => podsOnNode(client, node))
       .catch((error: unknown) => {
         if (!(error instanceof CliError && error.exitCode === EXIT.refused)) throw error;
-        throw refused(`${mend}\nHere: ${error.message}`);
+        throw refused(`${fix}\nHere: ${error.message}`);
       });
     const launcher = launcherFor(flags);
     const helper = await startHelperIn(launcher, pod, neighbours).catch((error: unknown) => {
-      if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${mend}`);
+      if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${fix}`);
       if (error instanceof ForeignNetworkError) throw refused(error.message);
       throw unreachable(`cannot be entered: ${messageOf(error)}`);
     });

@@ -52,5 +52,5 @@ function refusal(nodes: ReadonlySet<string | null>): CliError {
     ...(named.length > 0 ? [`a live agent is probing on ${listOf(named)}`] : []),
     ...(nodes.has(null) ? ["a pod that has no node yet could land on a live agent's"] : []),
   ];
-  return new CliError(EXIT.refused, `${causes.join(', and ')}: mend the pods, remove the agent, or pass --force`);
+  return new CliError(EXIT.refused, `${causes.join(', and ')}: fix the pods, remove the agent, or pass --force`);
 }

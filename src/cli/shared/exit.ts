@@ -1,6 +1,6 @@
 export const EXIT = {
   ok: 0,
-  /** The command ran, and found a failing probe or something to mend. */
+  /** The command ran, and found a failing probe or something to fix. */
   unhealthy: 1,
   /** Wrong flags, or input that cannot be read. */
   usage: 2,

@@ -26,7 +26,7 @@ export async function repeat(signal: AbortSignal, step: () => void | Promise<voi
 
 /**
  * Gives a map, by UID, that goes on holding what `summarize` makes of each pod in scope.
- * It rejects if the first list fails. Later trouble is printed, and outlasted.
+ * It rejects if the first list fails. A later error is printed, and it goes on.
  */
 export function followPods<T>(
   client: ApiClient,

@@ -23,8 +23,8 @@ export interface WebhookFlags extends CertificateFiles {
 export async function runWebhook(flags: WebhookFlags): Promise<void> {
   const { liveness = false, exec = false, ownNamespace, namespaces, unsupportedRuntimeClasses } = flags;
   const keyPair = await readKeyPair(flags).catch((error: unknown) => {
-    const mend = '--tls-cert-file and --tls-key-file must be a certificate and its key, as PEM';
-    throw new CliError(EXIT.usage, `cannot use the certificate (${messageOf(error)}): ${mend}`);
+    const fix = '--tls-cert-file and --tls-key-file must be a certificate and its key, as PEM';
+    throw new CliError(EXIT.usage, `cannot use the certificate (${messageOf(error)}): ${fix}`);
   });
   const log = createLogger(flags.logLevel);
   const logError = throttled(log);

@@ -118,7 +118,7 @@ describe.concurrent('doctor', () => {
     [{ through: WITHOUT_SYS_ADMIN }, /^capabilities +failed +missing CAP_SYS_ADMIN.*^helper +failed .*setns/ms],
     [{ through: ['unshare', '--pid', '--fork', '--mount-proc'] }, /^\/proc +failed .*hostPID/m],
     [{ env: { NSPROBE_HELPER: '/no/such/helper' } }, /^helper +failed .*build\.sh'? \/no\/such\/helper$/m],
-  ] as [RunOptions, RegExp][])('says how to mend %j', async ([options, mend]) => {
-    expect((await nsprobe(['doctor'], options)).stdout).toMatch(mend);
+  ] as [RunOptions, RegExp][])('says how to fix %j', async ([options, fix]) => {
+    expect((await nsprobe(['doctor'], options)).stdout).toMatch(fix);
   });
 });

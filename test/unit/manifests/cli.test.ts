@@ -40,7 +40,7 @@ async function nsprobe(args: string[], stdin = '') {
 }
 
 describe('lint', () => {
-  it('exits 0 when there is nothing to mend', async () => {
+  it('exits 0 when there is nothing to fix', async () => {
     const stdout = 'pod templates: 2, probes: 4, findings: 0\n';
     const result = await nsprobe(['lint', save(AFTER), '-'], AFTER);
     expect(result).toMatchObject({ stdout, code: 0 });

@@ -37,7 +37,7 @@ it('warns of a typo that the condition may not show, and of each new one', () =>
   expect(due('ProbeSucceeded', HALF_HOUR + 1, { ...TYPO, message: 'another' })).toEqual(['Warning InvalidProbe']);
 });
 
-it('warns once of a typo that the condition shows, and not again when it is mended or the agent restarts', () => {
+it('warns once of a typo that the condition shows, and not again when it is fixed or the agent restarts', () => {
   const due = announcing(undefined, TYPO.message);
   expect(due('InvalidProbe', 0, TYPO)).toEqual(['Warning InvalidProbe']);
   expect(due('InvalidProbe', 1)).toEqual([]);

@@ -27,7 +27,7 @@ export const STEP_WEIGHTS = {
   passStartupProbe: 3,
   edit: 1,
   typo: 1,
-  mend: 3,
+  fix: 3,
   agentRestart: 3,
   restartWhileDown: 2,
   stepClockForward: 2,
@@ -144,7 +144,7 @@ export class World {
     if (step === 'start' || step === 'restartWhileDown' || step === 'startBehindStartupProbe') this.#start(step);
     if (step === 'passStartupProbe' && this.container.id) this.container = { ...this.container, started: true };
     if (step === 'edit') this.probe = { ...this.probe, port: this.probe.port + 1 };
-    if (step === 'typo' || step === 'mend' || step === 'edit') this.hasTypo = step === 'typo';
+    if (step === 'typo' || step === 'fix' || step === 'edit') this.hasTypo = step === 'typo';
     if (step === 'terminate') this.isTerminating = true;
 
     const restarts = step === 'agentRestart' || step === 'restartWhileDown';
