@@ -2,6 +2,7 @@
 #include "confine.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -71,16 +72,21 @@ static int install_filter(void) {
   return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
-/* close_range would be shorter, but needs Linux 5.9. */
+/* close_range would be shorter, but needs Linux 5.9. opendir() would leave each helper a buffer on its heap. */
 int close_all_but(int keep_fd, int other_keep_fd) {
-  DIR *open_fds = opendir("/proc/self/fd");
-  if (!open_fds) return -1;
-  for (struct dirent *entry; (entry = readdir(open_fds));) {
-    int fd = atoi(entry->d_name);
-    bool is_kept = fd == keep_fd || fd == other_keep_fd || fd == dirfd(open_fds);
-    if (entry->d_name[0] != '.' && !is_kept && close(fd) != 0) return -1;
+  int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+  struct dirent entries[4];
+  long length;
+  while ((length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+    for (long at = 0; at < length;) {
+      const struct dirent *entry = (const void *)((const char *)entries + at);
+      int fd = atoi(entry->d_name);
+      bool is_kept = fd == keep_fd || fd == other_keep_fd || fd == folder;
+      if (entry->d_name[0] != '.' && !is_kept && close(fd) != 0) return -1;
+      at += entry->d_reclen;
+    }
   }
-  return closedir(open_fds);
+  return length == 0 ? close(folder) : -1;
 }
 
 /* Emptying the permitted set empties the ambient one too. The uid stays, so that its parent can signal it. */

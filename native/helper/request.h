@@ -16,6 +16,7 @@ union address {
 struct request {
   unsigned id;
   bool hand_over;
+  bool needs_listener;
   union address address;
   socklen_t address_length;
   unsigned timeout_ms;
@@ -28,5 +29,8 @@ struct line_reader {
 
 enum parsed { PARSED_NOTHING, PARSED_REQUEST, PARSED_MALFORMED };
 
-/* Takes the next byte from the agent. A request is a line: "ID VERB ADDRESS PORT TIMEOUT_MS", VERB dial or knock. */
+/*
+ * Takes the next byte from the agent. A request is a line: "ID VERB ADDRESS PORT TIMEOUT_MS". The verb dial asks for a
+ * socket, knock for whether the pod itself accepts, and dial-listener for both.
+ */
 enum parsed feed(struct line_reader *reader, char byte, struct request *request);

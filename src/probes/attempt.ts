@@ -33,7 +33,6 @@ export class Attempt {
     this.#target = target;
     this.#context = context;
     this.#deadline = new Deadline(context.timeoutMs, context.clock, context.stalledMs);
-    context.signal.addEventListener('abort', this.#onAbort);
   }
 
   get onReply(): AttemptContext['onReply'] {
@@ -48,13 +47,14 @@ export class Attempt {
   /** Closes the connection before it. A read on the new one fails at the deadline. */
   async connect(port = this.#target.port, needsListener = false): Promise<PodConnection> {
     const { transport, signal } = this.#context;
-    this.#disconnect();
+    this.disconnect();
     const { socket } = await this.#open(port, (endpoint, timeoutMs) =>
       transport.dial(endpoint, timeoutMs, needsListener),
     );
     const connection = new PodConnection(socket, this.#deadline, this.#context);
     this.#connection = connection;
     signal.throwIfAborted();
+    signal.addEventListener('abort', this.#onAbort);
     this.waitingFor = 'a reply';
     this.#deadline.onExpiry(() =>
       connection.interrupt(new Failure(`timed out waiting for ${this.waitingFor}`, 'timeout')),
@@ -82,17 +82,14 @@ export class Attempt {
     });
   }
 
-  end(): void {
-    this.#disconnect();
+  disconnect(): void {
+    this.#deadline.cancel();
+    if (!this.#connection) return;
+    this.#connection.close();
     this.#context.signal.removeEventListener('abort', this.#onAbort);
   }
 
   readonly #onAbort = (): void => this.#connection?.interrupt(this.#context.signal.reason);
-
-  #disconnect(): void {
-    this.#deadline.cancel();
-    this.#connection?.close();
-  }
 
   async #open<T>(port: number, open: Open<T>): Promise<T> {
     const { address, fallbackAddress } = this.#target;
@@ -168,7 +165,7 @@ export function proberOf(target: Target, run: (attempt: Attempt) => Promise<stri
       }
       return { ok: false, endpoint: attempt.endpoint, kind: error.kind, detail: error.message };
     } finally {
-      attempt.end();
+      attempt.disconnect();
     }
   };
 }

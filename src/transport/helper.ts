@@ -22,6 +22,9 @@ const REFUSALS: Partial<Record<string, string>> = {
   'own namespace': "the pod's process is in the agent's own network namespace",
 };
 
+/** See native/helper/request.h. */
+type Verb = 'dial' | 'dial-listener' | 'knock';
+
 /** `number` is the helper's PID for its start, and else the milliseconds that the app took to accept. */
 type Reply = [id: number, number: number, errno: number, step: string];
 
@@ -102,13 +105,13 @@ export class Helper implements PodTransport {
   }
 
   async dial(endpoint: Endpoint, timeoutMs: number, needsListener = false): Promise<Dialed> {
-    const { socket, number } = await this.#connect('dial', endpoint, timeoutMs, needsListener);
+    const { socket, number } = await this.#connect(needsListener ? 'dial-listener' : 'dial', endpoint, timeoutMs);
     return { socket: socket as Socket, connectMs: number };
   }
 
   async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
     try {
-      await this.#connect('knock', endpoint, timeoutMs, true);
+      await this.#connect('knock', endpoint, timeoutMs);
     } catch (error) {
       // These come only after the handshake, which is all that a knock asks for.
       if (!(error instanceof ConnectError && (error.code === 'ECONNRESET' || error.code === 'EPIPE'))) throw error;
@@ -120,7 +123,7 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_exited', 'the helper was stopped'));
   }
 
-  async #connect(verb: 'dial' | 'knock', to: Endpoint, timeoutMs: number, needsListener: boolean): Promise<Answer> {
+  async #connect(verb: Verb, to: Endpoint, timeoutMs: number): Promise<Answer> {
     if (this.#ended) throw this.#ended;
     const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
     const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
@@ -134,7 +137,7 @@ export class Helper implements PodTransport {
       }
       throw error;
     }
-    if (needsListener && answer.step === 'diverted' && (await this.#nothingListensAt(to))) {
+    if (answer.step === 'diverted' && (await this.#nothingListensAt(to))) {
       answer.socket?.destroy();
       throw new ConnectError('DIVERTED');
     }
