@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import type { Cluster } from '../test/cluster/cluster.js';
 import type { AppOptions } from '../test/cluster/pods.js';
 import { makeKeys } from '../test/probes/keys.js';
+import { NGINX_TEMP_PATHS } from '../test/support/nginx.js';
 import { type Fleet, KUBELETS_PORT, PORT } from './fleet.js';
 import type { Window } from './window.js';
 
@@ -24,7 +25,7 @@ events {}
 http {
   log_format arrival '$msec $server_port';
   access_log /dev/stdout arrival;
-  ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path /tmp/${name};`).join(' ')}
+  ${NGINX_TEMP_PATHS}
   ssl_certificate /cert.pem; ssl_certificate_key /key.pem; ssl_protocols TLSv1.3;
   server { listen ${PORT} ssl; listen ${KUBELETS_PORT} ssl; return 200 ok; }
 }`;

@@ -2,6 +2,7 @@
 import { beforeAll, expect, it } from 'vitest';
 import { cluster, condition, describeCluster, useNamespace } from '../cluster/index.js';
 import { makeKeys } from '../probes/keys.js';
+import { NGINX_TEMP_PATHS } from '../support/nginx.js';
 
 const TIMING = { periodSeconds: 0.5, timeoutSeconds: 2, failureThreshold: 1 };
 const host = 'localhost';
@@ -12,7 +13,7 @@ pid /tmp/nginx.pid;
 events {}
 http {
   access_log off;
-  ${['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path /tmp/${name};`).join(' ')}
+  ${NGINX_TEMP_PATHS}
   ssl_certificate /cert.pem;
   ssl_certificate_key /key.pem;
   server {

@@ -13,7 +13,7 @@ import { listOf } from '../../spec/problem.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { CliError, EXIT } from '../shared/exit.js';
-import { apiFailure, withCluster } from '../shared/cluster-pods.js';
+import { apiFailure, checkedName, withCluster } from '../shared/cluster-pods.js';
 import { launcherFor } from '../shared/launcher.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
 import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
@@ -72,10 +72,10 @@ function howToProbe({ metadata, spec }: V1Pod): string {
 
 /** By a list, because the agent's account may not get a pod. */
 async function findPod(client: ApiClient, name: string, flags: ProbeFlags): Promise<V1Pod> {
-  const namespace = flags.allNamespaces ? undefined : checked('namespace', flags.namespace ?? client.namespace);
+  const namespace = flags.allNamespaces ? undefined : checkedName('namespace', flags.namespace ?? client.namespace);
   const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
   const { items } = await client
-    .request<V1PodList>('GET', `${path}?fieldSelector=metadata.name%3D${checked('pod', name)}`)
+    .request<V1PodList>('GET', `${path}?fieldSelector=metadata.name%3D${checkedName('pod', name)}`)
     .catch((error: unknown) => {
       throw apiFailure(error, client);
     });
@@ -88,11 +88,6 @@ async function findPod(client: ApiClient, name: string, flags: ProbeFlags): Prom
   }
   if (others.length === 0) return pod;
   throw new CliError(EXIT.usage, `several pods match (${listOf([pod, ...others].map(nameOf))}): choose one with -n`);
-}
-
-function checked(kind: string, name: string): string {
-  if (/^[a-z0-9][a-z0-9.-]*$/.test(name)) return name;
-  throw new CliError(EXIT.usage, `${quote(name)} is not a ${kind} name: see kubectl get ${kind}s`);
 }
 
 function ownProbes(pod: V1Pod, plan: PlanOptions, name: string | undefined): Subject['probes'] {

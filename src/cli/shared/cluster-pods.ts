@@ -37,10 +37,10 @@ export function apiFailure(error: unknown, client: ApiClient): CliError {
 
 /** The API's path for the pods in scope that have not finished. */
 export function pathOf(client: ApiClient, scope: Scope): string {
-  const namespace = scope.allNamespaces ? undefined : checked('namespace', scope.namespace ?? client.namespace);
+  const namespace = scope.allNamespaces ? undefined : checkedName('namespace', scope.namespace ?? client.namespace);
   const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
   const fields = ['status.phase!=Succeeded', 'status.phase!=Failed'];
-  if (scope.node !== undefined) fields.push(`spec.nodeName=${checked('node', scope.node)}`);
+  if (scope.node !== undefined) fields.push(`spec.nodeName=${checkedName('node', scope.node)}`);
   const query = new URLSearchParams({ fieldSelector: fields.join(',') });
   if (scope.selector !== undefined) query.set('labelSelector', scope.selector);
   return `${path}?${query.toString()}`;
@@ -87,7 +87,7 @@ export function isTrue(pod: V1Pod, type: string): boolean {
 }
 
 /** An unset shell variable or a stray comma must not widen what a command acts on. */
-function checked(kind: string, name: string): string {
+export function checkedName(kind: string, name: string): string {
   if (/^[a-z0-9][a-z0-9.-]*$/.test(name)) return name;
   throw new CliError(EXIT.usage, `${quote(name)} is not a ${kind} name: use lower-case letters, digits, "-" and "."`);
 }
