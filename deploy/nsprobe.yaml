@@ -150,7 +150,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 70m
-              memory: 112Mi
+              memory: 96Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsNonRoot: true
@@ -193,10 +193,10 @@ spec:
             failureThreshold: 3
           resources:
             limits:
-              memory: 192Mi
+              memory: 256Mi
             requests:
               cpu: 20m
-              memory: 24Mi
+              memory: 48Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             # Kubernetes gives added capabilities to root only.

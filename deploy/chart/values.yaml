@@ -8,24 +8,24 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# For the agent's container. The requests cover 110 pods probed every second, or 46 on a node that has no CPU to spare.
+# For the agent's container. The requests cover 220 HTTP attempts a second, and fewer on a node with no CPU to spare.
 # The limit covers 1,100 attempts a second: see docs/performance.md.
 # No CPU limit: a throttled agent sends every probe on its node late.
 resources:
   requests:
     cpu: 70m
-    memory: 112Mi
+    memory: 96Mi
   limits:
     memory: 256Mi
 
 launcher:
-  # For the launcher's container: the helpers, their sockets' buffers and, while it runs, the stopper.
+  # For the launcher's container: the helpers, the kernel's memory for their sockets and, while it runs, the stopper.
   resources:
     requests:
       cpu: 20m
-      memory: 24Mi
+      memory: 48Mi
     limits:
-      memory: 192Mi
+      memory: 256Mi
 
 # The agent can send signals to any process of this user on its node. Choose one that no workload has, if you can.
 agentUser: 65532
