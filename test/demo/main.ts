@@ -85,7 +85,7 @@ async function demonstrate(cluster: Cluster): Promise<void> {
   await showWarning(NSPROBE_POD, 'ProbeFailed');
   await kubectl('get', 'pods', '-o', READY_COLUMNS);
 
-  step('Mending it');
+  step('Fixing it');
   await kubectl('exec', NSPROBE_POD, '--', 'touch', '/www/healthz');
   await ns.waitForReady(NSPROBE_POD);
   await kubectl('get', 'pods', '-o', READY_COLUMNS);
