@@ -23,7 +23,7 @@ const options = new Command('npm run starve --')
   .option('--timeouts <seconds>', 'separated by commas', (text) => text.split(',').map(positive), [1, 5, 10])
   .option('--pods <count>', 'apps that break, for each timeout and for the 503', positive, 4)
   .option('--repeats <count>', 'how often each breaks', positive, 2)
-  .option('--ordinary <count>', 'healthy pods, each probed every second', positive, 30)
+  .option('--ordinary <count>', 'healthy pods, each probed every second', positive, 50)
   .parse()
   .opts<{ timeouts: number[]; pods: number; repeats: number; ordinary: number }>();
 
