@@ -13,7 +13,7 @@ import { listOf } from '../../spec/problem.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { CliError, EXIT } from '../shared/exit.js';
-import { apiFailure, checkedName, withCluster } from '../shared/cluster-pods.js';
+import { apiFailure, checkedName, podsIn, withCluster } from '../shared/cluster-pods.js';
 import { launcherFor } from '../shared/launcher.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
 import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
@@ -72,8 +72,7 @@ function howToProbe({ metadata, spec }: V1Pod): string {
 
 /** By a list, because the agent's account may not get a pod. */
 async function findPod(client: ApiClient, name: string, flags: ProbeFlags): Promise<V1Pod> {
-  const namespace = flags.allNamespaces ? undefined : checkedName('namespace', flags.namespace ?? client.namespace);
-  const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
+  const { namespace, path } = podsIn(client, flags);
   const { items } = await client
     .request<V1PodList>('GET', `${path}?fieldSelector=metadata.name%3D${checkedName('pod', name)}`)
     .catch((error: unknown) => {

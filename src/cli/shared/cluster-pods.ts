@@ -35,10 +35,19 @@ export function apiFailure(error: unknown, client: ApiClient): CliError {
   return new CliError(error.status === 401 || error.status === 403 ? EXIT.refused : EXIT.unreachable, message);
 }
 
+/** The namespace that the flags choose, which is undefined for all, and the API's path for its pods. */
+export function podsIn(
+  client: ApiClient,
+  scope: Pick<Scope, 'namespace' | 'allNamespaces'>,
+): { namespace: string | undefined; path: string } {
+  if (scope.allNamespaces) return { namespace: undefined, path: '/api/v1/pods' };
+  const namespace = checkedName('namespace', scope.namespace ?? client.namespace);
+  return { namespace, path: `/api/v1/namespaces/${namespace}/pods` };
+}
+
 /** The API's path for the pods in scope that have not finished. */
 export function pathOf(client: ApiClient, scope: Scope): string {
-  const namespace = scope.allNamespaces ? undefined : checkedName('namespace', scope.namespace ?? client.namespace);
-  const path = namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${namespace}/pods`;
+  const { path } = podsIn(client, scope);
   const fields = ['status.phase!=Succeeded', 'status.phase!=Failed'];
   if (scope.node !== undefined) fields.push(`spec.nodeName=${checkedName('node', scope.node)}`);
   const query = new URLSearchParams({ fieldSelector: fields.join(',') });
