@@ -71,13 +71,17 @@ export async function overTls<T>(
   const closed = new Promise((resolve) => socket.once('close', resolve));
   let alert: Failure | undefined;
 
-  const handshake = new Promise((resolve, reject) => {
+  const handshake = new Promise<void>((resolve, reject) => {
     const fail = (error: Error): void => {
       reject(error);
       secure.interrupt(error);
     };
     const onClose = (): void => reject(new Failure('the connection closed during the TLS handshake', 'hung-up'));
-    socket.once('close', onClose).once('secureConnect', () => resolve(socket.off('close', onClose)));
+    socket.once('close', onClose);
+    socket.once('secureConnect', () => {
+      socket.off('close', onClose);
+      resolve();
+    });
     socket.on('error', (error: NodeJS.ErrnoException) => {
       const failure = explain(error);
       if (failure) fail(failure);
