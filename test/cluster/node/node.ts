@@ -10,6 +10,7 @@ import { connect as connectTls } from 'node:tls';
 import { Agent, type Dispatcher } from 'undici';
 import { REPO, run, type RunOptions, type RunResult } from '../../support/run.js';
 import { waitFor } from '../../support/wait-for.js';
+import { withLock } from '../tools/cache.js';
 import { API_IP, CRI_SOCKET } from './addresses.js';
 import type { Service } from './configure.js';
 import { readSpec } from './spec.js';
@@ -134,7 +135,9 @@ export class TestNode {
   async importImage(archive: string): Promise<void> {
     // This makes ctr 2 import by itself, as ctr 1 does, and not through containerd's transfer service.
     const local = this.versions.containerd === '2' ? ['--local'] : [];
-    await this.run([await toolAt(this.versions, 'ctr'), '--namespace=k8s.io', 'images', 'import', ...local, archive]);
+    const ctr = await toolAt(this.versions, 'ctr');
+    // Of two imports of one image at the same time, one can fail with "already exists".
+    await withLock('image-import', () => this.run([ctr, '--namespace=k8s.io', 'images', 'import', ...local, archive]));
   }
 
   /** A TCP connection made from the node's network namespace. */
