@@ -11,8 +11,10 @@ import { cpuSeconds, podCgroup } from './usage.js';
 const NODE_NAME = 'bench-idle';
 const USUAL_CHURN_A_SECOND = 2;
 const CHURN_SECONDS = 5;
+/** A list of 110 pods costs less than the CPU of one start differs from the next. */
+const SHORT_LIST = 500;
 
-/** Each figure is the CPU for ten times the pods, over the CPU for the usual number. Linear is 10. */
+/** Each figure is the CPU for ten times the pods, over the CPU for the smaller number. Linear is 10. */
 export async function growth(cluster: Cluster, options: Options): Promise<Figures> {
   step('Measuring ten times the list and the churn');
   const { api, agent } = cluster;
@@ -41,12 +43,12 @@ export async function growth(cluster: Cluster, options: Options): Promise<Figure
 
   const starts: number[] = [];
   const churned = made;
-  for (const size of [0, options.pods, 10 * options.pods]) {
+  for (const size of [0, SHORT_LIST, 10 * SHORT_LIST]) {
     while (made - churned < size) await create();
     starts.push(used(await start()));
     await agent.stop();
   }
   await api.delete(`/api/v1/nodes/${NODE_NAME}`);
-  const [empty, usual, large] = starts as [number, number, number];
-  return { churn: moreChurn / usualChurn, list: (large - empty) / (usual - empty) };
+  const [empty, short, long] = starts as [number, number, number];
+  return { churn: moreChurn / usualChurn, list: (long - empty) / (short - empty) };
 }
