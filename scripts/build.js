@@ -5,6 +5,11 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { lazyHttp } from './bundle-plugins.js';
 
+/** An ES module lacks these, and a CommonJS dependency may first use one deep inside a command. */
+const COMMON_JS_NAMES =
+  "import{createRequire as __require}from'node:module';" +
+  'const require=__require(import.meta.url),__filename=import.meta.filename,__dirname=import.meta.dirname;';
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 mkdirSync('dist', { recursive: true });
 
@@ -21,8 +26,7 @@ const { metafile } = await build({
   sourcesContent: false,
   metafile: true,
   plugins: [lazyHttp],
-  // The CommonJS dependencies load Node.js's own modules with require().
-  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+  banner: { js: COMMON_JS_NAMES },
 });
 for (const file of readdirSync('dist')) {
   if (/\.js(\.map)?$/.test(file) && !(`dist/${file}` in metafile.outputs)) rmSync(`dist/${file}`);

@@ -3,6 +3,9 @@ import { fileURLToPath } from 'node:url';
 
 export const REPO = fileURLToPath(new URL('../..', import.meta.url)).replace(/\/$/, '');
 
+/** The built program. */
+export const NSPROBE = `${REPO}/bin/nsprobe.js`;
+
 export interface RunOptions {
   cwd?: string;
   /** Added to this process's environment; undefined removes a variable. */

@@ -1,11 +1,9 @@
+// The built program, since the bundle can fail where the source works.
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
-import { Command } from 'commander';
-import { afterAll, describe, expect, it, vi } from 'vitest';
-import { register as registerConvert } from '../../../src/cli/convert/command.js';
-import { register as registerLint } from '../../../src/cli/lint/command.js';
+import { afterAll, describe, expect, it } from 'vitest';
+import { NSPROBE, run } from '../../support/run.js';
 
 const fixture = (name: string) => readFileSync(new URL(`../../fixtures/manifests/${name}`, import.meta.url), 'utf8');
 const [BEFORE, AFTER] = [fixture('web.yaml'), fixture('web.converted.yaml')];
@@ -21,23 +19,9 @@ function save(content: string | Buffer) {
   return path;
 }
 
-async function nsprobe(args: string[], stdin = '') {
-  const output = { stdout: '', stderr: '' };
-  vi.spyOn(process, 'stdin', 'get').mockReturnValue(Readable.from([stdin]) as typeof process.stdin);
-  vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((output.stdout += String(text))));
-  vi.spyOn(console, 'log').mockImplementation((text: string) => (output.stdout += `${text}\n`));
-  vi.spyOn(console, 'error').mockImplementation((text: string) => (output.stderr += `${text}\n`));
-  const program = new Command().exitOverride();
-  registerLint(program);
-  registerConvert(program);
-  try {
-    await program.parseAsync(args, { from: 'user' });
-    return { ...output, code: process.exitCode ?? 0 };
-  } finally {
-    process.exitCode = undefined;
-    vi.restoreAllMocks();
-  }
-}
+const nsprobe = (args: string[], input = '') =>
+  run([process.execPath, NSPROBE, ...args], { input, allowFailure: true });
+const refusal = (message = '') => ({ code: 2, stderr: expect.stringContaining(message) as string });
 
 describe('lint', () => {
   it('exits 0 when there is nothing to fix', async () => {
@@ -96,7 +80,7 @@ describe('convert', () => {
     symlinkSync(linked, join(top, 'e.yaml'));
     expect((await nsprobe(['convert', top])).stdout).toBe(`---\n${AFTER}`.repeat(3));
 
-    await expect(nsprobe(['convert', '-i', save('a: ['), top])).rejects.toMatchObject({ exitCode: 2 });
+    expect(await nsprobe(['convert', '-i', save('a: ['), top])).toMatchObject(refusal());
     expect([...files, linked].map((file) => readFileSync(file, 'utf8'))).toEqual([AFTER, AFTER, BEFORE, BEFORE, AFTER]);
     expect(statSync(files[0]!).mode & 0o777).toBe(0o640);
     expect((await nsprobe(['lint', top])).stdout).toBe('pod templates: 3, probes: 6, findings: 0\n');
@@ -106,7 +90,7 @@ describe('convert', () => {
     const bytes = Buffer.from(`# caf\xe9\n${BEFORE}`, 'latin1');
     const path = save(bytes);
     expect((await nsprobe(['convert', path])).stdout).toContain('readinessGates');
-    await expect(nsprobe(['convert', '-i', path])).rejects.toThrow('save it as UTF-8');
+    expect(await nsprobe(['convert', '-i', path])).toMatchObject(refusal('save it as UTF-8'));
     expect(readFileSync(path)).toEqual(bytes);
   });
 
@@ -114,14 +98,14 @@ describe('convert', () => {
     ['UTF-16 with no BOM', () => Buffer.from(BEFORE, 'utf16le'), 'save it as UTF-8'],
     ['a file past the limit', () => Buffer.alloc(33 * 2 ** 20, '#'), 'over 32 MiB'],
   ])('refuses %s', async (_, bytes, message) => {
-    await expect(nsprobe(['convert', save(bytes())])).rejects.toThrow(message);
+    expect(await nsprobe(['convert', save(bytes())])).toMatchObject(refusal(message));
   });
 
   it('exits 2 and writes nothing for a broken file', async () => {
     const path = save(`${BEFORE}\tbad`);
-    await expect(nsprobe(['convert', '-i', path])).rejects.toMatchObject({ exitCode: 2 });
-    await expect(nsprobe(['convert', path])).rejects.toThrow(`${path}:38: `);
-    await expect(nsprobe(['convert', '-i', '-'])).rejects.toMatchObject({ exitCode: 2 });
+    expect(await nsprobe(['convert', '-i', path])).toMatchObject(refusal());
+    expect(await nsprobe(['convert', path])).toMatchObject(refusal(`${path}:38: `));
+    expect(await nsprobe(['convert', '-i', '-'])).toMatchObject(refusal());
     expect(readFileSync(path, 'utf8')).toBe(`${BEFORE}\tbad`);
   });
 });

@@ -10,11 +10,10 @@ import { connect } from 'node:tls';
 import { Agent, request } from 'undici';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { makeKeys } from '../../probes/keys.js';
-import { REPO, run } from '../../support/run.js';
+import { NSPROBE, run } from '../../support/run.js';
 import { waitFor } from '../../support/wait-for.js';
 import { podWith, reviewOf } from '../../webhook/requests.js';
 
-const NSPROBE = join(REPO, 'bin/nsprobe.js');
 const MIB = 2 ** 20;
 const folder = mkdtempSync(join(tmpdir(), 'nsprobe-webhook-'));
 const [certFile, keyFile] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
