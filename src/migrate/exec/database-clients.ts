@@ -4,6 +4,9 @@ import { type Flags, readFlags } from './flags.js';
 import { type Call, expectOutput, leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
 
 const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
+/** The ways in which a command line gives MySQL's clients a password. */
+export const MYSQL_PASSWORD = /(^|[\s"'])(-s?p|--pass|--defaults-(extra-)?file|--login-path|MYSQL_PWD=)/;
+export const WOULD_LOCK = 'a password, which the mysql handler cannot send: its failed logins could lock the account';
 const MONGO_PING = /^db\.(adminCommand|runCommand)\((["']ping["']|\{["']?ping["']?:1\})\)(\.ok)?;?$/;
 
 export function translatePgIsready(call: Call, environment: Environment): Translation {
@@ -32,16 +35,11 @@ export function translatePgIsready(call: Call, environment: Environment): Transl
 }
 
 export function translateMysqladmin(call: Call, environment: Environment): Translation {
-  // A password is joined to its flag.
-  const isPassword = (arg: string): boolean => /^(-p|--password(=|$))/.test(arg);
-  const passwords = call.args.filter(isPassword);
-  environment.requireDeclared(passwords.join());
+  const hasSecretVariables = environment.container.envFrom?.some(({ secretRef }) => secretRef) ?? false;
+  if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD')) leave(`it has ${WOULD_LOCK}`);
+  if (hasSecretVariables) leave(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
   const known = 'host/h= port/P= user/u= socket/S= protocol= silent/s connect-timeout= connect_timeout= no-defaults';
-  const flags = readFlags(
-    call.program,
-    call.args.filter((arg) => !isPassword(arg)),
-    known,
-  );
+  const flags = readFlags(call.program, call.args, known);
   const command = flags.operands.join(' ');
   if (command !== 'ping' && command !== 'status') leave(`${call.program} is asked for more than ping or status`);
   expectOutput(call, command === 'ping' && !flags.has('silent') ? 'mysqld is alive' : '');

@@ -1,7 +1,14 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { quote } from '../../printable.js';
 import type { SecretMounts } from '../secret-mounts.js';
-import { translateMongoShell, translateMysqladmin, translatePgIsready, translateRedisCli } from './database-clients.js';
+import {
+  MYSQL_PASSWORD,
+  WOULD_LOCK,
+  translateMongoShell,
+  translateMysqladmin,
+  translatePgIsready,
+  translateRedisCli,
+} from './database-clients.js';
 import { Environment, withinLimit, withoutMarks } from './environment.js';
 import { translateGrpcHealthProbe } from './grpc-health-probe.js';
 import { translateCurl, translateWget } from './http-clients.js';
@@ -47,7 +54,7 @@ export function translateCommand(
     return translateCall(callIn(words, environment), environment);
   } catch (error) {
     if (!(error instanceof Unconvertible)) throw error;
-    leave(environment.describe(error.message) + hintFor(command));
+    leave(environment.describe(error.message) + (error.message.includes(WOULD_LOCK) ? '' : hintFor(command)));
   }
 }
 
@@ -74,5 +81,6 @@ function hintFor(command: readonly string[]): string {
   const words = command.join(' ').slice(0, 65_536);
   const programs = new Set(words.match(/(?<![\w.-])[\w-]+(?=\s|$)/g));
   const client = [...CLIENTS, ...QUERY_CLIENTS].find(({ name }) => [...programs].some((word) => name.test(word)));
+  if (client?.handler === 'mysql' && MYSQL_PASSWORD.test(words)) return '';
   return client ? `; the ${client.handler} handler would do, if its verdict is enough` : '';
 }

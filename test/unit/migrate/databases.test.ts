@@ -62,9 +62,9 @@ describe('a database client', () => {
     [sh('pg_isready | grep connections'), 'searches the output'],
     [sh('pg_isready && [ -f /initialized ]'), 'the postgres handler would do'],
     ['psql -c SELECT', 'the postgres handler would do'],
-    [sh('mysqladmin ping -p$UNKNOWN'), '$UNKNOWN'],
+    [sh('mysqladmin ping -p$UNKNOWN'), 'lock the account'],
     [sh('mysqladmin ping || test -e /sst'), 'the mysql handler would do'],
-    ['mysqladmin --defaults-file=/my.cnf ping', '--defaults-file'],
+    ['mysqladmin --defaults-file=/my.cnf ping', 'lock the account'],
     ['mysqladmin ping shutdown', 'more than ping'],
     [sh('redis-cli ping || true'), 'the redis handler would do'],
     ['redis-cli ping -h db', 'more than ping'],
@@ -115,8 +115,23 @@ describe('a password', () => {
   it.each([
     `${PICK}mysqladmin ping -uroot -p"\${aux}" | grep "mysqld is alive"`,
     'mysqladmin status -phunter2',
-    `mongosh -u me -p "$PASSWORD" --eval "db.adminCommand('ping')"`,
-  ])('is dropped where the handler needs none: %j', (script) => {
+    'mysqladmin ping -h 127.0.0.1 -ushop -p"$PASSWORD"',
+    'mariadb-admin --password=$PASSWORD ping',
+    'MYSQL_PWD=$PASSWORD mysqladmin ping',
+    'export MYSQL_PWD="$PASSWORD"\nmysqladmin ping',
+  ])("keeps MySQL's probe with kubelet, and no handler is suggested: %j", (script) => {
+    expect(() => translate(sh(script), WITH_SECRETS, VOLUMES)).toThrow(/^it has a password, .* lock the account$/);
+  });
+
+  it.each([{ env: [fromSecret('MYSQL_PWD')] }, { envFrom: [{ secretRef: { name: 'db' } }] }])(
+    "keeps MySQL's probe with kubelet when it may come from %j",
+    (container) => {
+      expect(() => translate('mysqladmin ping', container)).toThrow(/lock the account$/);
+    },
+  );
+
+  it('is dropped where the handler needs none', () => {
+    const script = `mongosh -u me -p "$PASSWORD" --eval "db.adminCommand('ping')"`;
     const translation = translate(sh(script), WITH_SECRETS, VOLUMES);
     expect(translation.mounts.newMounts).toEqual([]);
     expect(JSON.stringify(translation.fields)).not.toMatch(/hunter2|password/i);
