@@ -154,9 +154,8 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65532
+            runAsUser: 60973
             # With hostPID, it could read the files and memory of any process that has both its user and its group.
-            # Many images run as 65532:65532, so the group is one that no other is likely to have.
             runAsGroup: 61973
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
@@ -183,7 +182,7 @@ spec:
             - nsprobe-helper
             - launcher
             - /run/launcher/socket
-            - "65532"
+            - "60973"
           # Seldom, since an exec costs as much as a hundred probes, and running helpers do not need the launcher.
           livenessProbe:
             exec:

@@ -33,7 +33,9 @@ describeCluster('a compromised agent', () => {
   beforeAll(async () => {
     await ns.createPod('neighbour', { app: { listen: ['0.0.0.0:8080', '[::]:8080'] } });
     await ns.createPod('on-host', { app: { listen: ['0.0.0.0:18080'] }, spec: { hostNetwork: true } });
-    const sameUser = { runAsUser: 65532, runAsGroup: 65532 };
+    const sameUser = { runAsUser: 60973, runAsGroup: 60973 };
+    const distroless = { runAsUser: 65532, runAsGroup: 65532 };
+    await ns.createPod('distroless', { app: { command: ['sleep', '3600'], securityContext: distroless } });
     await ns.createPod('same-user', { app: { command: ['sleep', '3600'], securityContext: sameUser } });
     await cluster.agent.deploy({ liveness: true });
     app = await startPod(ns, 'web');
@@ -44,7 +46,7 @@ describeCluster('a compromised agent', () => {
   it('holds no privilege, and the launcher no token', async () => {
     const agent = await cluster.agent.pid();
     const status = readFileSync(`${cluster.node.proc}/${agent}/status`, 'utf8');
-    expect(status).toMatch(/^Uid:(\t65532){4}$/m);
+    expect(status).toMatch(/^Uid:(\t60973){4}$/m);
     expect(status.match(/^Cap\w+:\t0{16}$/gm)).toHaveLength(5);
     expect(status).toMatch(/^NoNewPrivs:\t1\nSeccomp:\t2$/m);
     expect(readFileSync(`${cluster.node.proc}/${agent}/mounts`, 'utf8')).toMatch(/^\S+ \/ \S+ ro,/m);
@@ -81,8 +83,8 @@ describeCluster('a compromised agent', () => {
     expect(await intrude('read', '/proc/self/environ', `/proc/self/root${TOKEN}`)).toEqual(['allowed', 'allowed']);
   });
 
-  it('is refused a signal to a root process', async () => {
-    const targets = [web.pid, launcher, cluster.agent.helpers()[0]!.pid];
+  it("is refused a signal to a root process, or to one of a distroless image's user", async () => {
+    const targets = [(await entranceTo('distroless')).pid, web.pid, launcher, cluster.agent.helpers()[0]!.pid];
     expect(await intrude('signal', ...targets)).toEqual(targets.map(() => 'EPERM'));
   });
 

@@ -112,7 +112,7 @@ describeCluster('the commands that run on a node', () => {
       const result = await inAgent('doctor', '-o', 'json');
       expect(checksOf(result).filter(({ status }) => status !== 'ok')).toEqual([]);
       expect(result.stdout).toMatch(
-        /uid 65532 and holds none.*notices exits at once.*found and entered that of .*containerd .* runs this node's pods/s,
+        /uid 60973 and holds none.*notices exits at once.*found and entered that of .*containerd .* runs this node's pods/s,
       );
       expect(result.code).toBe(0);
     });

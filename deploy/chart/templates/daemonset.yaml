@@ -2,7 +2,7 @@
 {{- $noMeshLabels := include "nsprobe.noMeshLabels" . | fromYaml -}}
 {{- $annotations := set (include "nsprobe.noMeshAnnotations" . | fromYaml) "kubectl.kubernetes.io/default-container" "agent" -}}
 {{- /* `helm upgrade --reuse-values` from a release without these values brings no defaults for them. */ -}}
-{{- $agentUser := .Values.agentUser | default 65532 | int64 -}}
+{{- $agentUser := .Values.agentUser | default 60973 | int64 -}}
 {{- $launcher := .Values.launcher | default dict -}}
 {{- $launcherSocket := "/run/launcher/socket" -}}
 apiVersion: apps/v1
@@ -113,7 +113,6 @@ spec:
             runAsNonRoot: true
             runAsUser: {{ $agentUser }}
             # With hostPID, it could read the files and memory of any process that has both its user and its group.
-            # Many images run as 65532:65532, so the group is one that no other is likely to have.
             runAsGroup: 61973
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

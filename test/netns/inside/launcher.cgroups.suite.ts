@@ -31,7 +31,7 @@ import {
 } from './sandbox.js';
 
 const SOCKET = '@'.padEnd(108, 'launcher');
-const AGENT_UID = 65532;
+const AGENT_UID = 60973;
 const launcher = { socketPath: () => Promise.resolve(SOCKET) };
 /** It shows what it may do, and then repeats what it is sent. */
 const STOPPER = ['sh', '-c', 'grep CapEff /proc/self/status; ls /proc/$$/fd; exec cat'];

@@ -71,7 +71,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     const { spec, agent, launcher } = await agentPod({ privileged: true, liveness: { enabled: true } });
     expect(agent.securityContext).toEqual({
       runAsNonRoot: true,
-      runAsUser: 65532,
+      runAsUser: 60973,
       runAsGroup: 61973,
       readOnlyRootFilesystem: true,
       allowPrivilegeEscalation: false,
@@ -95,7 +95,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
 
   it('renders without the values that the first release lacked, as under --reuse-values', async () => {
     const { agent } = await agentPod({ launcher: null, agentUser: null, namespaces: null, priorityQuota: null, shadow: null, webhook: null });
-    expect(agent.securityContext!.runAsUser).toBe(65532);
+    expect(agent.securityContext!.runAsUser).toBe(60973);
   });
 
   it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
