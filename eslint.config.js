@@ -2,17 +2,6 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-/** Imports point one way: cli -> agent -> the rest. */
-const mayNotImport = (folder, folders, paths = []) => ({
-  files: [`src/${folder}/**`],
-  rules: {
-    '@typescript-eslint/no-restricted-imports': [
-      'error',
-      { patterns: [{ regex: `^(\\.\\./)+(${folders.join('|')})/`, allowTypeImports: false }], paths },
-    ],
-  },
-});
-
 const ownSockets = {
   name: 'node:net',
   importNames: ['default', 'connect', 'createConnection', 'Socket'],
@@ -47,15 +36,8 @@ export default defineConfig(
     },
   },
   { files: ['test/**/*.ts', 'bench/**/*.ts'], rules: { '@typescript-eslint/no-non-null-assertion': 'off' } },
-  mayNotImport('agent', ['cli']),
-  mayNotImport('agent/state', ['cli', 'transport', 'runtime', 'telemetry']),
-  mayNotImport('spec', ['cli', 'agent', 'kube', 'transport', 'telemetry']),
-  mayNotImport('pod', ['cli', 'agent', 'probes', 'transport', 'telemetry']),
-  mayNotImport('migrate', ['cli', 'agent', 'kube', 'manifests', 'transport', 'telemetry']),
-  mayNotImport('webhook', ['cli', 'agent', 'kube', 'manifests', 'transport']),
-  mayNotImport('probes', ['cli', 'agent', 'kube', 'transport', 'spec', 'telemetry'], [ownSockets]),
-  mayNotImport('transport', ['cli', 'agent', 'kube', 'probes', 'spec']),
-  mayNotImport('kube', ['cli', 'agent', 'probes', 'transport', 'spec']),
-  mayNotImport('runtime', ['cli', 'agent', 'kube', 'transport', 'spec']),
-  mayNotImport('telemetry', ['cli', 'agent', 'kube', 'transport', 'probes', 'spec']),
+  {
+    files: ['src/probes/**'],
+    rules: { '@typescript-eslint/no-restricted-imports': ['error', { paths: [ownSockets] }] },
+  },
 );

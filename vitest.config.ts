@@ -12,7 +12,7 @@ export default defineConfig({
     projects: [
       project('unit', 0, { testTimeout: 60_000, hookTimeout: 60_000 }),
       project('netns', 1, { testTimeout: 120_000, hookTimeout: 120_000 }),
-      project('e2e', 2, { globalSetup: 'test/cluster/global-setup.ts', ...ON_A_CLUSTER }),
+      project('e2e', 2, { globalSetup: 'test/support/cluster/global-setup.ts', ...ON_A_CLUSTER }),
     ],
   },
 });

@@ -1,9 +1,9 @@
 // A handler against the exec probe that it replaces, on real servers.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { hostPrograms } from '../test/cluster/host-programs.js';
-import { Metrics } from '../test/cluster/metrics.js';
-import type { PodOptions } from '../test/cluster/pods.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { hostPrograms } from '../test/support/cluster/host-programs.js';
+import { Metrics } from '../test/support/cluster/metrics.js';
+import type { PodOptions } from '../test/support/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { underLoad } from './agent-load.js';
 import { cpuMsPerProbe, type Figures } from './figures.js';

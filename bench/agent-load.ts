@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { Metrics } from '../test/cluster/metrics.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Metrics } from '../test/support/cluster/metrics.js';
 import { waitFor } from '../test/support/wait-for.js';
 import type { Figures } from './figures.js';
 import type { Fleet } from './fleet.js';

@@ -1,7 +1,7 @@
 // The agent's own figures, on a fleet that kubelet does not probe.
 import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
 import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
 import { underLoad } from './agent-load.js';

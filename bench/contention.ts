@@ -3,10 +3,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { TEST_IMAGE } from '../test/cluster/images/test-image.js';
-import type { Namespace } from '../test/cluster/namespace.js';
-import { CGROUP_V2 } from '../test/cluster/node/cgroups.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { TEST_IMAGE } from '../test/support/cluster/images/test-image.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import { CGROUP_V2 } from '../test/support/cluster/node/cgroups.js';
 import { sum } from './stats.js';
 import { cpuSeconds, podCgroup } from './usage.js';
 

@@ -1,8 +1,8 @@
 // How long a pod stays Ready once its container has been killed, with every timing field at its default.
 import type { V1Pod } from '@kubernetes/client-node';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { isReady } from '../test/cluster/pods.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { isReady } from '../test/support/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { waitFor } from '../test/support/wait-for.js';
 import type { Figures } from './figures.js';

@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { Namespace } from '../test/cluster/namespace.js';
-import type { PodOptions } from '../test/cluster/pods.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import type { PodOptions } from '../test/support/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 
 export const PORT = 8080;

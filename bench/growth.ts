@@ -1,7 +1,7 @@
 // Whether the agent's work for a pod grows with the number of pods. They are bound to a node that has no kubelet,
 // since no real one could start them this fast, so each is listed, watched and planned, and none is probed.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
 import { step } from '../test/support/progress.js';
 import type { Figures } from './figures.js';
 import { PROBES } from './fleet.js';

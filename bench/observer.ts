@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { Namespace } from '../test/cluster/namespace.js';
-import { condition, containerStatus, isReady } from '../test/cluster/pods.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import { condition, containerStatus, isReady } from '../test/support/cluster/pods.js';
 
 export type Prober = 'nsprobe' | 'kubelet';
 

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { join } from 'node:path';
-import { CACHE } from '../test/cluster/tools/cache.js';
+import { CACHE } from '../test/support/cluster/tools/cache.js';
 
 export const HANDLERS = ['http', 'tcp', 'https', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];

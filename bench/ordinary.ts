@@ -1,7 +1,7 @@
 // The well-behaved pods of the stress and starve commands.
 import type { V1Probe } from '@kubernetes/client-node';
-import type { Namespace } from '../test/cluster/namespace.js';
-import type { PodOptions } from '../test/cluster/pods.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import type { PodOptions } from '../test/support/cluster/pods.js';
 
 export const TIMING = { periodSeconds: 1, timeoutSeconds: 1, failureThreshold: 3 };
 export const HTTP_PROBE = { httpGet: { port: 8080 }, ...TIMING };

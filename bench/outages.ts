@@ -1,8 +1,8 @@
 // Breaks apps again and again, and times how long each prober takes to say so.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { Namespace } from '../test/cluster/namespace.js';
-import type { AppMode, TestApp } from '../test/cluster/test-app.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import type { AppMode, TestApp } from '../test/support/cluster/test-app.js';
 import { waitFor } from '../test/support/wait-for.js';
 import type { Observer, Prober } from './observer.js';
 import { TIMING } from './ordinary.js';

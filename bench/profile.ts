@@ -2,8 +2,8 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync }
 import { SourceMap, type SourceMapPayload } from 'node:module';
 import type { Profiler } from 'node:inspector';
 import { basename, join } from 'node:path';
-import type { AgentOptions } from '../test/cluster/agent.js';
-import type { Cluster } from '../test/cluster/cluster.js';
+import type { AgentOptions } from '../test/support/cluster/agent.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
 import { REPO } from '../test/support/run.js';
 import { sum } from './stats.js';
 

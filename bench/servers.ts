@@ -1,10 +1,10 @@
 // The servers that a fleet runs. They count the probes, so that a skipped one cannot look cheap.
 import type { V1Pod } from '@kubernetes/client-node';
 import { readFileSync } from 'node:fs';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { AppOptions } from '../test/cluster/pods.js';
-import { makeKeys } from '../test/probes/keys.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { AppOptions } from '../test/support/cluster/pods.js';
 import { NGINX_TEMP_PATHS } from '../test/support/nginx.js';
+import { makeKeys } from '../test/support/probes/keys.js';
 import { type Fleet, KUBELETS_PORT, PORT } from './fleet.js';
 import type { Window } from './window.js';
 

@@ -1,6 +1,6 @@
 // Both probers on the same pods, in the same window, each with two probes a pod every second.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
 import { step } from '../test/support/progress.js';
 import { underLoad } from './agent-load.js';
 import { cpuMsPerProbe, type Figures } from './figures.js';

@@ -1,11 +1,11 @@
 // Looks for leaks: `npm run soak -- --help`. It ends with status 1 if anything has not returned to where it began.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import type { Cluster } from '../test/cluster/cluster.js';
-import type { Namespace } from '../test/cluster/namespace.js';
-import { withCluster } from '../test/cluster/start.js';
-import type { AppMode } from '../test/cluster/test-app.js';
-import { churn, type Footprint, footprint, growth } from '../test/faults/churn.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import { withCluster } from '../test/support/cluster/start.js';
+import type { AppMode } from '../test/support/cluster/test-app.js';
+import { churn, type Footprint, footprint, growth } from '../test/support/faults/churn.js';
 import { step } from '../test/support/progress.js';
 import { positive } from './options.js';
 

@@ -1,10 +1,10 @@
 // nsprobe beside kubelet on a node with no CPU to spare: `npm run starve -- --help`. It ends with status 1 if nsprobe
 // is much the slower to notice a broken app, or fails a healthy one.
 import { Command } from 'commander';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { withCluster } from '../test/cluster/start.js';
-import { agentDeath } from '../test/costly/agent-life.js';
-import { installChart } from '../test/deploy/release.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { withCluster } from '../test/support/cluster/start.js';
+import { agentDeath } from '../test/support/costly/agent-life.js';
+import { installChart } from '../test/support/deploy/release.js';
 import { step } from '../test/support/progress.js';
 import { checkClaims } from './claims.js';
 import { measureContention, requestedMillicores, shareMillicores, startBatchPod } from './contention.js';

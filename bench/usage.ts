@@ -2,8 +2,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { accountingCgroup, CGROUP_V2, cgroupCpuSeconds } from '../test/cluster/node/cgroups.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { accountingCgroup, CGROUP_V2, cgroupCpuSeconds } from '../test/support/cluster/node/cgroups.js';
 import { sum } from './stats.js';
 
 const MIB = 1024 * 1024;

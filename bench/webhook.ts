@@ -1,9 +1,9 @@
 // How long one replica of the webhook, installed from the chart, takes over pods that have all three probes to move.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.js';
-import { installChart, uninstallChart, webhookPods } from '../test/deploy/release.js';
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import { installChart, uninstallChart, webhookPods } from '../test/support/deploy/release.js';
 import { step } from '../test/support/progress.js';
-import { podWith, reviewOf } from '../test/webhook/requests.js';
+import { podWith, reviewOf } from '../test/support/webhook/requests.js';
 import type { Options } from './options.js';
 import { quantile } from './stats.js';
 

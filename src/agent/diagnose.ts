@@ -1,5 +1,5 @@
-import type { Endpoint } from '../pod-transport.js';
-import type { Survey } from '../transport/proc-net.js';
+import type { Endpoint } from '../net/pod-transport.js';
+import type { Survey } from '../proc/net.js';
 
 const MAX_LISTED = 8;
 

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
-import { type Clock, instantOn } from '../clock.js';
+import type { Condition, PodRef } from '../conditions/types.js';
 import type { ConditionWriter } from '../kube/condition-writer.js';
-import type { Condition, PodRef } from '../kube/conditions.js';
+import type { ExitWatch } from '../launcher/exit-watch.js';
 import { conditionsOf } from '../pod/metadata.js';
 import { type PodView, runningIdsIn, viewOf, withStopped } from '../pod/view.js';
 import { containersToWatch } from '../pod/watched-containers.js';
 import { type PlannedProbe, PREFIX } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
-import type { ExitWatch } from '../transport/exit-watch.js';
 import type { PodNetwork } from '../transport/pod-network.js';
+import { type Clock, instantOn } from '../util/clock.js';
 import type { PodPlanner } from './pod-planner.js';
 import { type PodActions, ProbeRunner } from './probe-runner.js';
 import type { Scheduler } from './scheduler.js';

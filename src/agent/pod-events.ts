@@ -1,6 +1,6 @@
-import type { Clock, Timer } from '../clock.js';
-import type { PodEvent } from '../kube/events.js';
-import { TokenBucket } from '../token-bucket.js';
+import type { PodEvent } from '../conditions/types.js';
+import type { Clock, Timer } from '../util/clock.js';
+import { TokenBucket } from '../util/token-bucket.js';
 import { SHARES } from './shares/limits.js';
 import type { Resource } from './shares/pod-share.js';
 

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Clock } from '../clock.js';
 import { planShadows, type ShadowOptions } from '../migrate/shadow.js';
 import { annotationsOf } from '../pod/metadata.js';
 import { planPod } from '../spec/plan.js';
 import type { PlannedProbe, Probe } from '../spec/types.js';
-import { TokenBucket } from '../token-bucket.js';
+import type { Clock } from '../util/clock.js';
+import { TokenBucket } from '../util/token-bucket.js';
 
 /** The CPU time that reading one pod's annotations may take, however often they are edited. */
 const BURST_MS = 200;

@@ -1,17 +1,18 @@
-import { AgentError } from '../agent-error.js';
-import type { Clock } from '../clock.js';
-import { messageOf } from '../errors.js';
-import { formatEndpoint, type PodTransport } from '../pod-transport.js';
-import { Misconfigured, OverBudget } from '../probes/failure.js';
+import type { PodFiles } from '../launcher/pod-files.js';
+import { Misconfigured, OverBudget } from '../net/failure.js';
+import { formatEndpoint, type PodTransport } from '../net/pod-transport.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
-import type { PodFiles } from './pod-files.js';
 import type { PodNetwork } from '../transport/pod-network.js';
+import { AgentError } from '../util/agent-error.js';
+import type { Clock } from '../util/clock.js';
+import { messageOf } from '../util/errors.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
-import { type ProbeVerdict, proberFor, type RunProbe } from './prober-for.js';
+import { proberFor } from './prober-for.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
+import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 /** What listing a pod's sockets costs in the kernel, where it cannot be measured. */
 const DIAGNOSIS_CPU_MS = 2;

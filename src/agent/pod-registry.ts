@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { PodRef } from '../kube/conditions.js';
+import type { PodRef } from '../conditions/types.js';
 import { conditionsOf, refOf, usesNsprobe } from '../pod/metadata.js';
 import { containerIdsOf, isFinished } from '../pod/view.js';
 import type { ProbeSample } from '../telemetry/metrics.js';

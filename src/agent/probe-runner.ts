@@ -1,8 +1,7 @@
-import { type Clock, instantOn } from '../clock.js';
-import type { Condition } from '../kube/conditions.js';
-import type { PodEvent } from '../kube/events.js';
+import type { Condition, PodEvent } from '../conditions/types.js';
 import type { StopRequest } from '../runtime/stopper.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
+import { type Clock, instantOn } from '../util/clock.js';
 import { callHttpHook } from './http-hook.js';
 import type { TimedOutcome } from './pod-prober.js';
 import type { Scheduler } from './scheduler.js';

@@ -1,18 +1,10 @@
-import { Misconfigured } from '../probes/failure.js';
+import { Misconfigured } from '../net/failure.js';
 import { prepare } from '../probes/index.js';
 import { secretFilesOf, type Secrets } from '../probes/secrets.js';
-import type { AttemptContext, Prober, Verdict } from '../probes/types.js';
+import type { AttemptContext, Prober } from '../probes/types.js';
 import { targetsOf } from '../spec/targets.js';
 import type { Probe } from '../spec/types.js';
-
-export type ProbeVerdict = Verdict & {
-  /** It was refused at one address, while the app saw the attempt at the other. */
-  readonly reachedApp?: boolean;
-  /** It passed, but something must be fixed. */
-  readonly warning?: string;
-};
-
-export type RunProbe = (context: AttemptContext) => Promise<ProbeVerdict>;
+import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 /** One prober for all of a probe's addresses. It gives the first failure, if there is one. */
 export async function proberFor(

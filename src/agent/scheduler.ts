@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../clock.js';
+import type { Clock, Timer } from '../util/clock.js';
 import type { StallMeter } from './stall-meter.js';
 import { GRID_MS } from './state/cadence.js';
 

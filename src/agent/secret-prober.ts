@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Misconfigured, OverBudget } from '../probes/failure.js';
-import { fullPath, type Secrets } from '../probes/secrets.js';
+import { FileTimeout } from '../launcher/pod-files.js';
+import { Misconfigured, OverBudget } from '../net/failure.js';
+import type { Secrets } from '../probes/secrets.js';
 import type { AttemptContext } from '../probes/types.js';
-import { FileTimeout } from './pod-files.js';
-import type { ProbeVerdict, RunProbe } from './prober-for.js';
+import { fullPath } from '../util/secrets-folder.js';
+import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 const REFRESH_MS = 10_000;
 /** A server takes a while to load a rotated secret. After this long, it is not going to. */

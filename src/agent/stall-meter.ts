@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.js';
+import type { Clock } from '../util/clock.js';
 
 /** A tick up to this late is ordinary. */
 const ORDINARY_DELAY_MS = 20;

@@ -1,10 +1,10 @@
 import { Command, CommanderError } from 'commander';
-import { codeOf } from '../errors.js';
-import { VERSION } from '../version.js';
+import { codeOf } from '../util/errors.js';
+import { VERSION } from '../util/version.js';
+import { CliError, EXIT } from './shared/exit.js';
 import * as agent from './agent/command.js';
 import * as convert from './convert/command.js';
 import * as doctor from './doctor/command.js';
-import { CliError, EXIT } from './shared/exit.js';
 import * as lint from './lint/command.js';
 import * as probe from './probe/command.js';
 import * as release from './release/command.js';

@@ -1,6 +1,7 @@
-import type { Clock } from '../clock.js';
+import type { Condition, PodRef } from '../conditions/types.js';
+import type { Clock } from '../util/clock.js';
 import type { RequestClient } from './api.js';
-import { type Condition, type ConditionChange, patchConditions, type PodRef } from './conditions.js';
+import { type ConditionChange, patchConditions } from './conditions.js';
 import { revisionOf } from './resource-version.js';
 import { SlowWriteSender } from './slow-write-sender.js';
 import type { Writable, WriteQueue } from './write-queue.js';

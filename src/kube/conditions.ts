@@ -1,30 +1,9 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import type { Condition, PodRef } from '../conditions/types.js';
 import { ApiError } from './api-error.js';
 import type { RequestClient, RequestLimits } from './api.js';
 
-export interface PodRef {
-  readonly namespace: string;
-  readonly name: string;
-  readonly uid: string;
-}
-
-/** Every field is always sent, because a patch keeps the old value of one that is left out. */
-export interface Condition {
-  readonly type: string;
-  readonly status: 'True' | 'False';
-  readonly reason: string;
-  readonly message: string;
-  /** RFC 3339, to the second. Null only in a condition that someone else wrote. */
-  readonly lastProbeTime: string | null;
-  readonly lastTransitionTime: string | null;
-}
-
 export type ConditionChange = Condition | { readonly type: string; readonly $patch: 'delete' };
-
-/** The API server keeps times to the second. */
-export function timestamp(ms: number): string {
-  return `${new Date(ms).toISOString().slice(0, 19)}Z`;
-}
 
 /** Resolves with the patched pod, or with undefined if the pod is gone or was recreated under the same name. */
 export async function patchConditions(

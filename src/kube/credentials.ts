@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
-import { codeOf } from '../errors.js';
-import { quote } from '../printable.js';
+import { codeOf } from '../util/errors.js';
+import { quote } from '../util/printable.js';
 import { select } from './config/select.js';
 import {
   type Cluster,

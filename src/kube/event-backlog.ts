@@ -1,4 +1,4 @@
-import type { PodRef } from './conditions.js';
+import type { PodRef } from '../conditions/types.js';
 
 /** For the node. Essential Events have as much room again, so that no other Event can push one out. */
 const MAX_WAITING = 500;

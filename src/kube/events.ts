@@ -1,8 +1,8 @@
-import { backoffMs } from '../backoff.js';
-import { type Clock, sleep } from '../clock.js';
+import { type PodEvent, type PodRef, timestamp } from '../conditions/types.js';
+import { backoffMs } from '../util/backoff.js';
+import { type Clock, sleep } from '../util/clock.js';
 import { ApiError, retryAfterMsOf } from './api-error.js';
 import type { RequestClient } from './api.js';
-import { type PodRef, timestamp } from './conditions.js';
 import { EventBacklog } from './event-backlog.js';
 
 const MAX_IN_FLIGHT = 32;
@@ -10,14 +10,6 @@ const MAX_TRIES = 10;
 const MAX_BACKOFF_MS = 5000;
 /** Between any two retries of the node, so that an outage is not met with a retry for every namespace. */
 const RETRY_SPACING_MS = 500;
-
-export interface PodEvent {
-  readonly type: 'Normal' | 'Warning';
-  readonly reason: string;
-  readonly message: string;
-  /** It is not dropped to make room for an ordinary Event. */
-  readonly essential?: boolean;
-}
 
 export interface RecorderOptions {
   readonly client: RequestClient;

@@ -1,6 +1,6 @@
 import type { V1Status } from '@kubernetes/client-node';
 import type { Dispatcher } from 'undici';
-import type { Clock, Timer } from '../clock.js';
+import type { Clock, Timer } from '../util/clock.js';
 import { ApiError } from './api-error.js';
 import type { RequestLimits } from './api.js';
 

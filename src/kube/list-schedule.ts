@@ -1,11 +1,11 @@
-import type { Clock } from '../clock.js';
+import type { Clock } from '../util/clock.js';
 
 type Range = readonly [min: number, max: number];
 
 /** A healthy watch brings a bookmark about once a minute. */
 const SILENCE_MS: Range = [70_000, 85_000];
 /** Long, because one API server's restart breaks the watches of thousands of nodes at once. */
-const DOUBT_MS: Range = [5 * 60_000, 15 * 60_000];
+const RELIST_AFTER_BREAK_MS: Range = [5 * 60_000, 15 * 60_000];
 
 /** Says when the node's pods must be listed. Each delay has a random part, so that nodes do not list in step. */
 export class ListSchedule {
@@ -42,7 +42,7 @@ export class ListSchedule {
 
   /** Events may have been missed, though that is unlikely. */
   listEventually(): void {
-    if (this.#neededAt === Infinity) this.#neededAt = this.#after(DOUBT_MS);
+    if (this.#neededAt === Infinity) this.#neededAt = this.#after(RELIST_AFTER_BREAK_MS);
   }
 
   #after([min, max]: Range): number {

@@ -1,9 +1,9 @@
 import type { V1Pod, V1PodList, V1Status } from '@kubernetes/client-node';
-import { backoffMs } from '../backoff.js';
-import { type Clock, sleep, type Timer } from '../clock.js';
+import { backoffMs } from '../util/backoff.js';
+import { type Clock, sleep, type Timer } from '../util/clock.js';
+import { JsonLineReader, JsonListReader } from '../util/json-stream.js';
 import { ApiError, retryAfterMsOf } from './api-error.js';
 import type { StreamClient } from './api.js';
-import { JsonLineReader, JsonListReader } from '../json-stream.js';
 import { ListSchedule } from './list-schedule.js';
 import { revisionOf } from './resource-version.js';
 

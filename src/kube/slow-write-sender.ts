@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.js';
+import type { Clock } from '../util/clock.js';
 import type { RequestLimits } from './api.js';
 
 /** Short enough that a write lost to an outage is sent again within 10 s of the recovery. */

@@ -1,5 +1,5 @@
-import { backoffMs } from '../backoff.js';
-import type { Clock, Timer } from '../clock.js';
+import { backoffMs } from '../util/backoff.js';
+import type { Clock, Timer } from '../util/clock.js';
 import { retryAfterMsOf } from './api-error.js';
 
 const CONCURRENCY = 8;

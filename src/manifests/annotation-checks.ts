@@ -1,10 +1,11 @@
 // Mistakes in an annotation that the agent accepts, and meets only when it probes.
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { printable, quote } from '../printable.js';
-import { fullPath, secretFilesOf } from '../probes/secrets.js';
+import { secretFilesOf } from '../probes/secrets.js';
 import { longRunningContainers, mountOver } from '../spec/containers.js';
 import type { Probe } from '../spec/types.js';
 import { keysIn, pathInVolume } from '../spec/volumes.js';
+import { printable, quote } from '../util/printable.js';
+import { fullPath } from '../util/secrets-folder.js';
 
 /** A message for each of a probe's files that no mount can supply. */
 export function unmountedIn({ handler, secretsIn }: Probe, spec: V1PodSpec | undefined): string[] {

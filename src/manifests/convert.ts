@@ -1,14 +1,14 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { PROBE_TYPES } from '../migrate/annotation.js';
 import { type Move, type MoveOptions, ProbeMover } from '../migrate/move.js';
-import { printable } from '../printable.js';
 import type { Probe } from '../spec/types.js';
-import { type ManifestDocument, parseDocuments } from './documents.js';
+import { printable } from '../util/printable.js';
+import { type ManifestDocument, parseDocuments } from '../yaml/documents.js';
+import type { Located, Path } from '../yaml/located.js';
 import type { Addition } from './editor.js';
-import type { Located, Path } from './located.js';
 import { containerOf, OFFLINE, podOf } from './pod.js';
 import { editTemplates, type TemplateChanges } from './template-edits.js';
-import { findResources, isBuiltIn, isNsprobes, isOperators, type Resource } from './templates.js';
+import { findResources, isBuiltIn, isNsprobePod, isOperatorManaged, type Resource } from './templates.js';
 import { asWritten, containersOf, type Warning, Warnings } from './warnings.js';
 
 /** What became of one of kubelet's probes. */
@@ -58,9 +58,9 @@ function convertDocument(
 ): Omit<Converted, 'warnings'> {
   const works = findResources(document.root).flatMap((resource) => {
     warnings.examine(resource, []);
-    if (isOperators(resource)) return keep(resource, 'Operator', warnings);
+    if (isOperatorManaged(resource)) return keep(resource, 'Operator', warnings);
     if (!resource.isPod) return [];
-    return isNsprobes(resource) ? keep(resource, 'OwnPod', warnings) : convertPod(resource, options, warnings);
+    return isNsprobePod(resource) ? keep(resource, 'OwnPod', warnings) : convertPod(resource, options, warnings);
   });
   const notes = works.flatMap((work) => work.notes);
   const changes = works.filter(({ removals }) => removals.length > 0);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAlias, isCollection, isMap, isNode, isSeq, type Node, type Pair, visit, type YAMLMap } from 'yaml';
-import { parseDocuments } from './documents.js';
-import { isMerge, type Located, ManifestError, nameOf, type Path } from './located.js';
+import { parseDocuments } from '../yaml/documents.js';
+import { isMerge, type Located, ManifestError, nameOf, type Path } from '../yaml/located.js';
 import { insert, removePair, replaceValue, startOf } from './splice.js';
 
 /** Entries for the mapping at `path`, or items for the list there. What is missing of the path is made. */

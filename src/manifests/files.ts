@@ -2,10 +2,10 @@ import { constants, createReadStream } from 'node:fs';
 import { access, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { printable } from '../printable.js';
-import { inMib, MANIFEST_LIMITS } from './limits.js';
-import { ManifestError } from './located.js';
-import { decodeSource, type Source } from './source.js';
+import { printable } from '../util/printable.js';
+import { inMib, MANIFEST_LIMITS } from '../yaml/limits.js';
+import { ManifestError } from '../yaml/located.js';
+import { decodeSource, type Source } from '../yaml/source.js';
 import type { Warning } from './warnings.js';
 
 /** A file that could not be read or parsed. */

@@ -1,17 +1,17 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { isMap, isScalar } from 'yaml';
 import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
-import { printable } from '../printable.js';
 import type { Placer } from '../spec/containers.js';
 import { isBlank } from '../spec/document.js';
 import { parseProbe } from '../spec/parse.js';
 import { planPod } from '../spec/plan.js';
 import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
+import { printable } from '../util/printable.js';
+import { parseDocuments } from '../yaml/documents.js';
+import { type Located, nameOf } from '../yaml/located.js';
 import { unexpandedIn, unmountedIn } from './annotation-checks.js';
-import { parseDocuments } from './documents.js';
-import { type Located, nameOf } from './located.js';
 import { OFFLINE, podOf } from './pod.js';
-import { findResources, isOperators, type Resource } from './templates.js';
+import { findResources, isOperatorManaged, type Resource } from './templates.js';
 import { type Warning, Warnings } from './warnings.js';
 
 export interface Finding {
@@ -44,9 +44,11 @@ export function lintManifest(text: string, options: LintOptions = {}): LintResul
   const warnings = new Warnings();
   for (const { root } of parseDocuments(text)) {
     for (const resource of findResources(root)) {
-      const { plan, found } = isOperators(resource) ? lintOperators(resource.at) : lintResource(resource, options);
+      const { plan, found } = isOperatorManaged(resource)
+        ? lintOperators(resource.at)
+        : lintResource(resource, options);
       warnings.examine(resource, plan);
-      result.podTemplates += Number(resource.isPod || isOperators(resource));
+      result.podTemplates += Number(resource.isPod || isOperatorManaged(resource));
       result.probes += plan.length;
       for (const { line, key, reason, message } of [...misplaced(resource), ...takeoverLabel(resource), ...found]) {
         result.findings.push({ line, object: resource.name, key: printable(key), reason, message });

@@ -3,7 +3,7 @@ import type { V1Container, V1EnvVar, V1KeyToPath, V1Pod, V1Volume } from '@kuber
 import { isMap, isSeq } from 'yaml';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../spec/plan.js';
 import type { PlanOptions } from '../spec/types.js';
-import type { Located } from './located.js';
+import type { Located } from '../yaml/located.js';
 
 /** Offline, the pod's IPs and the agent's flags are unknown, and are given the benefit of the doubt. */
 export const OFFLINE: PlanOptions = {

@@ -1,6 +1,6 @@
 import { isCollection, isNode, isPair, isScalar, stringify, type YAMLMap, type YAMLSeq } from 'yaml';
-import { syntaxIn } from './lexemes.js';
-import type { Located, Origin } from './located.js';
+import { syntaxIn } from '../yaml/lexemes.js';
+import type { Located, Origin } from '../yaml/located.js';
 
 /*
  * Edits that replace a stretch of text and leave every other byte alone, which printing a parsed document does not.

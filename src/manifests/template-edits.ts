@@ -2,9 +2,9 @@
 // cut out and edited as a document of its own, which keeps the time linear.
 import { isDeepStrictEqual } from 'node:util';
 import { isMap } from 'yaml';
-import { type ManifestDocument, parseDocuments } from './documents.js';
+import { type ManifestDocument, parseDocuments } from '../yaml/documents.js';
+import { type Located, ManifestError } from '../yaml/located.js';
 import { applyToValue, type Changes, editDocument } from './editor.js';
-import { type Located, ManifestError } from './located.js';
 import { endOf, lineEnd, lineStart, startOf } from './splice.js';
 
 /** Characters parsed, where templates share values and so must be edited together. It takes some ten seconds. */

@@ -1,6 +1,6 @@
 import { isSeq } from 'yaml';
-import { printable } from '../printable.js';
-import type { Located } from './located.js';
+import { printable } from '../util/printable.js';
+import type { Located } from '../yaml/located.js';
 
 /** Something with `metadata` or a `spec`: an object, or a template inside one. */
 export interface Resource {
@@ -21,13 +21,13 @@ export function isBuiltIn(kind: string): boolean {
 }
 
 /** Such as a `Prometheus`. Its operator makes pods from `spec.podMetadata`, and lays `spec.containers` over its own. */
-export function isOperators({ at, kind, isPod }: Resource): boolean {
+export function isOperatorManaged({ at, kind, isPod }: Resource): boolean {
   const isCustom = kind !== '' && !isBuiltIn(kind);
   return !isPod && isCustom && (at.get('spec', 'podMetadata') ?? at.get('spec', 'containers')) !== undefined;
 }
 
 /** Gates on the agent's or the webhook's pods would wait for the agent itself. */
-export function isNsprobes({ at }: Resource): boolean {
+export function isNsprobePod({ at }: Resource): boolean {
   return /^nsprobe(-webhook)?$/.test(at.get('metadata', 'labels', 'app.kubernetes.io/name')?.text ?? '');
 }
 

@@ -1,8 +1,8 @@
 // Shapes that are valid, and still surprise people. None changes an exit code.
 import type { V1Probe } from '@kubernetes/client-node';
 import type { PlannedProbe, Probe } from '../spec/types.js';
-import type { Located } from './located.js';
-import { isNsprobes, isOperators, type Resource } from './templates.js';
+import type { Located } from '../yaml/located.js';
+import { isNsprobePod, isOperatorManaged, type Resource } from './templates.js';
 
 const MESSAGES = {
   LivenessFirst:
@@ -55,8 +55,8 @@ export class Warnings {
     const { at, kind } = resource;
     if (kind === 'Ingress') this.add('Ingress', resource);
     if (plan.length === 0) return;
-    if (isOperators(resource)) this.add('Operator', resource);
-    if (isNsprobes(resource)) this.add('OwnPod', resource);
+    if (isOperatorManaged(resource)) this.add('Operator', resource);
+    if (isNsprobePod(resource)) this.add('OwnPod', resource);
     const hasConsul = at.get('metadata', 'annotations', 'consul.hashicorp.com/connect-inject')?.text === 'true';
     if (hasConsul && plan.some(({ probe }) => probe && !probe.host)) this.add('Consul', resource);
 

@@ -4,8 +4,8 @@ import { loopbackHost } from '../spec/address.js';
 import { KUBELET_KINDS } from '../spec/handlers.js';
 import type { Probe } from '../spec/types.js';
 import { translateCommand } from './exec/index.js';
-import { leave } from './exec/translation.js';
 import { SecretMounts } from './secret-mounts.js';
+import { throwUnconvertible } from './unconvertible.js';
 
 export const PROBE_TYPES = ['readiness', 'liveness', 'startup'] as const;
 
@@ -29,10 +29,10 @@ export function annotationFor(
   mounts = new SecretMounts(container),
 ): Annotation {
   const probe: unknown = container[`${type}Probe`];
-  if (!isFields(probe)) leave('it is not a mapping of fields');
+  if (!isFields(probe)) throwUnconvertible('it is not a mapping of fields');
   const { exec, ...kept } = probe;
   for (const kind of KUBELET_KINDS) if (isFields(kept[kind])) kept[kind] = aimed(kept[kind], host);
-  if (exec && KUBELET_KINDS.some((kind) => kept[kind])) leave('it has two handlers');
+  if (exec && KUBELET_KINDS.some((kind) => kept[kind])) throwUnconvertible('it has two handlers');
 
   const { fields, caveats, stricter } = exec
     ? fromExec(container, probe, mounts)
@@ -40,7 +40,11 @@ export function annotationFor(
   if (type !== 'readiness') caveats.push(`${type} acts only where the agent has liveness on`);
   // The handler comes first, and a shorter timeout takes the old one's place.
   const all = { ...(type !== 'readiness' && { type }), ...fields, ...kept, ...fields };
-  return { fields: { ...all, container: container.name || leave('its container has no name') }, caveats, stricter };
+  return {
+    fields: { ...all, container: container.name || throwUnconvertible('its container has no name') },
+    caveats,
+    stricter,
+  };
 }
 
 /** One line for each field, as in the documentation. */
@@ -55,12 +59,12 @@ export function render(fields: Fields): string {
 function aimed(handler: Fields, host: 'localhost' | undefined): Fields {
   if (!handler['host']) return host ? { ...handler, host } : handler;
   if (host && typeof handler['host'] === 'string' && loopbackHost(handler['host'])) return handler;
-  leave('it sets host, which kubelet reaches from the node, and nsprobe reaches only the pod');
+  throwUnconvertible('it sets host, which kubelet reaches from the node, and nsprobe reaches only the pod');
 }
 
 function fromExec(container: V1Container, { exec, timeoutSeconds }: Fields, mounts: SecretMounts): Annotation {
   const command = isFields(exec) && Array.isArray(exec['command']) ? exec['command'].map(String) : [];
-  if (command.length === 0) leave('its command is not a list of words');
+  if (command.length === 0) throwUnconvertible('its command is not a list of words');
   const { fields, timeout, caveats, stricter = [] } = translateCommand(command, container, mounts);
   const hasProxy = container.env?.some(({ name }) => /^(https?|all)_proxy$/i.test(name));
   if (hasProxy && (fields['httpGet'] ?? fields['grpc'])) {

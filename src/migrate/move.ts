@@ -5,9 +5,9 @@ import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import type { PlannedProbe, PlanOptions, Probe } from '../spec/types.js';
 import { annotationFor, PROBE_TYPES, render } from './annotation.js';
-import { leave, Unconvertible } from './exec/translation.js';
 import { probeNamer } from './names.js';
 import { SecretMounts } from './secret-mounts.js';
+import { throwUnconvertible, Unconvertible } from './unconvertible.js';
 
 /** A pod's author chooses how many containers it has, and each try plans the pod again. */
 const MAX_TRIES = 3 * LIMITS.probesPerPod;
@@ -75,7 +75,7 @@ export class ProbeMover {
 
   #try(container: V1Container, type: Probe['type']): Move {
     try {
-      if (++this.#tries > MAX_TRIES) leave('the pod has too many probes');
+      if (++this.#tries > MAX_TRIES) throwUnconvertible('the pod has too many probes');
       const added = this.mounts.get(container.name) ?? [];
       const mounts = new SecretMounts({ ...container, volumeMounts: [...(container.volumeMounts ?? []), ...added] }, [
         ...(this.#pod.spec?.volumes ?? []),
@@ -83,7 +83,7 @@ export class ProbeMover {
       ]);
       const { fields, caveats, stricter } = annotationFor(container, type, this.#options.host, mounts);
       if (stricter.length > 0 && type !== 'readiness' && this.#options.isUnattended) {
-        leave(`it could stop a container that the command would not: ${stricter.join('; ')}`);
+        throwUnconvertible(`it could stop a container that the command would not: ${stricter.join('; ')}`);
       }
       const key = this.#freeKey(type, container.name);
       this.#add(key, render(fields), type !== 'liveness');
@@ -104,7 +104,7 @@ export class ProbeMover {
       const isTaken =
         this.#pod.metadata?.annotations?.[key] !== undefined || (type === 'liveness' && this.#isGate(key));
       if (!isTaken) return key;
-      if (count === LIMITS.gatesPerPod) leave('the pod has too many probes');
+      if (count === LIMITS.gatesPerPod) throwUnconvertible('the pod has too many probes');
     }
   }
 
@@ -122,16 +122,16 @@ export class ProbeMover {
       spec: spec && { ...spec, readinessGates },
     };
     const bytes = Buffer.byteLength(Object.entries(pod.metadata.annotations).flat().join(''));
-    if (bytes > MAX_ANNOTATION_BYTES) leave("the pod's annotations have no room for it");
+    if (bytes > MAX_ANNOTATION_BYTES) throwUnconvertible("the pod's annotations have no room for it");
     const plan = planPod(pod, this.#options.plan, this.#reader);
     const entryOf = (wanted: string): PlannedProbe | undefined => plan.find((entry) => entry.key === wanted);
     for (const needed of [key, ...this.#plan.flatMap((entry) => (entry.probe ? entry.key : []))]) {
       const { probe, problem } = entryOf(needed) ?? {};
-      if (!probe) leave(problem?.message ?? 'the pod has too many probes');
+      if (!probe) throwUnconvertible(problem?.message ?? 'the pod has too many probes');
     }
     const hook = entryOf(key)?.httpHook;
     if (hook && 'problem' in hook)
-      leave(`nsprobe could not call the container's preStop hook: ${hook.problem.message}`);
+      throwUnconvertible(`nsprobe could not call the container's preStop hook: ${hook.problem.message}`);
 
     this.#pod = pod;
     this.#plan = plan;

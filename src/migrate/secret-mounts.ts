@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Container, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
-import { fullPath, SECRETS_FOLDER } from '../probes/secrets.js';
 import { mountOver } from '../spec/containers.js';
 import { keysIn, pathInVolume } from '../spec/volumes.js';
-import { leave } from './exec/translation.js';
+import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
+import { throwUnconvertible } from './unconvertible.js';
 
 export interface SecretKey {
   readonly name: string;
@@ -45,7 +45,8 @@ export class SecretMounts {
     const present = folders.map((folder) => posix.join(folder, source.key)).find(suppliesIt);
     if (present) return present;
     // A Secret's volume is read-only, so no mount point can be made inside it.
-    if (folders.includes('')) leave(`${SECRETS_FOLDER} is mounted already: add the password's key to that volume`);
+    if (folders.includes(''))
+      throwUnconvertible(`${SECRETS_FOLDER} is mounted already: add the password's key to that volume`);
 
     const folder = freeName(source.name, new Set(folders.map((each) => each.split('/')[0])));
     this.newMounts.push({ name: this.#volumeFor(source), mountPath: fullPath(folder), readOnly: true });

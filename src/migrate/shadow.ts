@@ -8,8 +8,8 @@ import { AnnotationReader } from '../spec/reader.js';
 import type { PlannedProbe, PlanOptions, Probe, Shadowed } from '../spec/types.js';
 import { unsupportedPod } from '../spec/unsupported.js';
 import { annotationFor, PROBE_TYPES } from './annotation.js';
-import { Unconvertible } from './exec/translation.js';
 import { probeNamer } from './names.js';
+import { Unconvertible } from './unconvertible.js';
 
 /** A startup probe's own threshold is reached only when kubelet kills the container, which is too late to explain. */
 const MAX_STARTUP_FAILURES = 3;

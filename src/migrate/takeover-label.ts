@@ -1,4 +1,4 @@
-import { quote } from '../printable.js';
+import { quote } from '../util/printable.js';
 
 export const TAKEOVER_LABEL = 'nsprobe.io/takeover';
 export const TAKEOVER_MODES = ['enabled', 'localhost', 'disabled'] as const;

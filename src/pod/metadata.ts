@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Condition, PodRef } from '../kube/conditions.js';
+import { readReason } from '../conditions/reasons.js';
+import type { Condition, PodRef } from '../conditions/types.js';
 import { PREFIX } from '../spec/types.js';
 
 export function refOf({ metadata }: V1Pod): PodRef {
@@ -13,10 +14,10 @@ export function annotationsOf(pod: V1Pod): [string, string][] {
 export function conditionsOf(pod: V1Pod): Condition[] {
   return (pod.status?.conditions ?? [])
     .filter(({ type }) => type.startsWith(PREFIX))
-    .map(({ type, status, reason = '', message = '', lastProbeTime, lastTransitionTime }) => ({
+    .map(({ type, status, reason, message = '', lastProbeTime, lastTransitionTime }) => ({
       type,
       status: status === 'True' ? 'True' : 'False',
-      reason,
+      reason: readReason(reason),
       message,
       lastProbeTime: lastProbeTime ? String(lastProbeTime) : null,
       lastTransitionTime: lastTransitionTime ? String(lastTransitionTime) : null,

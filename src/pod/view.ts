@@ -1,6 +1,6 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
-import type { Instant } from '../clock.js';
 import { longRunningContainers } from '../spec/containers.js';
+import type { Instant } from '../util/clock.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
 

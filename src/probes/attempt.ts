@@ -1,7 +1,7 @@
-import { AgentError } from '../agent-error.js';
-import { ConnectError, type Endpoint } from '../pod-transport.js';
+import { closedEarly, Failure } from '../net/failure.js';
+import { ConnectError, type Endpoint } from '../net/pod-transport.js';
+import { AgentError } from '../util/agent-error.js';
 import { Deadline } from './deadline.js';
-import { closedEarly, Failure } from './failure.js';
 import { PodConnection } from './pod-connection.js';
 import type { AttemptContext, Prober, Target } from './types.js';
 

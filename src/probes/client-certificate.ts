@@ -1,6 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
-import { Misconfigured } from './failure.js';
-import { fullPath, secretIn, type Secrets } from './secrets.js';
+import { Misconfigured } from '../net/failure.js';
+import { fullPath } from '../util/secrets-folder.js';
+import { secretIn, type Secrets } from './secrets.js';
 import type { ClientCertificate } from './types.js';
 
 /** Signing cannot be interrupted, so a key's size bounds how long one pod holds up the others. */

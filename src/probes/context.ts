@@ -1,5 +1,5 @@
-import type { Clock } from '../clock.js';
-import type { PodTransport } from '../pod-transport.js';
+import type { PodTransport } from '../net/pod-transport.js';
+import type { Clock } from '../util/clock.js';
 import type { AttemptContext } from './types.js';
 
 /** For an attempt that shares its process with no other pod's: nothing holds it up, meters it or calls it off. */

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../clock.js';
+import type { Clock, Timer } from '../util/clock.js';
 
 /**
  * When an attempt times out. The app gets its whole timeout, and no more than that on a busy node: the deadline is

@@ -7,7 +7,7 @@ type Prepare<H extends Handler> = (handler: H, target: Target, secrets: Secrets)
 const PROBERS: { [Kind in Handler['kind']]: () => Promise<Prepare<Extract<Handler, { kind: Kind }>>> } = {
   httpGet: async () => (await import('./http/prober.js')).httpProber,
   tcpSocket: async () => (await import('./tcp.js')).tcpProber,
-  grpc: async () => (await import('./grpc/prober.js')).grpcProber,
+  grpc: async () => (await import('./grpc.js')).grpcProber,
   postgres: async () => (await import('./databases/postgres.js')).postgresProber,
   mysql: async () => (await import('./databases/mysql.js')).mysqlProber,
   redis: async () => (await import('./databases/redis.js')).redisProber,

@@ -1,5 +1,5 @@
+import type { Connection } from '../net/connection.js';
 import type { Attempt } from './attempt.js';
-import type { Connection } from './connection.js';
 import type { Secrets } from './secrets.js';
 import type { Handshake } from './tls.js';
 import type { Target, Tls } from './types.js';

@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
-import type { Clock } from '../clock.js';
-import { type Reader, StreamConnection } from './connection.js';
+import { type Reader, StreamConnection } from '../net/connection.js';
+import { Failure, OverBudget } from '../net/failure.js';
+import type { Clock } from '../util/clock.js';
 import type { Deadline } from './deadline.js';
-import { Failure, OverBudget } from './failure.js';
 import type { CostMeter } from './types.js';
 
 /** Room for a TLS handshake, the largest head and a body, with their framing. */

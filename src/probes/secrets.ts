@@ -1,7 +1,5 @@
+import { fullPath } from '../util/secrets-folder.js';
 import type { Handler } from './types.js';
-
-/** The one folder of a container that nsprobe can read. */
-export const SECRETS_FOLDER = '/run/nsprobe';
 
 /** The bytes of a probe's files, by their paths relative to the folder. */
 export type Secrets = ReadonlyMap<string, Buffer>;
@@ -25,8 +23,4 @@ export function secretIn(secrets: Secrets, path: string): Buffer {
   if (!bytes) throw new Error(`${fullPath(path)} was not read`);
   const lineEnd = /\r?\n$/.exec(bytes.subarray(-2).toString('latin1'))?.[0] ?? '';
   return bytes.subarray(0, bytes.length - lineEnd.length);
-}
-
-export function fullPath(path: string): string {
-  return `${SECRETS_FOLDER}/${path}`;
 }

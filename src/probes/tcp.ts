@@ -1,7 +1,7 @@
+import { type Connection, overheard, type Reader } from '../net/connection.js';
+import { Failure, type FailureKind } from '../net/failure.js';
 import { type Attempt, proberOf } from './attempt.js';
 import { BodyScan } from './body-scan.js';
-import { type Connection, overheard, type Reader } from './connection.js';
-import { Failure, type FailureKind } from './failure.js';
 import { withOptionalTls } from './optional-tls.js';
 import type { Secrets } from './secrets.js';
 import type { Prober, Target, TcpHandler } from './types.js';

@@ -3,11 +3,12 @@ import { isIP } from 'node:net';
 import { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { connect, createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
+import { type Connection, type Reader, StreamConnection } from '../net/connection.js';
+import { Failure } from '../net/failure.js';
+import { fullPath } from '../util/secrets-folder.js';
 import type { Attempt } from './attempt.js';
 import { clientCertificate, orMisconfigured } from './client-certificate.js';
-import { type Connection, type Reader, StreamConnection } from './connection.js';
-import { Failure } from './failure.js';
-import { fullPath, type Secrets } from './secrets.js';
+import type { Secrets } from './secrets.js';
 import type { Tls } from './types.js';
 
 /** Go's versions and cipher suites. Nothing is verified, so no root is loaded and no key is too weak. */

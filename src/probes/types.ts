@@ -1,6 +1,6 @@
-import type { Clock } from '../clock.js';
-import type { Endpoint, PodTransport } from '../pod-transport.js';
-import type { FailureKind } from './failure.js';
+import type { FailureKind } from '../net/failure.js';
+import type { Endpoint, PodTransport } from '../net/pod-transport.js';
+import type { Clock } from '../util/clock.js';
 
 export interface Header {
   readonly name: string;

@@ -3,9 +3,9 @@ import { unescape } from 'node:querystring';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { V1LifecycleHandler } from '@kubernetes/client-node';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { printable } from '../printable.js';
-import { StreamConnection } from '../probes/connection.js';
-import { GrpcStatusError, unaryCall } from '../probes/grpc/call.js';
+import { GrpcStatusError, unaryCall } from '../grpc/call.js';
+import { StreamConnection } from '../net/connection.js';
+import { printable } from '../util/printable.js';
 import { MIN_GRACE_SECONDS, OUTLASTED_GRACE, secondsLeft, timerMs } from './grace.js';
 import type { Runtime } from './runtime.js';
 

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
-import type { Clock, Timer } from '../clock.js';
-import { JsonLineReader } from '../json-stream.js';
+import type { Clock, Timer } from '../util/clock.js';
+import { JsonLineReader } from '../util/json-stream.js';
 import type { Call, Result, Runtime } from './runtime.js';
 
 /** For the stopper to start on a busy node, and for its own calls to time out first. */

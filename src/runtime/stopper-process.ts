@@ -1,7 +1,7 @@
 // The stopper: the one process that sees the CRI socket. The launcher starts it for the agent, which it does not trust.
 import type { Readable, Writable } from 'node:stream';
-import { messageOf } from '../errors.js';
-import { JsonLineReader } from '../json-stream.js';
+import { messageOf } from '../util/errors.js';
+import { JsonLineReader } from '../util/json-stream.js';
 import type { Call, Result, Runtime } from './runtime.js';
 
 const MAX_CALL_BYTES = 512;

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../clock.js';
+import type { Clock, Timer } from '../util/clock.js';
 import { OUTLASTED_GRACE, secondsLeft } from './grace.js';
 import type { Runtime } from './runtime.js';
 

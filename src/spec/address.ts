@@ -1,6 +1,6 @@
 import { isIPv4, isIPv6 } from 'node:net';
+import { quote } from '../util/printable.js';
 import type { Field } from './field.js';
-import { quote } from '../printable.js';
 import type { Probe } from './types.js';
 
 export type Family = 'IPv4' | 'IPv6';

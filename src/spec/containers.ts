@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import type { V1Container, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
-import { fullPath, SECRETS_FOLDER } from '../probes/secrets.js';
+import { quote } from '../util/printable.js';
+import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
 import type { Field } from './field.js';
-import { quote } from '../printable.js';
 import { listOf } from './problem.js';
 import type { Probe } from './types.js';
 

@@ -1,8 +1,8 @@
 import { Composer, type CST, type Document, Lexer, LineCounter, Parser } from 'yaml';
+import { explainYamlError } from '../yaml/errors.js';
 import { Field } from './field.js';
 import { LIMITS } from './limits.js';
 import { Invalid } from './problem.js';
-import { explainYamlError } from './yaml-errors.js';
 
 /** Whether the text holds nothing but white space and comments, which counts as no annotation. */
 export function isBlank(text: string): boolean {

@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
+import { quote } from '../util/printable.js';
 import { nearest } from './nearest.js';
-import { quote } from '../printable.js';
 import { Invalid } from './problem.js';
 
 const NULL = /^(|~|null|Null|NULL)$/;

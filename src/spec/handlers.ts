@@ -1,8 +1,8 @@
 import { headerProblem } from '../probes/http/header-problem.js';
 import type { Handler, Header, HttpHandler } from '../probes/types.js';
+import { quote } from '../util/printable.js';
 import type { Field } from './field.js';
 import { LIMITS } from './limits.js';
-import { quote } from '../printable.js';
 import { readBasicAuth, readSecretPath, readTls } from './secret-fields.js';
 
 export const KUBELET_KINDS = ['httpGet', 'tcpSocket', 'grpc'] as const;

@@ -1,4 +1,4 @@
-import { printable } from '../printable.js';
+import { printable } from '../util/printable.js';
 import type { Problem } from './types.js';
 
 export function listOf(names: readonly string[]): string {

@@ -1,8 +1,8 @@
 // The fields that name a container's files.
 import { isIP } from 'node:net';
 import { posix } from 'node:path';
-import { SECRETS_FOLDER } from '../probes/secrets.js';
 import type { HttpHandler, Tls } from '../probes/types.js';
+import { SECRETS_FOLDER } from '../util/secrets-folder.js';
 import type { Field } from './field.js';
 
 export const TLS_FIELDS = ['certFile', 'keyFile', 'serverName'] as const;

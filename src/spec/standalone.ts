@@ -1,6 +1,6 @@
+import { quote } from '../util/printable.js';
 import type { Placer } from './containers.js';
 import { parseProbe } from './parse.js';
-import { quote } from '../printable.js';
 import type { Parsed } from './types.js';
 
 const withoutPod: Placer = (port, fields) => {

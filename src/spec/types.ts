@@ -1,3 +1,4 @@
+import type { OneOf } from '../conditions/reasons.js';
 import type { Handler } from '../probes/types.js';
 import type { NamespaceGlobs } from './namespaces.js';
 
@@ -27,7 +28,7 @@ export interface Probe {
 }
 
 export interface Problem {
-  readonly reason: 'InvalidProbe' | 'ProbeNotDefined' | 'Unsupported';
+  readonly reason: OneOf<'InvalidProbe' | 'ProbeNotDefined' | 'Unsupported'>;
   /** Says where and how to fix it. Bounded in length, and never holds a header value. */
   readonly message: string;
   /** The line within the annotation's text, from 1, where that is known. */

@@ -1,5 +1,5 @@
+import { quote } from '../util/printable.js';
 import { nearest } from './nearest.js';
-import { quote } from '../printable.js';
 import { problem } from './problem.js';
 import { PREFIX, type Problem } from './types.js';
 

@@ -1,7 +1,7 @@
 import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import { quote } from '../util/printable.js';
 import { longRunningContainers } from './containers.js';
 import { includesNamespace } from './namespaces.js';
-import { quote } from '../printable.js';
 import { problem } from './problem.js';
 import type { PlanOptions, Probe, Problem } from './types.js';
 

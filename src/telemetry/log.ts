@@ -1,6 +1,6 @@
 import { type Logger, pino } from 'pino';
-import { AgentError, type AgentErrorCause } from '../agent-error.js';
-import { messageOf } from '../errors.js';
+import { AgentError, type AgentErrorCause } from '../util/agent-error.js';
+import { messageOf } from '../util/errors.js';
 import type { Metrics } from './metrics.js';
 
 export type { Logger };

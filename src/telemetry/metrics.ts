@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../agent-error.js';
-import { VERSION } from '../version.js';
+import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../util/agent-error.js';
+import { VERSION } from '../util/version.js';
 import { registerProcessMetrics } from './process-metrics.js';
 
 export type AttemptResult = 'successful' | 'failed' | 'error';

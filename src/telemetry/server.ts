@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Server as NetServer, Socket } from 'node:net';
-import { paced } from '../paced.js';
+import { paced } from '../util/paced.js';
 
 const TIMEOUT_MS = 5000;
 const MAX_CONNECTIONS = 64;

@@ -2,11 +2,11 @@
 // selfTest() in preflight.ts tries it at each start.
 import type { Socket } from 'node:net';
 import { getSystemErrorName } from 'node:util';
-import { AgentError } from '../agent-error.js';
-import { ConnectError, type Dialed, type Endpoint, type PodTransport } from '../pod-transport.js';
-import type { HelperProcess } from './helper-process.js';
-import { ANSWER_TIMEOUT_MS } from './launcher.js';
-import { canonical, ipv6AddressesOf, listenersOf } from './proc-net.js';
+import type { HelperProcess } from '../launcher/helper-process.js';
+import { ANSWER_TIMEOUT_MS } from '../launcher/orders.js';
+import { ConnectError, type Dialed, type Endpoint, type PodTransport } from '../net/pod-transport.js';
+import { canonical, ipv6AddressesOf, listenersOf } from '../proc/net.js';
+import { AgentError } from '../util/agent-error.js';
 
 /** The helper times connects out itself. A reply that is this much later means that it is stuck, not just starved. */
 const REPLY_GRACE_MS = 5000;

@@ -1,8 +1,8 @@
-import { AgentError } from '../agent-error.js';
-import type { Entrance } from './helper-process.js';
-import { addressesOf, canonical, interfacesOf, isRoutable, tapDeviceAmong } from './proc-net.js';
-import { liveThreadOf, type Task, unlessGoneOrHidden } from './proc.js';
-import { oldestFirst, type Scanner } from './scanner.js';
+import type { Entrance } from '../launcher/helper-process.js';
+import { addressesOf, canonical, interfacesOf, isRoutable, tapDeviceAmong } from '../proc/net.js';
+import { liveThreadOf, type Task, unlessGoneOrHidden } from '../proc/process.js';
+import { oldestFirst, type Scanner } from '../proc/scanner.js';
+import { AgentError } from '../util/agent-error.js';
 
 /** Of each container, and of the rest of the pod. A pod chooses how many it has. */
 const PROCESSES_TRIED = 16;

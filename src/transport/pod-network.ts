@@ -1,13 +1,13 @@
-import { AgentError } from '../agent-error.js';
-import { backoffMs } from '../backoff.js';
-import { codeOf, messageOf } from '../errors.js';
-import { throughLauncher } from './helper-process.js';
+import { throughLauncher } from '../launcher/helper-process.js';
+import type { LauncherAddress } from '../launcher/orders.js';
+import { shareNetwork, type Survey, surveyOf } from '../proc/net.js';
+import { hasEnded, type Task } from '../proc/process.js';
+import type { Scanner } from '../proc/scanner.js';
+import { AgentError } from '../util/agent-error.js';
+import { backoffMs } from '../util/backoff.js';
+import { codeOf, messageOf } from '../util/errors.js';
 import { Helper, type HelperListener } from './helper.js';
-import type { LauncherAddress } from './launcher.js';
 import { ForeignNetworkError, holdsNoIP, holdsOneOf, locate, NoProcessError, type Sandbox } from './locate.js';
-import { shareNetwork, type Survey, surveyOf } from './proc-net.js';
-import { hasEnded, type Task } from './proc.js';
-import type { Scanner } from './scanner.js';
 
 const MAX_RETRY_MS = 5000;
 /** That is unlikely to change, and each look reads every process of the node. */

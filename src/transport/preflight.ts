@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { type AddressInfo, createServer } from 'node:net';
-import { messageOf } from '../errors.js';
-import { missingHelper } from '../helper-path.js';
-import { type HelperProcess, here, inNamespace } from './helper-process.js';
+import { missingHelper } from '../launcher/helper-path.js';
+import { type HelperProcess, here, inNamespace } from '../launcher/helper-process.js';
+import { type LauncherAddress, ping, sendOrder } from '../launcher/orders.js';
+import { closeFd, namespaceOf, openFd } from '../proc/process.js';
+import { messageOf } from '../util/errors.js';
 import { Helper } from './helper.js';
-import { type LauncherAddress, ping, sendOrder } from './launcher.js';
-import { closeFd, namespaceOf, openFd } from './proc.js';
 
 const CAPABILITY_BITS = { SYS_ADMIN: 21n, SYS_PTRACE: 19n };
 const SELF_TEST_MS = 5000;

@@ -2,11 +2,11 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { type MoveOptions, ProbeMover, STRICTER } from '../migrate/move.js';
 import { isTakeoverMode, TAKEOVER_LABEL, type TakeoverMode, wrongMode } from '../migrate/takeover-label.js';
-import { printable } from '../printable.js';
 import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import type { PlanOptions } from '../spec/types.js';
 import { unsupportedPod } from '../spec/unsupported.js';
+import { printable } from '../util/printable.js';
 import { additions, appending, type Operation } from './patch.js';
 
 export interface AdmitOptions {

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
-import type { Clock } from '../clock.js';
+import type { Clock } from '../util/clock.js';
 
 const POLL_MS = 2000;
 

@@ -1,6 +1,6 @@
 // The AdmissionReview envelope. Every answer allows the pod.
 import type { V1Pod } from '@kubernetes/client-node';
-import { printable } from '../printable.js';
+import { printable } from '../util/printable.js';
 import type { AdmitOptions, Admitter, Decision } from './admit.js';
 
 /** The API server passes on 4,096 characters of warnings whole, and cuts them all short beyond that. */

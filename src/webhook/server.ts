@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { createServer, type Server } from 'node:https';
-import { paced } from '../paced.js';
 import { evictOldest } from '../telemetry/server.js';
+import { paced } from '../util/paced.js';
 import { type AdmitOptions, type Admitter, check, injectGates, takeOver } from './admit.js';
 import { BodyReader, Refusal } from './bodies.js';
 import type { KeyPair } from './certificate.js';

@@ -1,7 +1,15 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { Api, cluster, condition, describeCluster, type PodOptions, useNamespace, waitFor } from '../cluster/index.js';
-import { useIdleNode } from '../deploy/idle-node.js';
+import {
+  Api,
+  cluster,
+  condition,
+  describeCluster,
+  type PodOptions,
+  useNamespace,
+  waitFor,
+} from '../support/cluster/index.js';
+import { useIdleNode } from '../support/deploy/idle-node.js';
 
 const OURS = 'nsprobe.io/mark';
 const TIME = '2025-01-01T00:00:00Z';

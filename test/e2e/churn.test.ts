@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { cluster, describeCluster, waitFor } from '../cluster/index.js';
-import { churn, footprint, growth } from '../faults/churn.js';
+import { cluster, describeCluster, waitFor } from '../support/cluster/index.js';
+import { churn, footprint, growth } from '../support/faults/churn.js';
 
 const PODS = 12;
 

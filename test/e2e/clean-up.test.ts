@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, it } from 'vitest';
-import { describeCluster, REPO, waitFor } from '../cluster/index.js';
+import { describeCluster, REPO, waitFor } from '../support/cluster/index.js';
 
 const CGROUPS = '/sys/fs/cgroup';
 
@@ -15,7 +15,7 @@ function traces(state: string): string[] {
 
 describeCluster('a second test cluster', () => {
   it('runs beside the first, and leaves nothing on the host when its parent is killed', async () => {
-    const parent = spawn(process.execPath, ['--import', 'tsx', 'test/cluster/one-pod.ts'], {
+    const parent = spawn(process.execPath, ['--import', 'tsx', 'test/support/cluster/one-pod.ts'], {
       cwd: REPO,
       stdio: ['ignore', 'pipe', 'inherit'],
     });

@@ -3,11 +3,18 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import type { Entrance } from '../../src/transport/helper-process.js';
-import { cluster, containerStatus, describeCluster, type TestApp, useNamespace, waitFor } from '../cluster/index.js';
-import { agentDeath } from '../costly/agent-life.js';
-import { readRepoFile } from '../deploy/chart.js';
-import { startPod, writesIn } from '../faults/observe.js';
+import type { Entrance } from '../../src/launcher/helper-process.js';
+import {
+  cluster,
+  containerStatus,
+  describeCluster,
+  type TestApp,
+  useNamespace,
+  waitFor,
+} from '../support/cluster/index.js';
+import { agentDeath } from '../support/costly/agent-life.js';
+import { readRepoFile } from '../support/deploy/chart.js';
+import { startPod, writesIn } from '../support/faults/observe.js';
 
 const MAX_HELPERS = 512;
 const TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
@@ -15,7 +22,7 @@ const TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 async function intrude(act: string, ...args: unknown[]): Promise<unknown> {
   const exec = ['exec', '--stdin', '--namespace=nsprobe', 'daemonset/nsprobe', '--container=agent', '--'];
   const node = ['node', '--input-type=module', '-', JSON.stringify([act, ...args])];
-  return JSON.parse(await cluster.kubectl([...exec, ...node], readRepoFile('test/faults/intruder.js')));
+  return JSON.parse(await cluster.kubectl([...exec, ...node], readRepoFile('test/support/faults/intruder.js')));
 }
 
 describeCluster('a compromised agent', () => {

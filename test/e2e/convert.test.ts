@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { cluster, condition, describeCluster, REPO, useNamespace } from '../cluster/index.js';
+import { cluster, condition, describeCluster, REPO, useNamespace } from '../support/cluster/index.js';
 import { run } from '../support/run.js';
 
 const nsprobe = (args: string[], input: string) =>

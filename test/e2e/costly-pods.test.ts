@@ -1,14 +1,14 @@
 // One pod's replies or spec must not hurt the agent or a neighbour. `npm run stress` has more such pods, and times them.
 import { afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
-import { cluster, condition, describeCluster, Metrics, TEST_IMAGE, waitFor } from '../cluster/index.js';
-import type { Namespace } from '../cluster/namespace.js';
-import { NODE_NAME } from '../cluster/node/addresses.js';
-import { agentDeath } from '../costly/agent-life.js';
-import { costlyImage, serversContainer, wasProbed } from '../costly/container.js';
-import { MALFORMED_HEADS } from '../costly/malformed-h2.js';
-import { COSTLY_PODS, type CostlyKind } from '../costly/pods.js';
-import { serverPort } from '../costly/ports.js';
-import { READY, reasonsOf, startPod, writesIn } from '../faults/observe.js';
+import { cluster, condition, describeCluster, Metrics, TEST_IMAGE, waitFor } from '../support/cluster/index.js';
+import type { Namespace } from '../support/cluster/namespace.js';
+import { NODE_NAME } from '../support/cluster/node/addresses.js';
+import { agentDeath } from '../support/costly/agent-life.js';
+import { costlyImage, serversContainer, wasProbed } from '../support/costly/container.js';
+import { MALFORMED_HEADS } from '../support/costly/malformed-h2.js';
+import { COSTLY_PODS, type CostlyKind } from '../support/costly/pods.js';
+import { serverPort } from '../support/costly/ports.js';
+import { READY, reasonsOf, startPod, writesIn } from '../support/faults/observe.js';
 
 /** For `expect.poll`: a condition may be written a while after its verdict. */
 const SETTLING = { timeout: 30_000, interval: 400 };

@@ -1,7 +1,7 @@
 // Each database handler beside the client that it replaces, on a real server that is bound to loopback.
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
-import { recipe, ServerPod } from '../databases/server-pod.js';
+import { cluster, describeCluster, useNamespace, waitFor } from '../support/cluster/index.js';
+import { recipe, ServerPod } from '../support/databases/server-pod.js';
 
 const host = 'localhost';
 const SLOW = { timeout: 600_000 };
@@ -160,7 +160,7 @@ describeCluster('database handlers', () => {
     });
     const enter = ['nsenter', `--net=/proc/${(await ns.mainProcess('mongod')).pid}/ns/net`, process.execPath];
     const send = (command: object, credentials = '') =>
-      cluster.node.run([...enter, 'test/databases/mongo-client.js', JSON.stringify(command), credentials], {
+      cluster.node.run([...enter, 'test/support/databases/mongo-client.js', JSON.stringify(command), credentials], {
         allowFailure: true,
       });
     const client = async () => (await send({ ping: 1 })).code === 0;

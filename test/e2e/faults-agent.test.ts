@@ -1,11 +1,11 @@
 import { readFileSync, renameSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
-import { cluster, condition, describeCluster, isReady, waitFor } from '../cluster/index.js';
-import { installAccountOnly } from '../faults/account.js';
-import * as observe from '../faults/observe.js';
-import { probe, READY, reasonsOf, restartContainer, writesIn } from '../faults/observe.js';
-import { it, type Rig } from '../faults/rig.js';
+import { cluster, condition, describeCluster, isReady, waitFor } from '../support/cluster/index.js';
+import { installAccountOnly } from '../support/faults/account.js';
+import { probe, READY, reasonsOf, restartContainer, writesIn } from '../support/faults/observe.js';
+import { it, type Rig } from '../support/faults/rig.js';
+import * as observe from '../support/faults/observe.js';
 
 const TIMEOUT_SECONDS = 4;
 

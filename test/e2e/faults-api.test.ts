@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect } from 'vitest';
-import { Api, ApiError, cluster, condition, describeCluster, waitFor } from '../cluster/index.js';
-import { installAccountOnly, tokenBoundTo } from '../faults/account.js';
-import { errorEvent, type ProxiedRequest, refusal } from '../faults/api-proxy.js';
-import { probe, READY, reasonsOf, waitForVerdict, waitForWrites, writesIn } from '../faults/observe.js';
-import { countFromNow, type Counts, RECOVERY_BOUND_MS, rideOut, startOutagePods } from '../faults/outage.js';
-import { it, type Rig } from '../faults/rig.js';
+import { Api, ApiError, cluster, condition, describeCluster, waitFor } from '../support/cluster/index.js';
+import { installAccountOnly, tokenBoundTo } from '../support/faults/account.js';
+import { errorEvent, type ProxiedRequest, refusal } from '../support/faults/api-proxy.js';
+import { probe, READY, reasonsOf, waitForVerdict, waitForWrites, writesIn } from '../support/faults/observe.js';
+import { countFromNow, type Counts, RECOVERY_BOUND_MS, rideOut, startOutagePods } from '../support/faults/outage.js';
+import { it, type Rig } from '../support/faults/rig.js';
 
 /** Node.js rounds its timers and Date.now() to whole milliseconds. */
 const CLOCK_ROUNDING_MS = 2;

@@ -10,8 +10,8 @@ import {
   tool,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { conditionsIn, helpersReplaced, probingGoesOn, startPod, writesIn } from '../faults/observe.js';
+} from '../support/cluster/index.js';
+import { conditionsIn, helpersReplaced, probingGoesOn, startPod, writesIn } from '../support/faults/observe.js';
 
 const CONTAINERS = ['agent', 'launcher'] as const;
 type Container = (typeof CONTAINERS)[number];

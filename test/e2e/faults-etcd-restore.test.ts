@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { cluster, describeCluster, useNamespace } from '../cluster/index.js';
-import { backUpEtcd, currentRevision, restartEtcdClients, restoreEtcd } from '../faults/etcd-backup.js';
-import { probe, startPod, writesIn } from '../faults/observe.js';
-import { RECOVERY_BOUND_MS } from '../faults/outage.js';
+import { cluster, describeCluster, useNamespace } from '../support/cluster/index.js';
+import { backUpEtcd, currentRevision, restartEtcdClients, restoreEtcd } from '../support/faults/etcd-backup.js';
+import { probe, startPod, writesIn } from '../support/faults/observe.js';
+import { RECOVERY_BOUND_MS } from '../support/faults/outage.js';
 
 const LOST_REVISIONS = 1500;
 const AT_ONCE = 10;

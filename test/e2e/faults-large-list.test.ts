@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { cluster, containerStatus, describeCluster, useNamespace } from '../cluster/index.js';
-import { startPod } from '../faults/observe.js';
+import { cluster, containerStatus, describeCluster, useNamespace } from '../support/cluster/index.js';
+import { startPod } from '../support/faults/observe.js';
 
 const PODS = 240;
 const AT_ONCE = 4;

@@ -1,7 +1,15 @@
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, type TestApp, useNamespace } from '../cluster/index.js';
-import { conditionsIn, helpersReplaced, probe, probingGoesOn, READY, startPod, writesIn } from '../faults/observe.js';
-import { countFromNow, type Counts, rideOut, startOutagePods } from '../faults/outage.js';
+import { cluster, describeCluster, type TestApp, useNamespace } from '../support/cluster/index.js';
+import {
+  conditionsIn,
+  helpersReplaced,
+  probe,
+  probingGoesOn,
+  READY,
+  startPod,
+  writesIn,
+} from '../support/faults/observe.js';
+import { countFromNow, type Counts, rideOut, startOutagePods } from '../support/faults/outage.js';
 
 const READY_PODS = 50;
 const UNREADY_PODS = 3;

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { LIMITS } from '../../src/spec/limits.js';
 import {
   appContainer,
   cluster,
@@ -7,10 +8,17 @@ import {
   describeCluster,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { LIMITS } from '../../src/spec/limits.js';
-import * as observe from '../faults/observe.js';
-import { probe, READY, reasonsOf, restartContainer, startPod, waitForNoHelperIn, writesIn } from '../faults/observe.js';
+} from '../support/cluster/index.js';
+import {
+  probe,
+  READY,
+  reasonsOf,
+  restartContainer,
+  startPod,
+  waitForNoHelperIn,
+  writesIn,
+} from '../support/faults/observe.js';
+import * as observe from '../support/faults/observe.js';
 
 const MIB = 2 ** 20;
 /** No run of failures reaches this, so only the container's end can clear the True. */

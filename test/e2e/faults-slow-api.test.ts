@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
-import { hangWebhook } from '../faults/hung-webhook.js';
-import { reasonsOf, startPod, waitForWrites, writesIn } from '../faults/observe.js';
-import { countFromNow } from '../faults/outage.js';
+import { cluster, describeCluster, useNamespace, waitFor } from '../support/cluster/index.js';
+import { hangWebhook } from '../support/faults/hung-webhook.js';
+import { reasonsOf, startPod, waitForWrites, writesIn } from '../support/faults/observe.js';
+import { countFromNow } from '../support/faults/outage.js';
 
 const POLL = { intervalMs: 400 };
 const DROPPED = 504;

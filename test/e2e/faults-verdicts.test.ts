@@ -2,11 +2,18 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
-import { cluster, condition, containerStatus, describeCluster, type PodOptions, waitFor } from '../cluster/index.js';
-import { installAccountOnly } from '../faults/account.js';
-import { probe, READY } from '../faults/observe.js';
-import { refusingRuntime } from '../faults/refusing-runtime.js';
-import { it, type Rig } from '../faults/rig.js';
+import {
+  cluster,
+  condition,
+  containerStatus,
+  describeCluster,
+  type PodOptions,
+  waitFor,
+} from '../support/cluster/index.js';
+import { installAccountOnly } from '../support/faults/account.js';
+import { probe, READY } from '../support/faults/observe.js';
+import { refusingRuntime } from '../support/faults/refusing-runtime.js';
+import { it, type Rig } from '../support/faults/rig.js';
 
 const withLiveness = () => ({ args: ['--cri-socket', cluster.node.criSocket] });
 const liveness = (fields: object = {}) => ({ ready: probe({ type: 'liveness', container: 'app', ...fields }) });
@@ -92,7 +99,7 @@ describeCluster('verdicts under stress', () => {
     });
 
     it('keeps the allowance of a starting container when the wall clock steps forward', async ({ rig }) => {
-      await rig.startAgent({ ...withLiveness(), nodeArgs: ['--import=./test/faults/step-wall-clock.js'] });
+      await rig.startAgent({ ...withLiveness(), nodeArgs: ['--import=./test/support/faults/step-wall-clock.js'] });
       const app = await createPod(rig, { probes: liveness({ startupSeconds: 300 }), app: { mode: '503' } });
       await rig.ns.waitForReason('web', 'Starting');
       await cluster.node.kill(rig.pid, 'SIGUSR2');

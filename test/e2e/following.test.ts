@@ -1,7 +1,7 @@
 // Which pods the agent takes on, and how closely it follows them.
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, containerStatus, describeCluster, TEST_IMAGE, useNamespace } from '../cluster/index.js';
-import { helpersIn, loggedWrites, probe, reasonsOf, startPod } from '../faults/observe.js';
+import { cluster, containerStatus, describeCluster, TEST_IMAGE, useNamespace } from '../support/cluster/index.js';
+import { helpersIn, loggedWrites, probe, reasonsOf, startPod } from '../support/faults/observe.js';
 
 /** A pod's spec, in which an init container first changes the pod's network. */
 function networkChangedBy(script: string) {

@@ -1,8 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { planPod } from '../../src/spec/plan.js';
-import { cluster, describeCluster, type PodOptions, useNamespace, waitFor } from '../cluster/index.js';
-import { renderChart } from '../deploy/chart.js';
+import { cluster, describeCluster, type PodOptions, useNamespace, waitFor } from '../support/cluster/index.js';
+import { renderChart } from '../support/deploy/chart.js';
 
 const READINESS = 'tcpSocket: {port: 8080}';
 const LIVENESS = `${READINESS}\ncontainer: app\n`;

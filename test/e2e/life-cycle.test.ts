@@ -11,8 +11,8 @@ import {
   type PodOptions,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { waitForWrites } from '../faults/observe.js';
+} from '../support/cluster/index.js';
+import { waitForWrites } from '../support/faults/observe.js';
 
 const SIDES = ['kubelet', 'nsprobe'] as const;
 type Side = (typeof SIDES)[number];

@@ -8,7 +8,7 @@ import {
   TEST_IMAGE,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
+} from '../support/cluster/index.js';
 
 const ALIVE = 'nsprobe.io/alive';
 const liveness = (fields: object = {}) => ({

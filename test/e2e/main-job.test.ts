@@ -2,7 +2,7 @@ import type { V1EndpointSlice, V1Pod } from '@kubernetes/client-node';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { EXAMPLE, prepareExample } from '../cluster/example.js';
+import { EXAMPLE, prepareExample } from '../support/cluster/example.js';
 import {
   appContainer,
   cluster,
@@ -15,8 +15,8 @@ import {
   tool,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { waitForWrites, writesIn } from '../faults/observe.js';
+} from '../support/cluster/index.js';
+import { waitForWrites, writesIn } from '../support/faults/observe.js';
 import { SLOWNESS } from '../support/wait-for.js';
 
 const READY = 'nsprobe.io/ready';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { Finding } from '../../src/cli/doctor/finding.js';
 import type { Result } from '../../src/cli/probe/measure.js';
-import { cluster, describeCluster, REPO, tool, useNamespace } from '../cluster/index.js';
+import { cluster, describeCluster, REPO, tool, useNamespace } from '../support/cluster/index.js';
 import type { RunResult } from '../support/run.js';
 
 const ON_NODE = [process.execPath, join(REPO, 'bin/nsprobe.js')];

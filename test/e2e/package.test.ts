@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, REPO, tool, useNamespace } from '../cluster/index.js';
+import { cluster, describeCluster, REPO, tool, useNamespace } from '../support/cluster/index.js';
 import { run } from '../support/run.js';
 
 const SOURCES = /^(bin|deploy|native|scripts|src)\/|^(\.gitignore|LICENSE|package.*\.json|tsconfig.*\.json)$/;

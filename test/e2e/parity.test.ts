@@ -12,11 +12,11 @@ import {
   TEST_IMAGE,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { NODE_NAME } from '../cluster/node/addresses.js';
-import { type Case, CASES, passes, timesOut, withoutVersion } from '../probes/cases.js';
-import { makeKeys } from '../probes/keys.js';
-import type { PodPlan } from '../probes/parity-pod.js';
+} from '../support/cluster/index.js';
+import { NODE_NAME } from '../support/cluster/node/addresses.js';
+import { type Case, CASES, passes, timesOut, withoutVersion } from '../support/probes/cases.js';
+import { makeKeys } from '../support/probes/keys.js';
+import type { PodPlan } from '../support/probes/parity-pod.js';
 
 /** The most probes that nsprobe runs in a pod. */
 const CASES_PER_POD = 16;
@@ -74,7 +74,7 @@ function podOptions(pod: string, image: string) {
 }
 
 async function serversImage(): Promise<string> {
-  const entryPoints = [join(REPO, 'test/probes/parity-pod.ts')];
+  const entryPoints = [join(REPO, 'test/support/probes/parity-pod.ts')];
   const { outputFiles } = await build({ entryPoints, bundle: true, platform: 'node', format: 'esm', write: false });
   const { key, cert } = await makeKeys();
   return cluster.imageWith(['node24'], { '/servers.mjs': outputFiles[0]!.text, '/key.pem': key, '/cert.pem': cert });

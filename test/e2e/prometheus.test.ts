@@ -1,15 +1,15 @@
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { cluster, describeCluster, tool, useNamespace } from '../cluster/index.js';
-import { documentedBlock, readRepoFile, renderChart, RULES } from '../deploy/chart.js';
+import { cluster, describeCluster, tool, useNamespace } from '../support/cluster/index.js';
+import { documentedBlock, readRepoFile, renderChart, RULES } from '../support/deploy/chart.js';
 import {
   type PodMonitor,
   type Prometheus,
   type ScrapeConfig,
   scrapeConfigOf,
   startPrometheus,
-} from '../deploy/prometheus.js';
-import { startUnreachablePod } from '../faults/unreachable.js';
+} from '../support/deploy/prometheus.js';
+import { startUnreachablePod } from '../support/faults/unreachable.js';
 import { run } from '../support/run.js';
 
 interface Dashboard {

@@ -1,8 +1,8 @@
 // Servers that people run, each bound to loopback in its pod, where kubelet could not probe it.
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, condition, describeCluster, useNamespace } from '../cluster/index.js';
-import { makeKeys } from '../probes/keys.js';
+import { cluster, condition, describeCluster, useNamespace } from '../support/cluster/index.js';
 import { NGINX_TEMP_PATHS } from '../support/nginx.js';
+import { makeKeys } from '../support/probes/keys.js';
 
 const TIMING = { periodSeconds: 0.5, timeoutSeconds: 2, failureThreshold: 1 };
 const host = 'localhost';

@@ -1,10 +1,18 @@
 import { beforeAll, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { cluster, condition, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../cluster/index.js';
-import { recipe } from '../databases/server-pod.js';
-import { NSPROBE, nsprobe } from '../deploy/nsprobe.js';
-import { probe, reasonsOf, writesIn } from '../faults/observe.js';
-import { makeKeys } from '../probes/keys.js';
+import {
+  cluster,
+  condition,
+  containerStatus,
+  describeCluster,
+  tool,
+  useNamespace,
+  waitFor,
+} from '../support/cluster/index.js';
+import { recipe } from '../support/databases/server-pod.js';
+import { NSPROBE, nsprobe } from '../support/deploy/nsprobe.js';
+import { probe, reasonsOf, writesIn } from '../support/faults/observe.js';
+import { makeKeys } from '../support/probes/keys.js';
 import { run } from '../support/run.js';
 
 const TIMING = { periodSeconds: 0.3, timeoutSeconds: 10, failureThreshold: 1 };

@@ -1,10 +1,17 @@
 // parity.test.ts compares shadows with kubelet on every kind of reply.
 import { beforeAll, describe, expect, it } from 'vitest';
-import { cluster, condition, describeCluster, type PodOptions, useNamespace, waitFor } from '../cluster/index.js';
-import { nsprobe } from '../deploy/nsprobe.js';
-import { loggedWrites, writesIn } from '../faults/observe.js';
-import { startUnreachablePod } from '../faults/unreachable.js';
-import { installChart, uninstallChart } from '../deploy/release.js';
+import {
+  cluster,
+  condition,
+  describeCluster,
+  type PodOptions,
+  useNamespace,
+  waitFor,
+} from '../support/cluster/index.js';
+import { nsprobe } from '../support/deploy/nsprobe.js';
+import { installChart, uninstallChart } from '../support/deploy/release.js';
+import { loggedWrites, writesIn } from '../support/faults/observe.js';
+import { startUnreachablePod } from '../support/faults/unreachable.js';
 
 const SHADOW = 'nsprobe.io/shadow-ready';
 const readinessProbe = { httpGet: { port: 8080 }, periodSeconds: 1 };

@@ -7,7 +7,7 @@ import {
   describeCluster,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
+} from '../support/cluster/index.js';
 
 const READY = 'nsprobe.io/ready';
 const httpGet = { host: 'localhost', port: 8080 };

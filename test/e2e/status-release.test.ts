@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { ProbeState } from '../../src/cli/status/states.js';
-import { cluster, condition, describeCluster, useNamespace, waitFor } from '../cluster/index.js';
-import { useIdleNode } from '../deploy/idle-node.js';
-import { NSPROBE, nsprobe } from '../deploy/nsprobe.js';
+import { cluster, condition, describeCluster, useNamespace, waitFor } from '../support/cluster/index.js';
+import { useIdleNode } from '../support/deploy/idle-node.js';
+import { NSPROBE, nsprobe } from '../support/deploy/nsprobe.js';
 
 const READY = 'nsprobe.io/ready';
 const probe = (port: number) => ({ httpGet: { host: 'localhost', port }, periodSeconds: 0.2, failureThreshold: 1 });

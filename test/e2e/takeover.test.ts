@@ -11,9 +11,9 @@ import {
   tool,
   useNamespace,
   waitFor,
-} from '../cluster/index.js';
-import { installChart, uninstallChart, waitForWebhook, webhookPods } from '../deploy/release.js';
-import { cutOffPods } from '../faults/unreachable.js';
+} from '../support/cluster/index.js';
+import { installChart, uninstallChart, waitForWebhook, webhookPods } from '../support/deploy/release.js';
+import { cutOffPods } from '../support/faults/unreachable.js';
 
 const LABEL = 'nsprobe.io/takeover';
 const http = (fields: object) => ({ httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 2, ...fields });

@@ -1,8 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { VERSION } from '../../src/version.js';
-import { agentImageArchive } from '../cluster/images/agent-image.js';
+import { VERSION } from '../../src/util/version.js';
+import { agentImageArchive } from '../support/cluster/images/agent-image.js';
 import {
   cluster,
   condition,
@@ -12,10 +12,10 @@ import {
   type TestApp,
   tool,
   useNamespace,
-} from '../cluster/index.js';
-import { CHART } from '../deploy/chart.js';
-import { checkOutFirstRelease, FIRST_RELEASE } from '../deploy/first-release.js';
-import { conditionsIn, probe, probingGoesOn, READY, startPod, writesIn } from '../faults/observe.js';
+} from '../support/cluster/index.js';
+import { CHART } from '../support/deploy/chart.js';
+import { checkOutFirstRelease, FIRST_RELEASE } from '../support/deploy/first-release.js';
+import { conditionsIn, probe, probingGoesOn, READY, startPod, writesIn } from '../support/faults/observe.js';
 
 const LIVE = 'nsprobe.io/live';
 const live = probe({ type: 'liveness', container: 'app', startupSeconds: 60 });

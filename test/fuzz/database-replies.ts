@@ -4,7 +4,7 @@ import {
   mysqlPacket,
   postgresError,
   postgresMessage,
-} from '../probes/database-messages.js';
+} from '../support/probes/database-messages.js';
 import type { Random } from './random.js';
 import { mangle } from './replies.js';
 

@@ -1,7 +1,7 @@
 // Feeds mangled replies to the real probers, in this process. run.ts starts it on the image's Node.js.
 import { readdirSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { makeKeys } from '../probes/keys.js';
+import { makeKeys } from '../support/probes/keys.js';
 import { Lane, PROTOCOLS } from './lane.js';
 import { Random } from './random.js';
 

@@ -1,6 +1,6 @@
 // Replies that are nearly right, since those reach furthest into a parser.
 import { gzipSync } from 'node:zlib';
-import { FRAME, frame, grpcMessage, literal, SERVING } from '../probes/servers.js';
+import { FRAME, frame, grpcMessage, literal, SERVING } from '../support/probes/servers.js';
 import type { Random } from './random.js';
 
 const STATUSES = ['200', '200', '200', '204', '302', '304', '404', '101', '999'];

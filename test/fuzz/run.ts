@@ -1,4 +1,4 @@
-import { tool } from '../cluster/tools/index.js';
+import { tool } from '../support/cluster/tools/index.js';
 import { REPO, run } from '../support/run.js';
 import type { Footprint, Report } from './fuzz.js';
 

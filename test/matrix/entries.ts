@@ -1,4 +1,4 @@
-import type { Versions } from '../cluster/node/versions.js';
+import type { Versions } from '../support/cluster/node/versions.js';
 import { userNamespaceProblem } from './user-namespace-problem.js';
 
 /** Test files, and the cluster that they have to themselves. */

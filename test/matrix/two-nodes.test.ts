@@ -1,11 +1,11 @@
 import type { V1Deployment, V1Pod } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { agentImageArchive } from '../cluster/images/agent-image.js';
-import { cluster, condition, describeCluster, isReady, useNamespace, waitFor } from '../cluster/index.js';
-import { FIRST_NODE, SECOND_NODE } from '../cluster/node/addresses.js';
-import type { TestNode } from '../cluster/node/node.js';
-import { joinSecondNode, type RunningNode } from '../cluster/start.js';
-import { probe, READY, startPod } from '../faults/observe.js';
+import { agentImageArchive } from '../support/cluster/images/agent-image.js';
+import { cluster, condition, describeCluster, isReady, useNamespace, waitFor } from '../support/cluster/index.js';
+import { FIRST_NODE, SECOND_NODE } from '../support/cluster/node/addresses.js';
+import type { TestNode } from '../support/cluster/node/node.js';
+import { joinSecondNode, type RunningNode } from '../support/cluster/start.js';
+import { probe, READY, startPod } from '../support/faults/observe.js';
 import { writesByNode } from './writers.js';
 
 const [FIRST, SECOND] = [FIRST_NODE.name, SECOND_NODE.name];

@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
-import { cluster, condition, containerStatus, describeCluster, useNamespace } from '../cluster/index.js';
-import { helpersIn, probe, READY, startPod, waitForNoHelperIn } from '../faults/observe.js';
+import { cluster, condition, containerStatus, describeCluster, useNamespace } from '../support/cluster/index.js';
+import { helpersIn, probe, READY, startPod, waitForNoHelperIn } from '../support/faults/observe.js';
 
 const spec = { hostUsers: false };
 

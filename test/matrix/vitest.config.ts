@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 import { ON_A_CLUSTER } from '../../vitest.config.js';
-import type {} from '../cluster/global-setup.js';
+import type {} from '../support/cluster/global-setup.js';
 
 const clusterState = process.env.NSPROBE_MATRIX_CLUSTER;
 if (!clusterState) throw new Error('these tests need the cluster that `npm run test:matrix` starts for them');

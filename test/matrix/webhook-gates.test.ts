@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, useNamespace } from '../cluster/index.js';
-import { installChart, uninstallChart } from '../deploy/release.js';
-import { probe, READY } from '../faults/observe.js';
+import { cluster, describeCluster, useNamespace } from '../support/cluster/index.js';
+import { installChart, uninstallChart } from '../support/deploy/release.js';
+import { probe, READY } from '../support/faults/observe.js';
 
 describeCluster('gate injection on a cluster that lacks MutatingAdmissionPolicy', () => {
   const ns = useNamespace('webhook-gates');

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AGENT_USERNAME } from '../cluster/agent.js';
+import { AGENT_USERNAME } from '../support/cluster/agent.js';
 
 export interface NodeWrite {
   pod: string;

@@ -6,7 +6,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { locate, tool } from '../cluster/tools/index.js';
+import { locate, tool } from '../support/cluster/tools/index.js';
 import { REPO, run } from '../support/run.js';
 import { rootProblem, skipLoudly } from '../support/skip.js';
 import { waitFor } from '../support/wait-for.js';

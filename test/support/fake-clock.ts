@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Clock, Timer } from '../../src/clock.js';
+import type { Clock, Timer } from '../../src/util/clock.js';
 
 export const T0 = Date.parse('2026-01-01T00:00:00Z');
 

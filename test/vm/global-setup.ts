@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
-import type {} from '../cluster/global-setup.js';
-import type { TestNode } from '../cluster/node/node.js';
-import { startCluster } from '../cluster/start.js';
+import type {} from '../support/cluster/global-setup.js';
+import type { TestNode } from '../support/cluster/node/node.js';
+import { startCluster } from '../support/cluster/start.js';
 import { step } from '../support/progress.js';
 import { GUEST_OUTBOX } from './machine.js';
 

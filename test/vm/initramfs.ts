@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { locate } from '../support/cluster/tools/index.js';
 import { run } from '../support/run.js';
-import { locate } from '../cluster/tools/index.js';
 import type { Kernel } from './packages.js';
 
 /** For the shared folders, the root and containerd's layers, and the pods' network. Nothing loads one later. */

@@ -1,7 +1,7 @@
 import { readFileSync, statfsSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { cluster, useNamespace } from '../cluster/index.js';
-import { Namespace } from '../cluster/namespace.js';
+import { cluster, useNamespace } from '../support/cluster/index.js';
+import { Namespace } from '../support/cluster/namespace.js';
 
 const CGROUP2_MAGIC = 0x63677270;
 const DEFAULT_PROFILE = 'cri-containerd.apparmor.d (enforce)\n';

@@ -3,8 +3,8 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
-import { CACHE } from '../cluster/tools/cache.js';
-import { shellQuote } from '../cluster/tools/index.js';
+import { CACHE } from '../support/cluster/tools/cache.js';
+import { shellQuote } from '../support/cluster/tools/index.js';
 import { step } from '../support/progress.js';
 import { REPO } from '../support/run.js';
 import { rootProblem } from '../support/skip.js';

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { fetchApt } from '../cluster/tools/fetch.js';
+import { fetchApt } from '../support/cluster/tools/fetch.js';
 
 export interface Kernel {
   version: string;

@@ -1,7 +1,7 @@
-import { agentImageArchive } from '../cluster/images/agent-image.js';
-import { testImageArchive } from '../cluster/images/test-image.js';
-import { tool } from '../cluster/tools/index.js';
-import { PACKAGES, type ToolName } from '../cluster/tools/packages.js';
+import { agentImageArchive } from '../support/cluster/images/agent-image.js';
+import { testImageArchive } from '../support/cluster/images/test-image.js';
+import { tool } from '../support/cluster/tools/index.js';
+import { PACKAGES, type ToolName } from '../support/cluster/tools/packages.js';
 
 /** Fills the cache with whatever an end-to-end file may fetch or compile, as the guest has no network and is slow. */
 export async function prefetch(): Promise<void> {

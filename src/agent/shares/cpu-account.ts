@@ -1,4 +1,4 @@
-import { TokenBucket } from '../../token-bucket.js';
+import { TokenBucket } from '../../util/token-bucket.js';
 import { SHARES } from './limits.js';
 
 /** A pod's attempts go on while its debt would be repaid within this time. */

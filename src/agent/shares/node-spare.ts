@@ -1,4 +1,4 @@
-import { TokenBucket } from '../../token-bucket.js';
+import { TokenBucket } from '../../util/token-bucket.js';
 import { CpuBorrowers } from './cpu-account.js';
 import { SHARES } from './limits.js';
 

@@ -1,5 +1,5 @@
-import type { Clock, Timer } from '../../clock.js';
 import type { CostMeter } from '../../probes/types.js';
+import type { Clock, Timer } from '../../util/clock.js';
 import { CpuAccount } from './cpu-account.js';
 import { SHARES } from './limits.js';
 import type { Borrower, NodeSpare } from './node-spare.js';

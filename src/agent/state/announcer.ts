@@ -1,10 +1,10 @@
-import type { Condition } from '../../kube/conditions.js';
-import type { PodEvent } from '../../kube/events.js';
+import type { EventReason } from '../../conditions/reasons.js';
+import type { Condition, PodEvent } from '../../conditions/types.js';
 
 const REPEAT_MS = 30 * 60_000;
 
 export interface Notice {
-  readonly reason: string;
+  readonly reason: EventReason;
   readonly message: string;
 }
 

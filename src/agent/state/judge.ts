@@ -1,13 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Instant } from '../../clock.js';
-import { type Condition, timestamp } from '../../kube/conditions.js';
+import { type OneOf, type Reason, REASONS } from '../../conditions/reasons.js';
+import { type Condition, timestamp } from '../../conditions/types.js';
 import { type FollowedContainers, replacedIn } from '../../pod/followed-containers.js';
 import type { Probe, Problem } from '../../spec/types.js';
+import type { Instant } from '../../util/clock.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
-
-export type Reason =
-  'ProbeSucceeded' | 'ProbeFailed' | 'Starting' | 'ContainerNotRunning' | 'NamespaceUnavailable' | Problem['reason'];
 
 export interface Situation {
   readonly probe?: Probe | undefined;
@@ -141,7 +139,11 @@ export class Judge {
   }
 
   /** Says why there is no verdict. It never replaces one. */
-  explainWait(reason: 'Starting' | 'NamespaceUnavailable' | Problem['reason'], message: string, now: Instant): void {
+  explainWait(
+    reason: OneOf<'Starting' | 'NamespaceUnavailable' | Problem['reason']>,
+    message: string,
+    now: Instant,
+  ): void {
     const wouldHideFailure = reason === 'NamespaceUnavailable' && this.#condition?.reason === 'Starting';
     if (!this.hasVerdict && !wouldHideFailure) this.#decide(reason, message, now.wall, now);
   }
@@ -183,7 +185,7 @@ export class Judge {
   #decide(reason: Reason, message: string, probedAt: number, now: Instant): void {
     this.#hasDecided = true;
     const held = this.#condition;
-    const status = reason === 'ProbeSucceeded' ? 'True' : 'False';
+    const { status } = REASONS[reason];
     if (held?.reason === reason && held.status === status && !this.isStaleTrue) {
       this.#deferred = held.message === message ? undefined : { message, probedAt };
       this.releaseMessage(now);

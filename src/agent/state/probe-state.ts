@@ -1,9 +1,9 @@
-import type { AgentError } from '../../agent-error.js';
-import type { Instant } from '../../clock.js';
-import type { Condition } from '../../kube/conditions.js';
+import type { Condition } from '../../conditions/types.js';
 import { followedContainers, type FollowedContainers } from '../../pod/followed-containers.js';
 import type { PodView } from '../../pod/view.js';
 import type { PlannedProbe } from '../../spec/types.js';
+import type { AgentError } from '../../util/agent-error.js';
+import type { Instant } from '../../util/clock.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
 import { Comparison, type Verdicts } from './comparison.js';

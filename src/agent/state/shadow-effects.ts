@@ -1,3 +1,4 @@
+import { REASONS, type StoredReason } from '../../conditions/reasons.js';
 import type { Shadowed } from '../../spec/types.js';
 import type { Effect } from './types.js';
 
@@ -17,6 +18,6 @@ export function shadowMayCause(effect: Effect, { type }: Shadowed): boolean {
   }
 }
 
-function isAboutTheApp(reason: string): boolean {
-  return ['ProbeSucceeded', 'ProbeFailed', 'Starting', 'ContainerNotRunning'].includes(reason);
+function isAboutTheApp(reason: StoredReason): boolean {
+  return reason !== 'Unknown' && REASONS[reason].isAboutTheApp;
 }

@@ -1,3 +1,4 @@
+import type { EventReason } from '../../conditions/reasons.js';
 import type { Probe } from '../../spec/types.js';
 import type { ContainerRef, Effect } from './types.js';
 
@@ -30,6 +31,6 @@ export class StopNotices {
   }
 }
 
-function warning(reason: string, message: string, essential = false): Effect {
+function warning(reason: EventReason, message: string, essential = false): Effect {
   return { kind: 'raise-event', event: { type: 'Warning', reason, message, essential } };
 }

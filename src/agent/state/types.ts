@@ -1,8 +1,8 @@
-import type { AgentError } from '../../agent-error.js';
-import type { Condition } from '../../kube/conditions.js';
-import type { PodEvent } from '../../kube/events.js';
+import type { OneOf } from '../../conditions/reasons.js';
+import type { Condition, PodEvent } from '../../conditions/types.js';
 import type { PodView } from '../../pod/view.js';
 import type { Parsed, PlannedProbe, Probe } from '../../spec/types.js';
+import type { AgentError } from '../../util/agent-error.js';
 
 export interface Refusal {
   readonly address: string;
@@ -16,7 +16,11 @@ export interface Refusal {
 export type Outcome =
   | { readonly result: 'passed'; readonly message: string; readonly warning?: string }
   | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal }
-  | { readonly result: 'misconfigured'; readonly reason: 'InvalidProbe' | 'Unsupported'; readonly message: string }
+  | {
+      readonly result: 'misconfigured';
+      readonly reason: OneOf<'InvalidProbe' | 'Unsupported'>;
+      readonly message: string;
+    }
   | { readonly result: 'agent-error'; readonly error: AgentError };
 
 export interface PodChange {

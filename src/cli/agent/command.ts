@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { systemClock } from '../../clock.js';
-import { messageOf } from '../../errors.js';
 import type { NamespaceGlobs } from '../../spec/namespaces.js';
 import type { ListenAddress } from '../../telemetry/server.js';
-import { VERSION } from '../../version.js';
+import { systemClock } from '../../util/clock.js';
+import { messageOf } from '../../util/errors.js';
+import { VERSION } from '../../util/version.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { criSocketOption, launcherSocketOption, livenessOption, nodeNameOption } from '../shared/options.js';
 import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';

@@ -1,4 +1,3 @@
-import { messageOf } from '../../errors.js';
 import { convertManifest, type ConvertOptions, type Note } from '../../manifests/convert.js';
 import {
   describePlace,
@@ -10,6 +9,7 @@ import {
   withManifest,
 } from '../../manifests/files.js';
 import type { Warning } from '../../manifests/warnings.js';
+import { messageOf } from '../../util/errors.js';
 import { CliError, EXIT } from '../shared/exit.js';
 
 export interface ConvertFlags extends ConvertOptions {

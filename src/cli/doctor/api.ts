@@ -1,8 +1,8 @@
 import type { V1Pod, V1SelfSubjectAccessReview } from '@kubernetes/client-node';
-import { messageOf } from '../../errors.js';
 import { ApiClient, ApiError } from '../../kube/client.js';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { quote } from '../../printable.js';
+import { messageOf } from '../../util/errors.js';
+import { quote } from '../../util/printable.js';
 import { apiFailure } from '../shared/cluster-pods.js';
 import { podsOnNode } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';

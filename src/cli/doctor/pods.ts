@@ -1,12 +1,12 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import type { LauncherAddress } from '../../launcher/orders.js';
 import { refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
-import { messageOf } from '../../errors.js';
+import { addressesOf, canonical } from '../../proc/net.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { LauncherAddress } from '../../transport/launcher.js';
-import { NoProcessError } from '../../transport/locate.js';
-import { addressesOf, canonical } from '../../transport/proc-net.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
+import { NoProcessError } from '../../transport/locate.js';
+import { messageOf } from '../../util/errors.js';
 import { isRunning, nameOf, startHelperIn } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 

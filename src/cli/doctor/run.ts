@@ -1,7 +1,7 @@
 import type { ClusterOptions } from '../../kube/config/types.js';
+import type { LauncherAddress } from '../../launcher/orders.js';
 import { Cri } from '../../runtime/cri.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import type { LauncherAddress } from '../../transport/launcher.js';
 import { checkLauncher, preflight } from '../../transport/preflight.js';
 import { EXIT } from '../shared/exit.js';
 import { type LauncherFlags, launcherFor, runtimeThrough } from '../shared/launcher.js';

@@ -1,22 +1,22 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { podIPsOf, viewOf } from '../../pod/view.js';
-import { instantOn, systemClock } from '../../clock.js';
-import { messageOf } from '../../errors.js';
 import type { ApiClient } from '../../kube/client.js';
-import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
-import { PodFiles } from '../../agent/pod-files.js';
+import { PodFiles } from '../../launcher/pod-files.js';
+import { podIPsOf, viewOf } from '../../pod/view.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
 import { planPod } from '../../spec/plan.js';
-import { quote } from '../../printable.js';
 import { listOf } from '../../spec/problem.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
-import { CliError, EXIT } from '../shared/exit.js';
+import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
+import { instantOn, systemClock } from '../../util/clock.js';
+import { messageOf } from '../../util/errors.js';
+import { quote } from '../../util/printable.js';
 import { apiFailure, checkedName, podsIn, withCluster } from '../shared/cluster-pods.js';
+import { CliError, EXIT } from '../shared/exit.js';
 import { launcherFor } from '../shared/launcher.js';
-import { requirePrivileges } from '../shared/prerequisites.js';
 import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
+import { requirePrivileges } from '../shared/prerequisites.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 /** Enters a pod on this node, to run `text` or else the pod's own probes. */

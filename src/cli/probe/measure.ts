@@ -1,11 +1,12 @@
-import { proberFor } from '../../agent/prober-for.js';
-import { systemClock } from '../../clock.js';
 import { diagnose } from '../../agent/diagnose.js';
-import { type PodTransport, formatEndpoint } from '../../pod-transport.js';
+import { proberFor } from '../../agent/prober-for.js';
+import type { OneOf } from '../../conditions/reasons.js';
+import { Misconfigured } from '../../net/failure.js';
+import { formatEndpoint, type PodTransport } from '../../net/pod-transport.js';
 import { contextOfItsOwn } from '../../probes/context.js';
-import { Misconfigured } from '../../probes/failure.js';
-import { surveyOf } from '../../transport/proc-net.js';
+import { surveyOf } from '../../proc/net.js';
 import type { Probe, Problem } from '../../spec/types.js';
+import { systemClock } from '../../util/clock.js';
 import { ReplyStart } from './reply.js';
 import type { Subject } from './subject.js';
 
@@ -14,7 +15,7 @@ export interface Result {
   readonly handler: string | null;
   readonly address: string | null;
   /** As a condition's reason. */
-  readonly status: 'ProbeSucceeded' | 'ProbeFailed' | Problem['reason'];
+  readonly status: OneOf<'ProbeSucceeded' | 'ProbeFailed' | Problem['reason']>;
   /** Null if no connection was made. */
   readonly connectMs: number | null;
   readonly totalMs: number | null;

@@ -1,6 +1,6 @@
-import { UNPRINTABLE } from '../../printable.js';
 import { secretFilesOf } from '../../probes/secrets.js';
 import type { Probe } from '../../spec/types.js';
+import { UNPRINTABLE } from '../../util/printable.js';
 
 const SHOWN_BYTES = 1024;
 /** A server may repeat a secret in any spelling, so no search for it could be trusted. */

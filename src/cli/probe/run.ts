@@ -1,5 +1,5 @@
 import { text as readAll } from 'node:stream/consumers';
-import { AgentError } from '../../agent-error.js';
+import { AgentError } from '../../util/agent-error.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { measureAll, type Result } from './measure.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { quote } from '../../printable.js';
+import { quote } from '../../util/printable.js';
 import { addScopeOptions } from '../shared/scope-options.js';
 import type { ReleaseOptions } from './run.js';
 

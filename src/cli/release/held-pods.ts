@@ -1,7 +1,8 @@
 // The pods that a gate holds back, and the writes that release them.
 import type { V1Pod } from '@kubernetes/client-node';
+import { type Condition, type PodRef, timestamp } from '../../conditions/types.js';
 import type { ApiClient } from '../../kube/client.js';
-import { type Condition, patchConditions, type PodRef, timestamp } from '../../kube/conditions.js';
+import { patchConditions } from '../../kube/conditions.js';
 import { PREFIX } from '../../spec/types.js';
 import { apiFailure, gatesOf, isTrue } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';

@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
+import { conditionsOf } from '../../pod/metadata.js';
 import { followAgents } from '../shared/agents.js';
-import { conditionsOf } from '../shared/cluster-pods.js';
 import { followPods, repeat, untilInterrupted } from '../shared/follow.js';
 import { rowPrinter } from '../shared/print.js';
 import { COLUMNS, held, type HeldPod, writeAll } from './held-pods.js';

@@ -1,10 +1,10 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
-import { messageOf } from '../../errors.js';
+import type { Condition } from '../../conditions/types.js';
 import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
-import type { Condition } from '../../kube/conditions.js';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { printable, quote } from '../../printable.js';
 import { PREFIX } from '../../spec/types.js';
+import { messageOf } from '../../util/errors.js';
+import { printable, quote } from '../../util/printable.js';
 import { CliError, EXIT } from './exit.js';
 
 /** Which pods a command is about, as its flags give it. */
@@ -85,7 +85,11 @@ export function gatesOf(pod: V1Pod): string[] {
 }
 
 /** Anyone who may write a pod's status can leave fields out, or put any text in them. */
-export type FoundCondition = Partial<Omit<Condition, 'status'>> & { readonly type: string; readonly status: string };
+export type FoundCondition = Partial<Omit<Condition, 'status' | 'reason'>> & {
+  readonly type: string;
+  readonly status: string;
+  readonly reason?: string;
+};
 
 export function conditionsOf(pod: V1Pod): readonly FoundCondition[] {
   return (pod.status?.conditions ?? []) as unknown as FoundCondition[];

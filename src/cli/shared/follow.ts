@@ -1,8 +1,8 @@
 // What the commands that have --watch share.
 import type { V1Pod } from '@kubernetes/client-node';
-import { sleep, systemClock } from '../../clock.js';
 import type { ApiClient } from '../../kube/client.js';
 import { type PodListener, watchPods } from '../../kube/pod-watch.js';
+import { sleep, systemClock } from '../../util/clock.js';
 import { apiFailure, pathOf, type Scope } from './cluster-pods.js';
 
 const STEP_MS = 250;

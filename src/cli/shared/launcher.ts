@@ -1,8 +1,8 @@
-import { systemClock } from '../../clock.js';
+import { type LauncherAddress, LauncherError, sendOrder } from '../../launcher/orders.js';
+import { OwnLauncher } from '../../launcher/own-launcher.js';
 import { RemoteRuntime } from '../../runtime/remote-runtime.js';
 import type { Runtime } from '../../runtime/runtime.js';
-import { type LauncherAddress, LauncherError, sendOrder } from '../../transport/launcher.js';
-import { OwnLauncher } from '../../transport/own-launcher.js';
+import { systemClock } from '../../util/clock.js';
 
 export interface LauncherFlags {
   readonly launcherSocket?: string;

@@ -1,12 +1,12 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import type { ApiClient } from '../../kube/client.js';
+import { throughLauncher } from '../../launcher/helper-process.js';
+import type { LauncherAddress } from '../../launcher/orders.js';
 import { refOf } from '../../pod/metadata.js';
 import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';
-import type { ApiClient } from '../../kube/client.js';
-import { throughLauncher } from '../../transport/helper-process.js';
+import { Scanner } from '../../proc/scanner.js';
 import { Helper } from '../../transport/helper.js';
-import type { LauncherAddress } from '../../transport/launcher.js';
 import { locate } from '../../transport/locate.js';
-import { Scanner } from '../../transport/scanner.js';
 import { listPods } from './cluster-pods.js';
 
 export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod[]> {

@@ -1,4 +1,4 @@
-import { printable } from '../../printable.js';
+import { printable } from '../../util/printable.js';
 
 export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | null];
 

@@ -2,8 +2,8 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
-import { quote } from '../../printable.js';
 import type { ListenAddress } from '../../telemetry/server.js';
+import { quote } from '../../util/printable.js';
 
 export function namespacesOption(): Option {
   return new Option('--namespaces <glob,...>', 'act only in these namespaces; ! excludes (default: all)')

@@ -1,5 +1,5 @@
 import type { ApiClient } from '../../kube/client.js';
-import { printable } from '../../printable.js';
+import { printable } from '../../util/printable.js';
 import { nodesWithReadyAgent } from '../shared/agents.js';
 import { describeScope, listPods, type Scope } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';

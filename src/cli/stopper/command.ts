@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../util/errors.js';
 import { EXIT } from '../shared/exit.js';
 
 /** Only the launcher runs this, so the help leaves it out. */

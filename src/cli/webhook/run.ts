@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { systemClock } from '../../clock.js';
-import { messageOf } from '../../errors.js';
 import type { NamespaceGlobs } from '../../spec/namespaces.js';
 import { createLogger, throttled } from '../../telemetry/log.js';
 import type { ListenAddress } from '../../telemetry/server.js';
-import { VERSION } from '../../version.js';
+import { systemClock } from '../../util/clock.js';
+import { messageOf } from '../../util/errors.js';
+import { VERSION } from '../../util/version.js';
 import { type CertificateFiles, followKeyPair, readKeyPair } from '../../webhook/certificate.js';
 import { WebhookMetrics } from '../../webhook/metrics.js';
 import { createWebhook } from '../../webhook/server.js';

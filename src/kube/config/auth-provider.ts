@@ -1,6 +1,6 @@
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { quote } from '../../printable.js';
+import { quote } from '../../util/printable.js';
 import { type Identity, KubeconfigError, type User } from './types.js';
 
 const PROVIDERS = ['oidc', 'gcp', 'azure', 'exec', 'tokenFile'];

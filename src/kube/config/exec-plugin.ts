@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
-import { codeOf } from '../../errors.js';
-import { quote } from '../../printable.js';
+import { codeOf } from '../../util/errors.js';
+import { quote } from '../../util/printable.js';
 import { type Cluster, type ExecPlugin, type Identity, KubeconfigError } from './types.js';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];

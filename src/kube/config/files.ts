@@ -1,11 +1,11 @@
 // Reads and merges kubeconfig files by kubectl's rules: the first file that sets a name, or the current context, wins.
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { codeOf, messageOf } from '../../errors.js';
-import { parseDocuments } from '../../manifests/documents.js';
-import { ManifestError } from '../../manifests/located.js';
-import { decodeSource } from '../../manifests/source.js';
-import { printable, quote } from '../../printable.js';
+import { codeOf, messageOf } from '../../util/errors.js';
+import { printable, quote } from '../../util/printable.js';
+import { parseDocuments } from '../../yaml/documents.js';
+import { ManifestError } from '../../yaml/located.js';
+import { decodeSource } from '../../yaml/source.js';
 import { inShape, KUBECONFIG } from './shape.js';
 import { type Cluster, KubeconfigError, type Selection, type User } from './types.js';
 

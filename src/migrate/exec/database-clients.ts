@@ -1,7 +1,8 @@
 import { DEFAULT_PORTS } from '../../spec/handlers.js';
+import { throwUnconvertible } from '../unconvertible.js';
 import type { Environment } from './environment.js';
 import { type Flags, readFlags } from './flags.js';
-import { type Call, expectOutput, leave, ownHost, portNumber, seconds, type Translation } from './translation.js';
+import { type Call, expectOutput, ownHost, portNumber, seconds, type Translation } from './translation.js';
 
 const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
 /** The ways in which a command line gives MySQL's clients a password. */
@@ -11,16 +12,17 @@ const MONGO_PING = /^db\.(adminCommand|runCommand)\((["']ping["']|\{["']?ping["'
 
 export function translatePgIsready(call: Call, environment: Environment): Translation {
   const flags = readFlags(call.program, call.args, 'host/h= port/p= username/U= dbname/d= timeout/t= quiet/q');
-  if (flags.operands.length > 0) leave('pg_isready is given more than flags');
+  if (flags.operands.length > 0) throwUnconvertible('pg_isready is given more than flags');
   // Its other messages end in "rejecting connections" and "no response".
   if (call.wanted !== undefined && !/^accepting( connections)?$/.test(call.wanted)) expectOutput(call);
-  for (const name of ['PGHOSTADDR', 'PGSERVICE']) if (environment.exported(name)) leave(`${name} chooses its server`);
+  for (const name of ['PGHOSTADDR', 'PGSERVICE'])
+    if (environment.exported(name)) throwUnconvertible(`${name} chooses its server`);
   const setting = (flag: string, variable: string): string => flags.last(flag) ?? environment.exported(variable) ?? '';
   // The server answers for a user and a database that do not exist, so a name that is a secret can go.
   const [user, database] = [setting('username', 'PGUSER'), setting('dbname', 'PGDATABASE')].map((name) =>
     environment.isSecret(name) ? '' : environment.withGuesses(name).replace(/^dbname=(?=\S+$)/, ''),
   );
-  if (/=|:\/\//.test(database ?? '')) leave('pg_isready is given a connection string');
+  if (/=|:\/\//.test(database ?? '')) throwUnconvertible('pg_isready is given a connection string');
 
   const host = setting('host', 'PGHOST');
   const overSocket = host === '' || host.startsWith('/');
@@ -36,14 +38,17 @@ export function translatePgIsready(call: Call, environment: Environment): Transl
 
 export function translateMysqladmin(call: Call, environment: Environment): Translation {
   const hasSecretVariables = environment.container.envFrom?.some(({ secretRef }) => secretRef) ?? false;
-  if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD')) leave(`it has ${WOULD_LOCK}`);
-  if (hasSecretVariables) leave(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
+  if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD'))
+    throwUnconvertible(`it has ${WOULD_LOCK}`);
+  if (hasSecretVariables) throwUnconvertible(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
   const known = 'host/h= port/P= user/u= socket/S= protocol= silent/s connect-timeout= connect_timeout= no-defaults';
   const flags = readFlags(call.program, call.args, known);
   const command = flags.operands.join(' ');
-  if (command !== 'ping' && command !== 'status') leave(`${call.program} is asked for more than ping or status`);
+  if (command !== 'ping' && command !== 'status')
+    throwUnconvertible(`${call.program} is asked for more than ping or status`);
   expectOutput(call, command === 'ping' && !flags.has('silent') ? 'mysqld is alive' : '');
-  if (startsWithFlag(environment, /^--skip[-_]networking/)) leave('the server is started with --skip-networking');
+  if (startsWithFlag(environment, /^--skip[-_]networking/))
+    throwUnconvertible('the server is started with --skip-networking');
 
   const host = flags.last('host') ?? environment.exported('MYSQL_HOST') ?? 'localhost';
   const overSocket = host === 'localhost' && flags.last('protocol')?.toLowerCase() !== 'tcp';
@@ -66,7 +71,7 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
   const flags = readFlags(call.program, call.args, known);
   // A flag after the command would be an argument of it.
   if (flags.operands.length !== 1 || call.args.at(-1)?.toUpperCase() !== 'PING') {
-    leave(`${call.program} is asked for more than ping`);
+    throwUnconvertible(`${call.program} is asked for more than ping`);
   }
   if (call.wanted !== undefined && call.wanted !== 'PONG') expectOutput(call);
   const tls = redisTls(call, flags);
@@ -75,7 +80,7 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
   const password = flags.last('pass') ?? valkeys ?? environment.exported('REDISCLI_AUTH');
   const passesOnErrors = call.wanted === undefined && !flags.has('error');
   if (password === undefined && mayHavePassword(environment)) {
-    leave('the server may have a password, which the command is not seen to give');
+    throwUnconvertible('the server may have a password, which the command is not seen to give');
   }
   const username = password && flags.last('user');
   const redis = {
@@ -93,7 +98,7 @@ export function translateRedisCli(call: Call, environment: Environment): Transla
 
 function redisTls({ program }: Call, flags: Flags): object {
   if (!flags.has('tls')) return {};
-  if (!flags.has('insecure')) leave(`${program} verifies the certificate`);
+  if (!flags.has('insecure')) throwUnconvertible(`${program} verifies the certificate`);
   const serverName = flags.last('sni');
   return { tls: serverName ? { serverName } : {} };
 }
@@ -101,13 +106,15 @@ function redisTls({ program }: Call, flags: Flags): object {
 export function translateMongoShell(call: Call, environment: Environment): Translation {
   const known = `eval= host= port= quiet norc username/u= password/p= authenticationDatabase= tls ssl
     tlsAllowInvalidCertificates sslAllowInvalidCertificates`;
-  if (call.args.some((arg) => /^-\w\w/.test(arg))) leave(`${call.program} is given a long flag with one dash`);
+  if (call.args.some((arg) => /^-\w\w/.test(arg)))
+    throwUnconvertible(`${call.program} is given a long flag with one dash`);
   const flags = readFlags(call.program, call.args, known);
-  if (!MONGO_PING.test(flags.all('eval').join(';').replace(/\s/g, ''))) leave('it evaluates more than a ping');
+  if (!MONGO_PING.test(flags.all('eval').join(';').replace(/\s/g, '')))
+    throwUnconvertible('it evaluates more than a ping');
   expectOutput(call);
   const isSecure = flags.has('tls') || flags.has('ssl');
   if (isSecure && !flags.has('tlsAllowInvalidCertificates') && !flags.has('sslAllowInvalidCertificates')) {
-    leave(`${call.program} verifies the certificate`);
+    throwUnconvertible(`${call.program} verifies the certificate`);
   }
   environment.requireDeclared([...flags.all('username'), ...flags.all('password')].join());
 
@@ -115,7 +122,7 @@ export function translateMongoShell(call: Call, environment: Environment): Trans
   const operand = flags.operands.join(' ');
   const address = /^[\w-]*$/.test(operand) ? (flags.last('host') ?? '127.0.0.1') : operand;
   const [, host, port] = /^(?:mongodb:\/\/)?([^\s:/@,?]+)(?::(\d+))?(?:\/[\w-]*)?$/.exec(address) ?? [];
-  if (!host) leave(`${call.program} is given more than one plain address`);
+  if (!host) throwUnconvertible(`${call.program} is given more than one plain address`);
   const mongodb = addressOf('mongodb', host, port ?? flags.last('port') ?? '', environment);
   return {
     fields: { mongodb, ...(isSecure && { tls: {} }) },
@@ -129,7 +136,9 @@ function addressOf(kind: keyof typeof DEFAULT_PORTS, host: string, port: string,
   const usual = DEFAULT_PORTS[kind];
   const declared = container.ports?.map(({ containerPort }) => containerPort) ?? [];
   const isPlausible = declared.length === 0 || declared.some((number) => number === usual);
-  return isPlausible ? ownHost(host) : leave(`it names no port, and the container does not declare ${String(usual)}`);
+  return isPlausible
+    ? ownHost(host)
+    : throwUnconvertible(`it names no port, and the container does not declare ${String(usual)}`);
 }
 
 function startsWithFlag({ container: { command = [], args = [] } }: Environment, flag: RegExp): boolean {

@@ -1,7 +1,7 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
-import { printable } from '../../printable.js';
+import { printable } from '../../util/printable.js';
 import type { SecretKey, SecretMounts } from '../secret-mounts.js';
-import { leave, POD_IP } from './translation.js';
+import { throwUnconvertible } from '../unconvertible.js';
 
 /** A value that the manifest does not hold, or that must not be copied. */
 type Unknown = { readonly name: string } & (
@@ -13,6 +13,8 @@ type Unknown = { readonly name: string } & (
   | { readonly kind: 'unset' }
 );
 
+/** Stands in a command's text for the pod's IP. */
+export const POD_IP = '\ue000';
 const MARKS = /[\ue001-\uf8ff]/g;
 const FIRST_MARK = 0xe001;
 const MAX_TEXT_LENGTH = 4096;
@@ -43,7 +45,8 @@ export class Environment {
     const expanded = word.replace(/\$\$|\$\(([^)]*)\)/g, (whole, name?: string) => {
       if (name === undefined) return '$';
       const variable = this.#declared.get(name);
-      if (variable?.valueFrom) leave(`kubelet turns $(${printable(name, 40)}) into nothing, as it is no literal`);
+      if (variable?.valueFrom)
+        throwUnconvertible(`kubelet turns $(${printable(name, 40)}) into nothing, as it is no literal`);
       return variable ? this.#literal(variable) : whole;
     });
     return withinLimit(expanded);
@@ -62,7 +65,7 @@ export class Environment {
   }
 
   assign(name: string, value: string, isExported: boolean): void {
-    if (/proxy$|^(IFS|PATH)$|^LD_|HOME$/i.test(name)) leave(`it sets ${printable(name, 40)}`);
+    if (/proxy$|^(IFS|PATH)$|^LD_|HOME$/i.test(name)) throwUnconvertible(`it sets ${printable(name, 40)}`);
     this.#assigned.set(name, value);
     if (isExported) this.#exported.add(name);
   }
@@ -79,7 +82,7 @@ export class Environment {
     const unknown = password.length === 1 ? this.#unknownOf(password) : undefined;
     if (unknown?.kind !== 'secret') {
       this.requireDeclared(password);
-      leave('its password is not the whole of one key of a Secret, and is never copied: put it in one');
+      throwUnconvertible('its password is not the whole of one key of a Secret, and is never copied: put it in one');
     }
     if (!unknown.name.startsWith('(')) {
       this.stricter.add(
@@ -106,13 +109,13 @@ export class Environment {
   /** For a value that is dropped. A variable that nobody declares could still hold further flags. */
   requireDeclared(text: string): void {
     const unset = this.#unknownsIn(text).find(({ kind }) => kind === 'unset');
-    if (unset) leave(dependsOn(unset));
+    if (unset) throwUnconvertible(dependsOn(unset));
   }
 
   requireKnown(text: string): void {
     const [unknown] = this.#unknownsIn(text);
-    if (unknown) leave(dependsOn(unknown));
-    if (text.includes(POD_IP)) leave("it uses the pod's IP as more than the address to connect to");
+    if (unknown) throwUnconvertible(dependsOn(unknown));
+    if (text.includes(POD_IP)) throwUnconvertible("it uses the pod's IP as more than the address to connect to");
   }
 
   /** The text with a variable's name for each mark. */
@@ -153,11 +156,15 @@ export class Environment {
 }
 
 export function withinLimit(text: string): string {
-  return text.length <= MAX_TEXT_LENGTH ? text : leave(`its command is over ${MAX_TEXT_LENGTH} characters long`);
+  return text.length <= MAX_TEXT_LENGTH
+    ? text
+    : throwUnconvertible(`its command is over ${MAX_TEXT_LENGTH} characters long`);
 }
 
 export function withoutMarks(text: string): string {
-  return /[\ue000-\uf8ff]/.test(text) ? leave("its command holds a character of Unicode's private use area") : text;
+  return /[\ue000-\uf8ff]/.test(text)
+    ? throwUnconvertible("its command holds a character of Unicode's private use area")
+    : text;
 }
 
 function dependsOn({ kind, name }: Unknown): string {

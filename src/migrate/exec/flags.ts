@@ -1,6 +1,6 @@
 import { parseArgs, type ParseArgsConfig } from 'node:util';
-import { printable } from '../../printable.js';
-import { leave } from './translation.js';
+import { printable } from '../../util/printable.js';
+import { throwUnconvertible } from '../unconvertible.js';
 
 export interface Flags {
   readonly operands: string[];
@@ -23,7 +23,7 @@ export function readFlags(program: string, args: string[], known: string): Flags
   const given = tokens.filter((token) => token.kind === 'option');
   for (const { name, rawName, value } of given) {
     if (!Object.hasOwn(options, name) || (options[name]?.type === 'string') !== (value !== undefined)) {
-      leave(`${program}'s ${printable(rawName, 40)} has no exact equal in an annotation`);
+      throwUnconvertible(`${program}'s ${printable(rawName, 40)} has no exact equal in an annotation`);
     }
   }
   const all = (name: string): string[] => given.flatMap((flag) => (flag.name === name ? (flag.value ?? '') : []));

@@ -1,6 +1,7 @@
-import { quote } from '../../printable.js';
+import { quote } from '../../util/printable.js';
+import { throwUnconvertible } from '../unconvertible.js';
 import { readFlags } from './flags.js';
-import { type Call, expectOutput, leave, ownHost, portNumber, type Translation } from './translation.js';
+import { type Call, expectOutput, ownHost, portNumber, type Translation } from './translation.js';
 
 const FLAGS = 'addr= service= connect-timeout= rpc-timeout= tls tls-no-verify v';
 const SECONDS_IN: Partial<Record<string, number>> = { ms: 0.001, s: 1, m: 60 };
@@ -13,9 +14,11 @@ export function translateGrpcHealthProbe(call: Call): Translation {
   );
   const flags = readFlags('grpc_health_probe', doubled, FLAGS);
   const [, name, port] = /^(.*):(\d+)$/.exec(flags.last('addr') ?? '') ?? [];
-  if (!port || flags.operands.length > 0) leave('grpc_health_probe is not given a plain -addr=HOST:PORT');
+  if (!port || flags.operands.length > 0) throwUnconvertible('grpc_health_probe is not given a plain -addr=HOST:PORT');
   if (flags.has('tls') !== flags.has('tls-no-verify')) {
-    leave('a probe verifies no certificate, so only -tls together with -tls-no-verify can be carried over');
+    throwUnconvertible(
+      'a probe verifies no certificate, so only -tls together with -tls-no-verify can be carried over',
+    );
   }
   const service = flags.last('service');
   const grpc = {
@@ -33,5 +36,5 @@ export function translateGrpcHealthProbe(call: Call): Translation {
 function duration(text: string): number {
   const [, count, unit = ''] = /^(\d+(?:\.\d+)?)(ms|s|m)$/.exec(text) ?? [];
   const value = Number(count) * (SECONDS_IN[unit] ?? NaN);
-  return value > 0 ? Number(value.toFixed(3)) : leave(`${quote(text)} is not a plain duration such as 2s`);
+  return value > 0 ? Number(value.toFixed(3)) : throwUnconvertible(`${quote(text)} is not a plain duration such as 2s`);
 }

@@ -1,6 +1,7 @@
-import type { Environment } from './environment.js';
+import { throwUnconvertible } from '../unconvertible.js';
+import { type Environment, POD_IP } from './environment.js';
 import { type Flags, readFlags } from './flags.js';
-import { type Call, leave, ownHost, POD_IP, portNumber, seconds, type Translation } from './translation.js';
+import { type Call, ownHost, portNumber, seconds, type Translation } from './translation.js';
 
 const CURL_FLAGS = `fail/f fail-with-body location/L insecure/k header/H= user-agent/A= request/X= max-time/m=
   connect-timeout= ipv4/4 ipv6/6 http2-prior-knowledge output/o= silent/s show-error/S verbose/v include/i
@@ -19,9 +20,9 @@ const OTHER_HOST = 'a redirect to another host, which the command followed, is n
 
 export function translateCurl({ args, wanted }: Call, environment: Environment): Translation {
   const flags = readFlags('curl', args, CURL_FLAGS);
-  if ((flags.last('request') ?? 'GET') !== 'GET') leave('it sends another method than GET');
+  if ((flags.last('request') ?? 'GET') !== 'GET') throwUnconvertible('it sends another method than GET');
   checkOutput(flags.last('output'));
-  if (wanted && !printsBodyAlone(flags)) leave(NOT_THE_BODY);
+  if (wanted && !printsBodyAlone(flags)) throwUnconvertible(NOT_THE_BODY);
   const httpGet = request('curl', flags, flags.has('insecure'), environment);
   const credentials = flags.last('user');
   if (credentials !== undefined) {
@@ -58,8 +59,9 @@ export function translateWget({ args, wanted }: Call, environment: Environment):
   if (!flags.has('spider')) checkOutput(flags.last('output-document') ?? 'a file named after the URL');
   const caveats = [`${OTHER_HOST}, and fails`];
   if (flags.has('spider')) caveats.push('this sends GET, where GNU wget --spider sent HEAD');
-  if (Number(flags.last('tries') ?? 1) !== 1) leave("wget's --tries has no exact equal: use failureThreshold");
-  if (wanted && (flags.has('spider') || flags.last('output-document') !== '-')) leave(NOT_THE_BODY);
+  if (Number(flags.last('tries') ?? 1) !== 1)
+    throwUnconvertible("wget's --tries has no exact equal: use failureThreshold");
+  if (wanted && (flags.has('spider') || flags.last('output-document') !== '-')) throwUnconvertible(NOT_THE_BODY);
   if (wanted) caveats.push(FIRST_BYTES);
   const httpGet = request('wget', flags, flags.has('no-check-certificate'), environment);
   if (flags.has('user') || flags.has('password')) {
@@ -73,7 +75,7 @@ export function translateWget({ args, wanted }: Call, environment: Environment):
 }
 
 function checkOutput(file = '-'): void {
-  if (!['-', '/dev/null', '/dev/stdout'].includes(file)) leave('it saves the reply to a file');
+  if (!['-', '/dev/null', '/dev/stdout'].includes(file)) throwUnconvertible('it saves the reply to a file');
 }
 
 function request(
@@ -82,14 +84,14 @@ function request(
   skipsVerification: boolean,
   environment: Environment,
 ): Record<string, unknown> {
-  if (flags.operands.length !== 1) leave(`${program} is not given exactly one URL`);
+  if (flags.operands.length !== 1) throwUnconvertible(`${program} is not given exactly one URL`);
   const url = flags.operands[0] ?? '';
   environment.requireKnown(url.replace(POD_IP, ''));
   const [, scheme = 'http', name, port, path = '/'] = URL_PARTS.exec(url) ?? [];
   // Clients fold dot segments, and kubelet does not.
-  if (!name || /\/\.\.?(\/|\?|$)|^\/\//.test(path)) leave('its URL is not a plain http or https one');
+  if (!name || /\/\.\.?(\/|\?|$)|^\/\//.test(path)) throwUnconvertible('its URL is not a plain http or https one');
   const secure = scheme.toLowerCase() === 'https';
-  if (secure && !skipsVerification) leave(`${program} verifies the certificate, which a probe never does`);
+  if (secure && !skipsVerification) throwUnconvertible(`${program} verifies the certificate, which a probe never does`);
 
   const address = ownHost(name, flags.family);
   const httpHeaders = flags.all('header').map((text) => header(text, environment));
@@ -110,6 +112,6 @@ function request(
 
 function header(text: string, environment: Environment): Header {
   const [, name, value] = /^([\w-]+):[ \t]*(\S.*)$/.exec(text) ?? [];
-  if (!name || !value) leave('one of its headers is not a plain "Name: value"');
+  if (!name || !value) throwUnconvertible('one of its headers is not a plain "Name: value"');
   return environment.isSecret(value) ? { name, valueFile: environment.fileFor(value) } : { name, value };
 }

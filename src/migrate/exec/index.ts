@@ -1,20 +1,21 @@
 import type { V1Container } from '@kubernetes/client-node';
-import { quote } from '../../printable.js';
+import { quote } from '../../util/printable.js';
 import type { SecretMounts } from '../secret-mounts.js';
+import { throwUnconvertible, Unconvertible } from '../unconvertible.js';
 import {
   MYSQL_PASSWORD,
-  WOULD_LOCK,
   translateMongoShell,
   translateMysqladmin,
   translatePgIsready,
   translateRedisCli,
+  WOULD_LOCK,
 } from './database-clients.js';
 import { Environment, withinLimit, withoutMarks } from './environment.js';
 import { translateGrpcHealthProbe } from './grpc-health-probe.js';
 import { translateCurl, translateWget } from './http-clients.js';
 import { callIn, DEV_TCP, programName } from './shell.js';
 import { translateDevTcp, translateNetcat } from './sockets.js';
-import { type Call, leave, shorter, type Translation, type Translator, Unconvertible } from './translation.js';
+import { type Call, shorter, type Translation, type Translator } from './translation.js';
 
 interface Client {
   readonly name: RegExp;
@@ -54,7 +55,9 @@ export function translateCommand(
     return translateCall(callIn(words, environment), environment);
   } catch (error) {
     if (!(error instanceof Unconvertible)) throw error;
-    leave(environment.describe(error.message) + (error.message.includes(WOULD_LOCK) ? '' : hintFor(command)));
+    throwUnconvertible(
+      environment.describe(error.message) + (error.message.includes(WOULD_LOCK) ? '' : hintFor(command)),
+    );
   }
 }
 
@@ -62,13 +65,16 @@ function translateCall(call: Call, environment: Environment): Translation {
   const client = CLIENTS.find(({ name }) => name.test(call.program));
   // Only the first word: a whole command line in one string may hold a secret.
   if (!client)
-    leave(`it runs ${quote(programName(call.program.split(/[\s=]/)[0]))}, not a plain call of a known client`);
-  if (call.input !== undefined && client.handler !== 'tcpSocket') leave(`it pipes text into ${call.program}`);
+    throwUnconvertible(
+      `it runs ${quote(programName(call.program.split(/[\s=]/)[0]))}, not a plain call of a known client`,
+    );
+  if (call.input !== undefined && client.handler !== 'tcpSocket')
+    throwUnconvertible(`it pipes text into ${call.program}`);
 
   const { fields, timeout, caveats, stricter = [] } = client.translate(call, environment);
   const text = JSON.stringify(fields);
   environment.requireKnown(text);
-  if (/\$\(\w+\)/.test(text)) leave('it depends on a $(variable) that env gives no literal for');
+  if (/\$\(\w+\)/.test(text)) throwUnconvertible('it depends on a $(variable) that env gives no literal for');
   return {
     fields,
     timeout: shorter(timeout, call.timeout),

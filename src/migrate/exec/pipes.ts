@@ -1,7 +1,7 @@
 // The two ends of a pipeline such as `echo ruok | nc localhost 2181 | grep imok`.
+import { throwUnconvertible } from '../unconvertible.js';
 import { readFlags } from './flags.js';
 import { tooMuchShell } from './shell-words.js';
-import { leave } from './translation.js';
 
 const GREP_FLAGS = 'quiet/q silent no-messages/s fixed-strings/F extended-regexp/E only-matching/o count/c regexp/e=';
 
@@ -21,9 +21,10 @@ export function wantedBy([program = '', ...args]: string[]): string {
   if (!/(^|\/)grep$/.test(program)) tooMuchShell();
   const flags = readFlags('grep', args, GREP_FLAGS);
   const [pattern, extra] = [...flags.all('regexp'), ...flags.operands];
-  if (!pattern || extra !== undefined || pattern.includes('\n')) leave('grep is not given exactly one pattern');
+  if (!pattern || extra !== undefined || pattern.includes('\n'))
+    throwUnconvertible('grep is not given exactly one pattern');
   if (flags.has('fixed-strings')) return pattern;
   const text = pattern.replaceAll('\\"', '"');
   const special = flags.has('extended-regexp') ? /[\\.[*^$+?(){|]/ : /[\\.[*^$]/;
-  return special.test(text) ? leave('grep is given a pattern, and expect.contains takes only text') : text;
+  return special.test(text) ? throwUnconvertible('grep is given a pattern, and expect.contains takes only text') : text;
 }

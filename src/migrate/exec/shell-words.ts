@@ -1,6 +1,6 @@
 // As much of a shell's grammar as probes use. Anything else leaves the probe as it is.
+import { throwUnconvertible } from '../unconvertible.js';
 import { type Environment, withinLimit } from './environment.js';
-import { leave } from './translation.js';
 
 const SUBSTITUTION = String.raw`\$\([^()]*\)|\$\{[^{}]*\}`;
 const DOUBLE_QUOTED = String.raw`"(?:[^"\\\x60$]|\\[^]|${SUBSTITUTION}|\$(?![({]))*"`;
@@ -12,7 +12,9 @@ const EXPANSIONS = new RegExp(String.raw`\\[$\x60"\\\n]|${SUBSTITUTION}|\$[\w@*#
 const IS_OPERATOR = new RegExp(`^(?:${OPERATOR})$`);
 
 export const tooMuchShell = (): never =>
-  leave('its shell command has a condition, a redirection or several commands that an annotation cannot express');
+  throwUnconvertible(
+    'its shell command has a condition, a redirection or several commands that an annotation cannot express',
+  );
 
 /** Each statement's operators and words, still with their quotes. Comments and a shebang are dropped. */
 export function statementsOf(script: string): string[][] {
@@ -60,7 +62,8 @@ function substitute(text: string, environment: Environment): string {
   if (name) return environment.valueOf(name, fallback);
 
   const [, file] = /^\$\(\s*(?:<\s*|cat\s+)(\S+)\s*\)$/.exec(text) ?? [];
-  if (!file) leave('its shell command depends on another command, or on a variable in a way that is not plain');
+  if (!file)
+    throwUnconvertible('its shell command depends on another command, or on a variable in a way that is not plain');
   const [[path, ...more] = [], ...others] = statementsOf(file);
   if (!path || more.length > 0 || others.length > 0) return tooMuchShell();
   return environment.contentOf(expandWord(path, environment));

@@ -1,8 +1,9 @@
 // Finds the one program whose verdict a probe's command gives, inside `sh -c`, `timeout` and a pipeline.
+import { throwUnconvertible } from '../unconvertible.js';
 import type { Environment } from './environment.js';
 import { inputFrom, wantedBy } from './pipes.js';
 import { expandWord, expandWords, isOperator, statementsOf, tooMuchShell } from './shell-words.js';
-import { type Call, leave, seconds, shorter } from './translation.js';
+import { type Call, seconds, shorter } from './translation.js';
 
 const SHELLS = ['sh', 'bash', 'ash', 'dash'];
 const ASSIGNMENT = /^([a-z_]\w*)=(.*)$/is;
@@ -26,7 +27,8 @@ export function callIn(words: readonly string[], environment: Environment, depth
   if (!SHELLS.includes(program)) return { program, args };
 
   const flags = args.slice(0, -1);
-  if (!flags.every((flag) => /^-[ceux]+$/.test(flag)) || !flags.join().includes('c')) leave('it runs a shell script');
+  if (!flags.every((flag) => /^-[ceux]+$/.test(flag)) || !flags.join().includes('c'))
+    throwUnconvertible('it runs a shell script');
   const statements = statementsOf(args.at(-1) ?? '');
   const last = statements.pop() ?? tooMuchShell();
   runPreamble(statements, environment);

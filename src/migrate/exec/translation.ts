@@ -1,6 +1,7 @@
 import { loopbackHost } from '../../spec/address.js';
-import { quote } from '../../printable.js';
-import type { Environment } from './environment.js';
+import { quote } from '../../util/printable.js';
+import { throwUnconvertible } from '../unconvertible.js';
+import { type Environment, POD_IP } from './environment.js';
 
 /** The fields of an annotation that give a command's verdict. */
 export interface Translation {
@@ -27,36 +28,29 @@ export interface Call {
 
 export type Translator = (call: Call, environment: Environment) => Translation;
 
-/** Stands in a command's text for the pod's IP. See Environment. */
-export const POD_IP = '\ue000';
-
-/** The probe stays as it is, for the reason in the message. */
-export class Unconvertible extends Error {}
-
-export function leave(reason: string): never {
-  throw new Unconvertible(reason);
-}
-
 /**
  * The `host` field for an address: none for the pod's IP.
  * `family` is a command's -4 or -6. It becomes an address, as the pod may have no IP of that family.
  */
 export function ownHost(text: string, family?: '4' | '6'): { host?: string } {
   if (text.replace(/^\[(.*)\]$/, '$1') === POD_IP && !family) return {};
-  const host = loopbackHost(text) ?? leave(`it connects to ${quote(text)}, and only loopback can be carried over`);
+  const host =
+    loopbackHost(text) ?? throwUnconvertible(`it connects to ${quote(text)}, and only loopback can be carried over`);
   if (!family) return { host };
   if (host === 'localhost') return { host: family === '4' ? '127.0.0.1' : '::1' };
-  return (host === '::1') === (family === '6') ? { host } : leave(`-${family} contradicts the address ${host}`);
+  return (host === '::1') === (family === '6')
+    ? { host }
+    : throwUnconvertible(`-${family} contradicts the address ${host}`);
 }
 
 export function portNumber(text: string): number {
-  return /^[1-9]\d*$/.test(text) ? Number(text) : leave(`${quote(text)} is not one port's number`);
+  return /^[1-9]\d*$/.test(text) ? Number(text) : throwUnconvertible(`${quote(text)} is not one port's number`);
 }
 
 /** Zero is no limit. */
 export function seconds(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
-  if (!/^(\d+(\.\d*)?|\.\d+)$/.test(text)) leave(`${quote(text)} is not a number of seconds`);
+  if (!/^(\d+(\.\d*)?|\.\d+)$/.test(text)) throwUnconvertible(`${quote(text)} is not a number of seconds`);
   return Number(text) || undefined;
 }
 
@@ -67,5 +61,5 @@ export function shorter(...limits: (number | undefined)[]): number | undefined {
 
 /** `output` is all that the program prints when it is content. */
 export function expectOutput({ program, wanted }: Call, output = ''): void {
-  if (wanted !== undefined && !output.includes(wanted)) leave(`it searches the output of ${program}`);
+  if (wanted !== undefined && !output.includes(wanted)) throwUnconvertible(`it searches the output of ${program}`);
 }

@@ -1,6 +1,6 @@
-import { ByteQueue } from '../byte-queue.js';
-import type { Connection } from '../connection.js';
-import { closedEarly, Failure } from '../failure.js';
+import { ByteQueue } from '../../net/byte-queue.js';
+import type { Connection } from '../../net/connection.js';
+import { closedEarly, Failure } from '../../net/failure.js';
 
 /** Far more than any server says in its first exchange. */
 const EXCHANGE_LIMIT = 64 * 1024;

@@ -1,8 +1,8 @@
 // The `hello` command, with which every driver begins. It needs no login.
 import { deserialize, type Document, serialize } from 'bson';
+import { type Connection, overheard } from '../../net/connection.js';
+import { Failure } from '../../net/failure.js';
 import { type Attempt, proberOf } from '../attempt.js';
-import { type Connection, overheard } from '../connection.js';
-import { Failure } from '../failure.js';
 import { withOptionalTls } from '../optional-tls.js';
 import type { Secrets } from '../secrets.js';
 import type { MongodbHandler, Prober, Target } from '../types.js';

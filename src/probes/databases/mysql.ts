@@ -1,7 +1,7 @@
 // What `mysqladmin ping` does: it logs in, and passes even if the server refuses it, since the server has answered.
 // A server blocks a host whose handshakes are cut short, so this one is taken to its end, with an empty password.
+import { overheard } from '../../net/connection.js';
 import { proberOf } from '../attempt.js';
-import { overheard } from '../connection.js';
 import type { MysqlHandler, Prober, Target } from '../types.js';
 import { type Framing, notSpeaking, readMessages } from './messages.js';
 

@@ -1,7 +1,7 @@
 // What pg_isready does: it begins to log in, and any answer passes but "cannot connect now".
+import { type Connection, overheard } from '../../net/connection.js';
+import { Failure } from '../../net/failure.js';
 import { type Attempt, proberOf } from '../attempt.js';
-import { type Connection, overheard } from '../connection.js';
-import { Failure } from '../failure.js';
 import type { PostgresHandler, Prober, Target } from '../types.js';
 import { type Framing, notSpeaking, readMessages } from './messages.js';
 

@@ -1,9 +1,9 @@
 // PING, after AUTH if there is a password. Valkey and KeyDB speak the same protocol.
+import { type Connection, overheard } from '../../net/connection.js';
+import { Failure } from '../../net/failure.js';
 import { type Attempt, proberOf } from '../attempt.js';
-import { type Connection, overheard } from '../connection.js';
-import { Failure } from '../failure.js';
-import { secretIn, type Secrets } from '../secrets.js';
 import { withOptionalTls } from '../optional-tls.js';
+import { secretIn, type Secrets } from '../secrets.js';
 import type { Prober, RedisHandler, Target } from '../types.js';
 import { type Framing, notSpeaking, readMessages } from './messages.js';
 

@@ -1,5 +1,6 @@
-import { Misconfigured } from '../failure.js';
-import { fullPath, secretIn, type Secrets } from '../secrets.js';
+import { Misconfigured } from '../../net/failure.js';
+import { fullPath } from '../../util/secrets-folder.js';
+import { secretIn, type Secrets } from '../secrets.js';
 import type { HttpHandler } from '../types.js';
 
 /** A probe's headers whose values come from files, with one byte a character. */

@@ -1,5 +1,5 @@
-import { ByteQueue } from '../byte-queue.js';
-import { Failure } from '../failure.js';
+import { ByteQueue } from '../../net/byte-queue.js';
+import { Failure } from '../../net/failure.js';
 
 const SPACE = Buffer.from(' ');
 const COLON = 0x3a;

@@ -1,9 +1,9 @@
 // Accepts just what Go's HTTP client does, which is far more than a strict parser would.
 // Time and memory are linear in the input, wherever it is split, and every part but the body has a limit.
-import { ByteQueue } from '../byte-queue.js';
-import type { Reader } from '../connection.js';
-import { bodyCutShort, closedEarly, Failure } from '../failure.js';
-import { HEAD_LIMIT, headTooLong } from '../head-limit.js';
+import { ByteQueue } from '../../net/byte-queue.js';
+import type { Reader } from '../../net/connection.js';
+import { bodyCutShort, closedEarly, Failure } from '../../net/failure.js';
+import { HEAD_LIMIT, headTooLong } from '../../net/head-limit.js';
 import { Http1Fields } from './http1-fields.js';
 import type { ReplyListener } from './reply.js';
 

@@ -1,7 +1,7 @@
-import type { Connection } from '../connection.js';
-import { bodyCutShort, Failure } from '../failure.js';
-import { exchange, type StreamListener } from '../http2/exchange.js';
-import type { Field } from '../http2/header-block.js';
+import { exchange, type StreamListener } from '../../http2/exchange.js';
+import type { Field } from '../../http2/header-block.js';
+import type { Connection } from '../../net/connection.js';
+import { bodyCutShort, Failure } from '../../net/failure.js';
 import type { ReplyListener } from './reply.js';
 import type { HttpRequest } from './request.js';
 

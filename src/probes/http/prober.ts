@@ -1,6 +1,6 @@
+import type { Connection } from '../../net/connection.js';
+import { Failure } from '../../net/failure.js';
 import { type Attempt, proberOf } from '../attempt.js';
-import type { Connection } from '../connection.js';
-import { Failure } from '../failure.js';
 import type { Secrets } from '../secrets.js';
 import type { Identity } from '../tls.js';
 import type { HttpHandler, Prober, Target } from '../types.js';

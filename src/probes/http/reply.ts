@@ -1,6 +1,6 @@
+import { Failure } from '../../net/failure.js';
 import type { Attempt } from '../attempt.js';
 import { BodyScan } from '../body-scan.js';
-import { Failure } from '../failure.js';
 import type { HttpHandler } from '../types.js';
 import type { HttpRequest } from './request.js';
 

@@ -1,11 +1,11 @@
 // What kubelet would send, byte for byte. Every string here holds one byte a character.
 import { domainToASCII } from 'node:url';
-import { formatEndpoint } from '../../pod-transport.js';
-import { Failure, Misconfigured } from '../failure.js';
+import { Failure, Misconfigured } from '../../net/failure.js';
+import { formatEndpoint } from '../../net/pod-transport.js';
+import { USER_AGENT } from '../../net/user-agent.js';
 import type { HttpHandler, Target } from '../types.js';
-import { escapePath, parseReference, resolveReference, type Url } from './url.js';
-import { USER_AGENT } from '../user-agent.js';
 import { headerProblem } from './header-problem.js';
+import { escapePath, parseReference, resolveReference, type Url } from './url.js';
 
 type HeaderPair = readonly [name: string, value: string];
 /** Values by canonical name. */

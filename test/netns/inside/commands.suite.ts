@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { Result } from '../../../src/cli/probe/measure.js';
+import { idle, POD_IPV4, POD_IPV6, Sandbox } from '../../support/netns/sandbox.js';
 import { REPO, run, type RunOptions } from '../../support/run.js';
-import { idle, POD_IPV4, POD_IPV6, Sandbox } from './sandbox.js';
 
 const NSPROBE = [process.execPath, join(REPO, 'bin/nsprobe.js')];
 const NO_CLUSTER = { KUBECONFIG: undefined, KUBERNETES_SERVICE_HOST: undefined, HOME: '/no/such/home' };

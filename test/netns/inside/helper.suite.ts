@@ -4,9 +4,8 @@ import { closeSync, openSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { helperPath } from '../../../src/helper-path.js';
+import { helperPath } from '../../../src/launcher/helper-path.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
-import { run } from '../../support/run.js';
 import {
   descriptorsOf,
   failureOf,
@@ -20,7 +19,8 @@ import {
   Sandbox,
   SILENT_IP,
   statusOf,
-} from './sandbox.js';
+} from '../../support/netns/sandbox.js';
+import { run } from '../../support/run.js';
 
 const PATIENT_MS = 30_000;
 const at = (port: number, address = '127.0.0.1') => ({ address, port });

@@ -4,17 +4,16 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
-import { systemClock } from '../../../src/clock.js';
-import { ExitWatch } from '../../../src/transport/exit-watch.js';
-import { helperPath } from '../../../src/helper-path.js';
-import { type Entrance, throughLauncher } from '../../../src/transport/helper-process.js';
+import { ExitWatch } from '../../../src/launcher/exit-watch.js';
+import { helperPath } from '../../../src/launcher/helper-path.js';
+import { type Entrance, throughLauncher } from '../../../src/launcher/helper-process.js';
+import { ping, sendOrder } from '../../../src/launcher/orders.js';
+import { PodFiles } from '../../../src/launcher/pod-files.js';
+import { statOf } from '../../../src/proc/process.js';
+import { Scanner } from '../../../src/proc/scanner.js';
 import { Helper, helperCount } from '../../../src/transport/helper.js';
-import { ping, sendOrder } from '../../../src/transport/launcher.js';
-import { PodFiles } from '../../../src/agent/pod-files.js';
-import { statOf } from '../../../src/transport/proc.js';
-import { Scanner } from '../../../src/transport/scanner.js';
+import { systemClock } from '../../../src/util/clock.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { run } from '../../support/run.js';
 import {
   changeling,
   container,
@@ -28,7 +27,8 @@ import {
   newContainerId,
   Sandbox,
   statusOf,
-} from './sandbox.js';
+} from '../../support/netns/sandbox.js';
+import { run } from '../../support/run.js';
 
 const SOCKET = '@'.padEnd(108, 'launcher');
 const AGENT_UID = 60973;

@@ -2,11 +2,10 @@ import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { addressesOf, listenersOf, shareNetwork, surveyOf } from '../../../src/proc/net.js';
+import { readStart, statOf } from '../../../src/proc/process.js';
+import { Scanner } from '../../../src/proc/scanner.js';
 import { ForeignNetworkError, locate, NoProcessError } from '../../../src/transport/locate.js';
-import { addressesOf, listenersOf, shareNetwork, surveyOf } from '../../../src/transport/proc-net.js';
-import { readStart, statOf } from '../../../src/transport/proc.js';
-import { Scanner } from '../../../src/transport/scanner.js';
-import { run } from '../../support/run.js';
 import {
   changeling,
   container,
@@ -18,10 +17,11 @@ import {
   POD_IPV4,
   POD_IPV6,
   Sandbox,
-} from './sandbox.js';
+} from '../../support/netns/sandbox.js';
+import { run } from '../../support/run.js';
 
 // Only to count the reads.
-vi.mock('../../../src/transport/proc.js', { spy: true });
+vi.mock('../../../src/proc/process.js', { spy: true });
 
 const known = new Set<string>();
 const scanner = new Scanner(() => known);

@@ -1,14 +1,14 @@
 // Probes under the packet rules of service meshes, cut down to those that decide a connection from inside the pod.
 // The proxy is a stand-in that answers everything with 200, so a connection that reaches it shows as a false pass.
 import { beforeAll, describe, expect, it } from 'vitest';
-import { systemClock } from '../../../src/clock.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
 import { prepare } from '../../../src/probes/index.js';
 import type { Handler } from '../../../src/probes/types.js';
 import type { Helper } from '../../../src/transport/helper.js';
-import { httpGet } from '../../probes/loopback.js';
-import { OK, onRequest } from '../../probes/servers.js';
-import { POD_IPV4, Sandbox } from './sandbox.js';
+import { systemClock } from '../../../src/util/clock.js';
+import { POD_IPV4, Sandbox } from '../../support/netns/sandbox.js';
+import { httpGet } from '../../support/probes/loopback.js';
+import { OK, onRequest } from '../../support/probes/servers.js';
 
 const [OUTBOUND, INBOUND] = [15001, 15006];
 const [HEALTHY, UNHEALTHY, DEAD, LOOPBACK_ONLY] = [8080, 8081, 8082, 8083];

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeAll, beforeEach, expect, it, vi } from 'vitest';
+import { OwnLauncher } from '../../../src/launcher/own-launcher.js';
+import { Scanner } from '../../../src/proc/scanner.js';
 import { helperCount } from '../../../src/transport/helper.js';
 import { NoProcessError } from '../../../src/transport/locate.js';
-import { OwnLauncher } from '../../../src/transport/own-launcher.js';
 import { PodNetwork } from '../../../src/transport/pod-network.js';
-import { Scanner } from '../../../src/transport/scanner.js';
-import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from './sandbox.js';
+import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from '../../support/netns/sandbox.js';
 
 const launcher = new OwnLauncher();
 const known = new Set<string>();

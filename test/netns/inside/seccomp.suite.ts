@@ -9,7 +9,7 @@ const folder = mkdtempSync(join(tmpdir(), 'nsprobe-seccomp-'));
 const program = join(folder, 'confined-call');
 
 beforeAll(async () => {
-  const sources = ['test/native/confined-call.c', 'native/helper/confine.c', 'native/helper/netlink.c'];
+  const sources = ['test/support/native/confined-call.c', 'native/helper/confine.c', 'native/helper/netlink.c'];
   await run(['cc', '-Wall', '-Wextra', '-Werror', '-o', program, ...sources], { cwd: REPO });
 });
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -3,9 +3,9 @@ import { PodPlanner } from '../../../src/agent/pod-planner.js';
 import { SHARES } from '../../../src/agent/shares/limits.js';
 import { NodeSpare } from '../../../src/agent/shares/node-spare.js';
 import { PodShare } from '../../../src/agent/shares/pod-share.js';
-import { sleep } from '../../../src/clock.js';
+import { sleep } from '../../../src/util/clock.js';
+import { KEY } from '../../support/agent/fixtures.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { KEY } from './fixtures.js';
 
 const SMALL = { connections: 1, isLarge: false };
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { diagnose } from '../../../src/agent/diagnose.js';
-import type { Endpoint } from '../../../src/pod-transport.js';
+import type { Endpoint } from '../../../src/net/pod-transport.js';
 
 const having = (listeners: Endpoint[], hasTapDevice = false) => ({ listeners, hasTapDevice });
 const on8080 = (...addresses: string[]) => having(addresses.map((address) => ({ address, port: 8080 })));

@@ -1,9 +1,9 @@
 // Startup probes, dry runs, hooks and deadlines, on the fake clock. Ticks come a millisecond after the grid.
 import type { V1Pod } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
-import { timestamp } from '../../../src/kube/conditions.js';
-import { FakeNode, OK, UNAVAILABLE } from './fake-node.js';
-import { conditionWith, T0 } from './fixtures.js';
+import { timestamp } from '../../../src/conditions/types.js';
+import { FakeNode, OK, UNAVAILABLE } from '../../support/agent/fake-node.js';
+import { conditionWith, T0 } from '../../support/agent/fixtures.js';
 
 const stopping = (type: string, fields: object = {}) => ({
   type,

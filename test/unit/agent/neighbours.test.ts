@@ -2,8 +2,8 @@
 import { describe, expect, it } from 'vitest';
 import { SHARES } from '../../../src/agent/shares/limits.js';
 import { LIMITS } from '../../../src/spec/limits.js';
-import { FakeNode, type FakePod, OK } from './fake-node.js';
-import { conditionWith } from './fixtures.js';
+import { FakeNode, type FakePod, OK } from '../../support/agent/fake-node.js';
+import { conditionWith } from '../../support/agent/fixtures.js';
 
 const READY = { httpGet: { port: 80 }, periodSeconds: 0.2 };
 const many = (count: number, fields: object) =>

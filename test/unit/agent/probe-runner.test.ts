@@ -1,9 +1,9 @@
 // One probe from the pod's arrival to its writes and Events. Ticks come a millisecond after the grid.
 import { describe, expect, it } from 'vitest';
-import { AgentError } from '../../../src/agent-error.js';
 import { ForeignNetworkError } from '../../../src/transport/locate.js';
-import { FakeNode, OK, UNAVAILABLE } from './fake-node.js';
-import { conditionWith, KEY } from './fixtures.js';
+import { AgentError } from '../../../src/util/agent-error.js';
+import { FakeNode, OK, UNAVAILABLE } from '../../support/agent/fake-node.js';
+import { conditionWith, KEY } from '../../support/agent/fixtures.js';
 
 const http = (fields: object = {}) => ({ ready: { httpGet: { port: 80 }, ...fields } });
 const liveness = (fields: object = {}) => http({ type: 'liveness', container: 'app', periodSeconds: 1, ...fields });

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
 import { SecretProber } from '../../../src/agent/secret-prober.js';
+import { FileTimeout } from '../../../src/launcher/pod-files.js';
+import { Misconfigured } from '../../../src/net/failure.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
-import { Misconfigured } from '../../../src/probes/failure.js';
-import { FileTimeout } from '../../../src/agent/pod-files.js';
-import { transport } from '../../probes/loopback.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { transport } from '../../support/probes/loopback.js';
 
 const endpoint = { address: '127.0.0.1', port: 1 };
 

@@ -1,8 +1,8 @@
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { expect, it } from 'vitest';
-import { AgentError } from '../../../src/agent-error.js';
 import { ForeignNetworkError } from '../../../src/transport/locate.js';
-import { FakeNode, OK, UNAVAILABLE } from './fake-node.js';
+import { AgentError } from '../../../src/util/agent-error.js';
+import { FakeNode, OK, UNAVAILABLE } from '../../support/agent/fake-node.js';
 
 const HTTP = { httpGet: { port: 80 }, periodSeconds: 1 };
 

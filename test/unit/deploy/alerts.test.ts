@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { AGENT_ERROR_CAUSES } from '../../../src/agent-error.js';
-import { readRepoFile, RULES } from '../../deploy/chart.js';
-import { toolIfAny } from '../../deploy/tool-if-any.js';
+import { AGENT_ERROR_CAUSES } from '../../../src/util/agent-error.js';
+import { readRepoFile, RULES } from '../../support/deploy/chart.js';
+import { toolIfAny } from '../../support/deploy/tool-if-any.js';
 import { REPO, run } from '../../support/run.js';
 
 const promtool = await toolIfAny('promtool');

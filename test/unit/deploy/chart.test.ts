@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../../src/spec/plan.js';
-import { CHART, readRepoFile, renderChart, type RuleFile, RULES } from '../../deploy/chart.js';
-import { toolIfAny } from '../../deploy/tool-if-any.js';
+import { CHART, readRepoFile, renderChart, type RuleFile, RULES } from '../../support/deploy/chart.js';
+import { toolIfAny } from '../../support/deploy/tool-if-any.js';
 import { REPO, run } from '../../support/run.js';
 
 const helm = await toolIfAny('helm');

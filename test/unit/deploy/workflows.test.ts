@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { toolIfAny } from '../../deploy/tool-if-any.js';
+import { toolIfAny } from '../../support/deploy/tool-if-any.js';
 import { REPO, run } from '../../support/run.js';
 
 const actionlint = await toolIfAny('actionlint');

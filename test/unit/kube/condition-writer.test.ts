@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
+import type { Condition } from '../../../src/conditions/types.js';
 import { ConditionWriter } from '../../../src/kube/condition-writer.js';
-import type { Condition } from '../../../src/kube/conditions.js';
 import { WriteQueue } from '../../../src/kube/write-queue.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { FakeServer, refusal, STATUSES, timesOf, useLongestDelays } from './fake-server.js';
+import { FakeServer, refusal, STATUSES, timesOf, useLongestDelays } from '../../support/kube/fake-server.js';
 
 useLongestDelays();
 

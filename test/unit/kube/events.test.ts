@@ -2,7 +2,14 @@ import type { CoreV1Event } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { EventRecorder } from '../../../src/kube/events.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { FakeServer, refusal, retryAfter, STATUSES, timesOf, useLongestDelays } from './fake-server.js';
+import {
+  FakeServer,
+  refusal,
+  retryAfter,
+  STATUSES,
+  timesOf,
+  useLongestDelays,
+} from '../../support/kube/fake-server.js';
 
 useLongestDelays();
 

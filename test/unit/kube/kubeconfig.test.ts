@@ -11,8 +11,8 @@ import type { TLSSocket } from 'node:tls';
 import { afterAll, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { proxyFor } from '../../../src/kube/config/proxy.js';
-import { tool } from '../../cluster/tools/index.js';
-import { makeKeys } from '../../probes/keys.js';
+import { tool } from '../../support/cluster/tools/index.js';
+import { makeKeys } from '../../support/probes/keys.js';
 import { REPO, run } from '../../support/run.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'nsprobe-kubeconfig-'));

@@ -1,7 +1,14 @@
 import { describe, expect, it, vi } from 'vitest';
 import { podsOfNode, watchPods } from '../../../src/kube/pod-watch.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { type Call, FakeServer, refusal, retryAfter, timesOf, useLongestDelays } from './fake-server.js';
+import {
+  type Call,
+  FakeServer,
+  refusal,
+  retryAfter,
+  timesOf,
+  useLongestDelays,
+} from '../../support/kube/fake-server.js';
 
 useLongestDelays();
 

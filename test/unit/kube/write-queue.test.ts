@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { WriteQueue } from '../../../src/kube/write-queue.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { FakeServer, refusal, retryAfter, timesOf, useLongestDelays } from './fake-server.js';
+import { FakeServer, refusal, retryAfter, timesOf, useLongestDelays } from '../../support/kube/fake-server.js';
 
 useLongestDelays();
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { convertManifest } from '../../../src/manifests/convert.js';
 import { lintManifest } from '../../../src/manifests/lint.js';
-import { ENV, sh, translate } from './container.js';
+import { ENV, sh, translate } from '../../support/migrate/container.js';
 
 const fromSecret = (name: string, more = {}) => ({
   name,

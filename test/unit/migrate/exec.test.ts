@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { sh, translate } from './container.js';
+import { sh, translate } from '../../support/migrate/container.js';
 
 const get = (more: object = {}) => ({ host: 'localhost', port: 80, path: '/', ...more });
 const curlF = (more?: object) => ({ httpGet: get(more), expect: { status: ['200-399'] } });

@@ -1,13 +1,13 @@
 import { createServer } from 'node:http';
 import { expect, it } from 'vitest';
 import { parseStandalone } from '../../../src/spec/standalone.js';
-import { tool } from '../../cluster/tools/index.js';
-import { probePort, withServer } from '../../probes/loopback.js';
+import { tool } from '../../support/cluster/tools/index.js';
+import { translate } from '../../support/migrate/container.js';
+import { probePort, withServer } from '../../support/probes/loopback.js';
 import { run } from '../../support/run.js';
 
 /** `/302/404` redirects to `/404`. */
 const PATHS = ['/200', '/204', '/401', '/404', '/503', '/302/200', '/302/404', '/301/307/200'];
-import { translate } from './container.js';
 
 const statusServer = () =>
   createServer((request, response) => {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { containersToWatch } from '../../../src/pod/watched-containers.js';
 import type { Probe } from '../../../src/spec/types.js';
-import { containerWith, viewWith } from '../agent/fixtures.js';
+import { containerWith, viewWith } from '../../support/agent/fixtures.js';
 
 const view = viewWith(
   containerWith({ name: 'app', id: 'app' }),

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { AgentError } from '../../../src/agent-error.js';
-import { ConnectError, type PodTransport, type Endpoint } from '../../../src/pod-transport.js';
+import { ConnectError, type Endpoint, type PodTransport } from '../../../src/net/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
-import { CLOSED_PORT, transport, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
-import { OK, play } from '../../probes/servers.js';
+import { AgentError } from '../../../src/util/agent-error.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { CLOSED_PORT, httpGet, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import { OK, play } from '../../support/probes/servers.js';
 
 const HANDLERS: [string, Handler][] = [
   ['HTTP', httpGet()],

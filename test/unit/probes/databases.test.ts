@@ -8,8 +8,8 @@ import {
   mysqlPacket,
   postgresError,
   postgresMessage,
-} from '../../probes/database-messages.js';
-import { probe } from '../../probes/loopback.js';
+} from '../../support/probes/database-messages.js';
+import { probe } from '../../support/probes/loopback.js';
 
 const postgres: Handler = { kind: 'postgres', user: 'me' };
 const mysql: Handler = { kind: 'mysql', user: 'me' };

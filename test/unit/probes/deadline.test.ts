@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import type { PodTransport } from '../../../src/pod-transport.js';
+import type { PodTransport } from '../../../src/net/pod-transport.js';
 import type { HttpHandler } from '../../../src/probes/types.js';
-import { makeKeys } from '../../probes/keys.js';
-import { httpGet, probe, transport } from '../../probes/loopback.js';
-import { OK, onRequest, play, tlsServer } from '../../probes/servers.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { httpGet, probe, transport } from '../../support/probes/loopback.js';
+import { OK, onRequest, play, tlsServer } from '../../support/probes/servers.js';
 
 const keys = await makeKeys();
 const TIMEOUT_MS = 10_000;

@@ -2,11 +2,20 @@
 import net from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import type { PodTransport } from '../../../src/pod-transport.js';
+import type { PodTransport } from '../../../src/net/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
-import { makeKeys } from '../../probes/keys.js';
-import { transport, httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
-import { flood, FRAME, frame, H2_HEAD, h2Server, onRequest, rawH2Server, respond } from '../../probes/servers.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { httpGet, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import {
+  flood,
+  FRAME,
+  frame,
+  H2_HEAD,
+  h2Server,
+  onRequest,
+  rawH2Server,
+  respond,
+} from '../../support/probes/servers.js';
 
 const keys = await makeKeys();
 const RUNS = { seed: 20_190, numRuns: 100 };

@@ -4,10 +4,10 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { StreamConnection } from '../../../src/probes/connection.js';
-import { unaryCall } from '../../../src/probes/grpc/call.js';
-import { makeKeys } from '../../probes/keys.js';
-import { probe } from '../../probes/loopback.js';
+import { unaryCall } from '../../../src/grpc/call.js';
+import { StreamConnection } from '../../../src/net/connection.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { probe } from '../../support/probes/loopback.js';
 import {
   grpcError,
   grpcGzipReply,
@@ -18,7 +18,7 @@ import {
   h2Server,
   respond,
   SERVING,
-} from '../../probes/servers.js';
+} from '../../support/probes/servers.js';
 
 const keys = await makeKeys();
 

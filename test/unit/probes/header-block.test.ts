@@ -2,11 +2,11 @@
 import type { IncomingHttpHeaders } from 'node:http2';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { StreamConnection } from '../../../src/probes/connection.js';
-import { exchange } from '../../../src/probes/http2/exchange.js';
-import { BlockDecoder, type Field, type Headers } from '../../../src/probes/http2/header-block.js';
-import { transport, withServer } from '../../probes/loopback.js';
-import { h2Server, literal } from '../../probes/servers.js';
+import { exchange } from '../../../src/http2/exchange.js';
+import { BlockDecoder, type Field, type Headers } from '../../../src/http2/header-block.js';
+import { StreamConnection } from '../../../src/net/connection.js';
+import { transport, withServer } from '../../support/probes/loopback.js';
+import { h2Server, literal } from '../../support/probes/servers.js';
 
 const PSEUDO: Field[] = [
   [':method', 'GET'],

@@ -1,10 +1,10 @@
 import net from 'node:net';
 import { describe, expect, test } from 'vitest';
-import type { HttpHandler } from '../../../src/probes/types.js';
 import { headerProblem } from '../../../src/probes/http/header-problem.js';
-import { makeKeys } from '../../probes/keys.js';
-import { httpGet, impatient, probe, probePort, withServer } from '../../probes/loopback.js';
-import { h2Server, OK, play, respond, type Script, tlsServer } from '../../probes/servers.js';
+import type { HttpHandler } from '../../../src/probes/types.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { httpGet, impatient, probe, probePort, withServer } from '../../support/probes/loopback.js';
+import { h2Server, OK, play, respond, type Script, tlsServer } from '../../support/probes/servers.js';
 
 const keys = await makeKeys();
 const serving = (script: Script, seen?: (request: string) => void) => net.createServer(play(script, seen));

@@ -2,11 +2,11 @@ import { Duplex, PassThrough, Readable } from 'node:stream';
 import type { Socket } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Failure } from '../../../src/probes/failure.js';
-import { HEAD_LIMIT } from '../../../src/probes/head-limit.js';
+import { Failure } from '../../../src/net/failure.js';
+import { HEAD_LIMIT } from '../../../src/net/head-limit.js';
 import { Http1Parser } from '../../../src/probes/http/http1-parser.js';
 import type { Head } from '../../../src/probes/http/reply.js';
-import { httpGet, probePort, transport } from '../../probes/loopback.js';
+import { httpGet, probePort, transport } from '../../support/probes/loopback.js';
 
 const RUNS = { seed: 20_190, numRuns: 1000 };
 

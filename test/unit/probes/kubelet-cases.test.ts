@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { type Case, CASES, passes, RECORDED, timesOut, withoutVersion } from '../../probes/cases.js';
-import { makeKeys } from '../../probes/keys.js';
-import { CLOSED_PORT, handlerOf, PATIENT_MS, probePort, withServer } from '../../probes/loopback.js';
-import { expand } from '../../probes/servers.js';
+import { type Case, CASES, passes, RECORDED, timesOut, withoutVersion } from '../../support/probes/cases.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { CLOSED_PORT, handlerOf, PATIENT_MS, probePort, withServer } from '../../support/probes/loopback.js';
+import { expand } from '../../support/probes/servers.js';
 
 const keys = await makeKeys();
 

@@ -4,8 +4,8 @@ import net from 'node:net';
 import tls from 'node:tls';
 import { expect, it } from 'vitest';
 import type { Handler } from '../../../src/probes/types.js';
-import { makeKeys } from '../../probes/keys.js';
-import { httpGet, probe, probePort, withServer } from '../../probes/loopback.js';
+import { makeKeys } from '../../support/probes/keys.js';
+import { httpGet, probe, probePort, withServer } from '../../support/probes/loopback.js';
 
 const [keys, otherKeys] = [await makeKeys('ec'), await makeKeys('ec')];
 const client = { certFile: 'cert', keyFile: 'key' };

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
-import { transport, impatient, probe, probePort, withServer } from '../../probes/loopback.js';
-import { flood } from '../../probes/servers.js';
+import { impatient, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import { flood } from '../../support/probes/servers.js';
 
 const PING = { kind: 'tcpSocket', send: 'PING\r\n', contains: '+PONG' } as const;
 const answering = (answer: (socket: net.Socket) => unknown) =>

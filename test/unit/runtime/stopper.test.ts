@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
-import { sleep } from '../../../src/clock.js';
 import { Stopper, type StopRequest } from '../../../src/runtime/stopper.js';
+import { sleep } from '../../../src/util/clock.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 // A real runtime cannot be made to give a container's ID to another pod, or to change its mind mid-call.

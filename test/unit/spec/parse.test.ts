@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parseStandalone } from '../../../src/spec/standalone.js';
 import { targetsOf } from '../../../src/spec/targets.js';
-import { DUAL_STACK, planOne } from './pods.js';
+import { DUAL_STACK, planOne } from '../../support/spec/pods.js';
 
 const HTTP = 'httpGet: {port: 80}\n';
 const LIVE = `${HTTP}type: liveness\ncontainer: app\n`;

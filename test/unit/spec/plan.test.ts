@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { parseProbe } from '../../../src/spec/parse.js';
-import { plan, planOne, podWith } from './pods.js';
+import { plan, planOne, podWith } from '../../support/spec/pods.js';
 
 vi.mock('../../../src/spec/parse.js', { spy: true });
 

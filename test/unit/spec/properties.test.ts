@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { targetsOf } from '../../../src/spec/targets.js';
-import { DUAL_STACK, plan, planOne, podWith } from './pods.js';
+import { DUAL_STACK, plan, planOne, podWith } from '../../support/spec/pods.js';
 
 const RUNS = { seed: 20_260, numRuns: 200 };
 const SECRET = 'Zq9xK';

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { AGENT_ERROR_CAUSES } from '../../../src/agent-error.js';
 import { SHARES } from '../../../src/agent/shares/limits.js';
 import { lintManifest } from '../../../src/manifests/lint.js';
 import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
 import { LIMITS } from '../../../src/spec/limits.js';
 import { PROBE_FIELDS } from '../../../src/spec/parse.js';
 import { TLS_FIELDS } from '../../../src/spec/secret-fields.js';
-import { planOne } from './pods.js';
+import { AGENT_ERROR_CAUSES } from '../../../src/util/agent-error.js';
+import { planOne } from '../../support/spec/pods.js';
 
 const read = (name: string) => readFileSync(new URL(`../../../docs/${name}.md`, import.meta.url), 'utf8');
 const page = read('reference');

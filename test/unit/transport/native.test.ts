@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
-import { locate } from '../../cluster/tools/index.js';
+import { locate } from '../../support/cluster/tools/index.js';
 import { REPO, run } from '../../support/run.js';
 import { skipLoudly } from '../../support/skip.js';
 
@@ -18,7 +18,7 @@ describe.skipIf(skipLoudly('the C tests', process.platform !== 'linux' && 'Linux
   ])('parses %s, valid and damaged, under ASan and UBSan', async (_, fuzzer, parser) => {
     const program = join(folder, fuzzer);
     const flags = '-O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all'.split(' ');
-    const sources = [`test/native/${fuzzer}.c`, `native/${parser}`, 'native/common.c'];
+    const sources = [`test/support/native/${fuzzer}.c`, `native/${parser}`, 'native/common.c'];
     await run(['cc', ...flags, '-o', program, ...sources], { cwd: REPO });
     // The parsers allocate nothing, and the leak check needs ptrace, which a container may deny.
     const { stdout } = await run([program, '1', '200000'], { env: { ASAN_OPTIONS: 'detect_leaks=0' } });

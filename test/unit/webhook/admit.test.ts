@@ -5,7 +5,7 @@ import { planPod } from '../../../src/spec/plan.js';
 import { type AdmitOptions, check, injectGates, takeOver } from '../../../src/webhook/admit.js';
 import type { Operation } from '../../../src/webhook/patch.js';
 import { review } from '../../../src/webhook/review.js';
-import { HTTP, podWith, requestFor, WEB } from '../../webhook/requests.js';
+import { HTTP, podWith, requestFor, WEB } from '../../support/webhook/requests.js';
 
 const plan = { unsupportedRuntimeClasses: ['kata'], canStopContainers: true, namespaces: ['!other'] };
 const OPTIONS: AdmitOptions = { plan, exec: false, ownNamespace: 'nsprobe' };

@@ -9,10 +9,10 @@ import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { Agent, request } from 'undici';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { makeKeys } from '../../probes/keys.js';
+import { makeKeys } from '../../support/probes/keys.js';
 import { NSPROBE, run } from '../../support/run.js';
 import { waitFor } from '../../support/wait-for.js';
-import { podWith, reviewOf } from '../../webhook/requests.js';
+import { podWith, reviewOf } from '../../support/webhook/requests.js';
 
 const MIB = 2 ** 20;
 const folder = mkdtempSync(join(tmpdir(), 'nsprobe-webhook-'));

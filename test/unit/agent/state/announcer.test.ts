@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { Announcer, type Notice } from '../../../../src/agent/state/announcer.js';
-import { conditionWith, T0, TYPO } from '../fixtures.js';
+import { conditionWith, T0, TYPO } from '../../../support/agent/fixtures.js';
 
 const HALF_HOUR = 30 * 60_000;
 

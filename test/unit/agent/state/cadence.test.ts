@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { Cadence } from '../../../../src/agent/state/cadence.js';
-import { probeWith } from '../fixtures.js';
+import { probeWith } from '../../../support/agent/fixtures.js';
 
 describe('a cadence', () => {
   it('begins at the end of the delay, settles on the half second at a fixed rate, and skips the ticks that it missed', () => {

@@ -1,10 +1,19 @@
 import { describe, expect, it } from 'vitest';
 import { Judge, type Situation } from '../../../../src/agent/state/judge.js';
-import type { ContainerView } from '../../../../src/pod/view.js';
+import type { Condition } from '../../../../src/conditions/types.js';
 import { followedContainers } from '../../../../src/pod/followed-containers.js';
-import type { Condition } from '../../../../src/kube/conditions.js';
+import type { ContainerView } from '../../../../src/pod/view.js';
 import type { Probe } from '../../../../src/spec/types.js';
-import { conditionWith, containerWith, instant, KEY, probeWith, T0, TYPO, viewWith } from '../fixtures.js';
+import {
+  conditionWith,
+  containerWith,
+  instant,
+  KEY,
+  probeWith,
+  T0,
+  TYPO,
+  viewWith,
+} from '../../../support/agent/fixtures.js';
 
 const following = (fields: Partial<ContainerView> = {}) => followedContainers(viewWith(containerWith(fields)), ['app']);
 

@@ -1,8 +1,8 @@
 // Every rule of ProbeState, over random histories of a pod, its app, its agent and the node's clock.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { type Step, STEP_WEIGHTS, type Turn, World } from './world.js';
-import { probeWith } from '../fixtures.js';
+import { probeWith } from '../../../support/agent/fixtures.js';
+import { type Step, STEP_WEIGHTS, type Turn, World } from '../../../support/agent/world.js';
 
 const step = fc.oneof(
   ...Object.entries(STEP_WEIGHTS).map(([name, weight]) => ({ weight, arbitrary: fc.constant(name as Step) })),

@@ -1,0 +1,32 @@
+// What nsprobe stores about a pod: conditions and Events.
+import type { EventReason, StoredReason } from './reasons.js';
+
+export interface PodRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+}
+
+/** Every field is always sent, because a patch keeps the old value of one that is left out. */
+export interface Condition {
+  readonly type: string;
+  readonly status: 'True' | 'False';
+  readonly reason: StoredReason;
+  readonly message: string;
+  /** RFC 3339, to the second. Null only in a condition that someone else wrote. */
+  readonly lastProbeTime: string | null;
+  readonly lastTransitionTime: string | null;
+}
+
+export interface PodEvent {
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: EventReason;
+  readonly message: string;
+  /** It is not dropped to make room for an ordinary Event. */
+  readonly essential?: boolean;
+}
+
+/** The API server keeps times to the second. */
+export function timestamp(ms: number): string {
+  return `${new Date(ms).toISOString().slice(0, 19)}Z`;
+}

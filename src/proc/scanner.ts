@@ -1,0 +1,120 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { paced } from '../util/paced.js';
+import { containerOf, mayHideContainer, podOf } from './cgroup.js';
+import { isInit, liveThreadOf, readStart, statOf, type Task, unlessGoneOrHidden } from './process.js';
+
+/** Half of Node.js's thread pool. */
+const READERS = 2;
+const MAX_CGROUP_BYTES = 64 * 1024;
+/** How far back a container that has just started is looked for, before every process is read. */
+const NEWEST_PROCESSES = 256;
+
+export interface ContainerProcess extends Task {
+  /** It is process 1 of the container's PID namespace, so the container ends when it does. */
+  readonly isInit: boolean;
+}
+
+interface Scan {
+  readonly byContainer: ReadonlyMap<string, readonly number[]>;
+  readonly byPod: ReadonlyMap<string, readonly number[]>;
+}
+
+/** Finds containers' processes in /proc. One search serves everyone who asked before it began. */
+export class Scanner {
+  readonly #knownContainers: () => ReadonlySet<string>;
+  readonly #allKnown: Promise<void>;
+  readonly #scanAll = paced(() => scanAll(this.#knownContainers()), 1);
+  readonly #scanNewest = paced(() => {
+    const wanted = this.#wanted;
+    this.#wanted = new Set();
+    return findInits(wanted, this.#knownContainers());
+  }, 1);
+  #wanted = new Set<string>();
+
+  /** No search begins before `allKnown` resolves. */
+  constructor(knownContainers: () => ReadonlySet<string>, allKnown: Promise<void> = Promise.resolve()) {
+    this.#knownContainers = knownContainers;
+    this.#allKnown = allKnown;
+  }
+
+  /** The first process of a container that has just started, at a cost that no other pod's processes add to. */
+  async newInitOf(containerId: string): Promise<ContainerProcess | undefined> {
+    await this.#allKnown;
+    this.#wanted.add(containerId);
+    return (await this.#scanNewest()).get(containerId);
+  }
+
+  /** Reads every process of the node. */
+  async scan(): Promise<Scan> {
+    await this.#allKnown;
+    return this.#scanAll();
+  }
+
+  async firstProcessOf(containerId: string): Promise<ContainerProcess | undefined> {
+    const init = await this.newInitOf(containerId);
+    if (init) return init;
+    const [oldest] = await oldestFirst((await this.scan()).byContainer.get(containerId));
+    return oldest && { ...oldest, isInit: (await unlessGoneOrHidden(isInit(oldest.pid))) === true };
+  }
+}
+
+/** Leaves out those that have ended. */
+export async function oldestFirst(pids: readonly number[] = []): Promise<Task[]> {
+  const tasks: Task[] = [];
+  for (const pid of pids) {
+    const stat = await unlessGoneOrHidden(statOf(pid));
+    if (stat && !(stat.isZombie && stat.threads <= 1)) tasks.push({ pid, startTime: stat.startTime });
+  }
+  return tasks.sort((a, b) => a.startTime - b.startTime || a.pid - b.pid);
+}
+
+export async function cgroupsOf(pid: number): Promise<string> {
+  return (await unlessGoneOrHidden(readStart(`/proc/${pid}/cgroup`, MAX_CGROUP_BYTES))) ?? '';
+}
+
+async function allPids(): Promise<number[]> {
+  return (await readdir('/proc')).map(Number).filter(Number.isInteger);
+}
+
+async function findInits(wanted: Set<string>, known: ReadonlySet<string>): Promise<Map<string, ContainerProcess>> {
+  const pids = (await allPids()).sort((a, b) => a - b);
+  // PIDs are handed out in a circle, and this file ends with the latest.
+  const latest = Number((await readFile('/proc/loadavg', 'latin1')).split(' ').at(-1));
+  const oldestToNewest = [...pids.filter((pid) => pid > latest), ...pids.filter((pid) => pid <= latest)];
+  const found = new Map<string, ContainerProcess>();
+  for (const pid of oldestToNewest.slice(-NEWEST_PROCESSES).reverse()) {
+    const id = containerOf(await cgroupsOf(pid), known);
+    if (id === undefined || !wanted.has(id) || !(await unlessGoneOrHidden(isInit(pid)))) continue;
+    const [task] = await oldestFirst([pid]);
+    if (task) found.set(id, { ...task, isInit: true });
+    if (found.size === wanted.size) break;
+  }
+  return found;
+}
+
+async function scanAll(known: ReadonlySet<string>): Promise<Scan> {
+  const pids = await allPids();
+  const [byContainer, byPod] = [new Map<string, number[]>(), new Map<string, number[]>()];
+  const reader = async (): Promise<void> => {
+    for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
+      const cgroups = await cgroupsOfLiveThread(pid);
+      add(byContainer, containerOf(cgroups, known), pid);
+      add(byPod, podOf(cgroups), pid);
+    }
+  };
+  await Promise.all(Array.from({ length: READERS }, reader));
+  return { byContainer, byPod };
+}
+
+async function cgroupsOfLiveThread(pid: number): Promise<string> {
+  const cgroups = await cgroupsOf(pid);
+  const thread = mayHideContainer(cgroups) ? await unlessGoneOrHidden(liveThreadOf(pid)) : undefined;
+  return thread && thread.pid !== pid ? cgroupsOf(thread.pid) : cgroups;
+}
+
+function add(groups: Map<string, number[]>, key: string | undefined, pid: number): void {
+  if (key === undefined) return;
+  const group = groups.get(key) ?? [];
+  group.push(pid);
+  groups.set(key, group);
+}

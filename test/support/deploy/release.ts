@@ -1,0 +1,43 @@
+import type { V1Deployment, V1Pod } from '@kubernetes/client-node';
+import type { Cluster } from '../cluster/cluster.js';
+import { tool } from '../cluster/tools/index.js';
+import { waitFor } from '../wait-for.js';
+
+const WEBHOOK = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-webhook';
+
+async function helm({ node }: Cluster, args: string[], input?: string): Promise<string> {
+  return (await node.run([await tool('helm'), ...args, '--namespace=nsprobe'], { input })).stdout;
+}
+
+/** Installs the chart as the install guide does, or upgrades it to just these values, and waits until all is Ready. */
+export async function installChart(cluster: Cluster, values: object = {}): Promise<void> {
+  const isInstalled = (await helm(cluster, ['list', '--short'])).trim() !== '';
+  // Helm refuses to take over what another test file applied.
+  await Promise.all([isInstalled || cluster.agent.remove(), cluster.agent.loadImage()]);
+  await cluster.kubectl(['apply', '-f', 'deploy/namespace.yaml']);
+  const upgrade = ['upgrade', '--install', 'nsprobe', 'deploy/chart', '--reset-values', '--values=-'];
+  await helm(cluster, upgrade, JSON.stringify(values));
+  await cluster.agent.waitForReady();
+  if (await cluster.api.find(WEBHOOK)) await waitForWebhook(cluster);
+}
+
+export async function uninstallChart(cluster: Cluster): Promise<void> {
+  await helm(cluster, ['uninstall', 'nsprobe', '--ignore-not-found']);
+  await cluster.agent.stop();
+}
+
+export function webhookPods({ api }: Cluster): Promise<V1Pod[]> {
+  return api.list('/api/v1/namespaces/nsprobe/pods?labelSelector=app.kubernetes.io/name=nsprobe-webhook');
+}
+
+/** Waits until every replica is Ready and the API server calls one, as a warning about a wrong label shows. */
+export async function waitForWebhook(cluster: Cluster): Promise<void> {
+  await waitFor("the webhook's replicas", async () => {
+    const { metadata, spec, status } = await cluster.api.get<V1Deployment>(WEBHOOK);
+    const counts = [status!.replicas, status!.updatedReplicas, status!.readyReplicas];
+    return status!.observedGeneration === metadata!.generation && counts.every((count) => count === spec!.replicas);
+  });
+  const trial = ['run', 'trial', '--image=none', '--dry-run=server', '--labels=nsprobe.io/takeover=trial'];
+  const isCalled = async () => (await cluster.node.run([await tool('kubectl'), ...trial])).stderr.includes('nsprobe:');
+  await waitFor('the API server to call the webhook', isCalled, { intervalMs: 300 });
+}
