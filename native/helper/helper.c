@@ -32,6 +32,8 @@ struct pending {
 static struct pollfd polled[MAX_PENDING + 1] = {{.fd = REQUESTS, .events = POLLIN}};
 static struct pending pending[MAX_PENDING];
 static int pending_count;
+/* Read before the seccomp filter forbids that. */
+static pid_t own_pid;
 
 static long long now_ms(void) {
   struct timespec now;
@@ -41,18 +43,18 @@ static long long now_ms(void) {
 
 /*
  * Reports how `step` ended, as Node.js needs it: one whole line of JSON in each message. Request 0 is the start of the
- * helper itself, for which `number` is its PID. For any other it is the milliseconds that the app took.
+ * helper itself.
  */
-static void report(unsigned id, const char *step, int error, long long number) {
+static void report(unsigned id, const char *step, int error, long long took_ms) {
   char line[128];
-  snprintf(line, sizeof line, "[%u,%lld,%d,\"%s\"]\n", id, number, error, step);
+  snprintf(line, sizeof line, "[%u,%lld,%d,\"%s\",%d]\n", id, took_ms, error, step, (int)own_pid);
   if (send_line(CHANNEL, line, NULL, 0) != 0) _exit(1);
 }
 
 static void hand_over(const struct request *request, const char *step, int fd, long long took_ms) {
   char line[128];
-  snprintf(line, sizeof line, "{\"cmd\":\"NODE_HANDLE\",\"type\":\"net.Socket\",\"msg\":[%u,%lld,0,\"%s\"]}\n",
-           request->id, took_ms, step);
+  snprintf(line, sizeof line, "{\"cmd\":\"NODE_HANDLE\",\"type\":\"net.Socket\",\"msg\":[%u,%lld,0,\"%s\",%d]}\n",
+           request->id, took_ms, step, (int)own_pid);
   int error = send_line(CHANNEL, line, &fd, 1);
   if (error != 0) report(request->id, "sendmsg", error, took_ms);
 }
@@ -167,11 +169,11 @@ void fail_to_start(const char *step) {
 }
 
 void run_helper(int namespace_fd) {
-  pid_t pid = getpid();
+  own_pid = getpid();
   prctl(PR_SET_NAME, "nsprobe-helper");
   const char *failed_step = confine(namespace_fd);
   if (failed_step) fail_to_start(failed_step);
-  report(0, "start", 0, pid);
+  report(0, "start", 0, 0);
   for (;;) {
     long long polled_at_ms = now_ms();
     struct timespec wait = until_first_deadline(polled_at_ms);

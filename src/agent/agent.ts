@@ -86,7 +86,7 @@ export class Agent {
     // Until every container is known, a process could be taken for that of a pod that came earlier in the list.
     let onListed = (): void => undefined;
     const listed = new Promise<void>((resolve) => (onListed = resolve));
-    this.#scanner = new Scanner(() => this.#pods.knownContainers(), listed);
+    this.#scanner = new Scanner(clock, () => this.#pods.knownContainers(), listed);
 
     this.#tidy();
     void this.#waitForLauncher();
@@ -153,7 +153,7 @@ export class Agent {
     const writer = this.#createWriter(pod);
     const events = this.#createEvents(pod);
     const share = new PodShare(clock, this.#spare, (resource) => events.warnOfDelay(resource));
-    const network = new PodNetwork(this.#scanner, launcher, {
+    const network = new PodNetwork(this.#scanner, launcher, clock, {
       onVanished: (ids) => controller.containersVanished(ids),
       onLost: (error) => this.#reportError(error.cause, error, pod),
     });

@@ -48,9 +48,7 @@ export class PodPlanner {
     this.#plan = [...own, ...planShadows(pod, own, this.#options)];
     this.#plannedFor = { annotations, podIPs };
 
-    const [tookMs, now] = [this.#clock.cpuMs() - cpuBefore, this.#clock.now()];
-    const overspentMs = tookMs - this.#budget.takeUpTo(tookMs, now);
-    this.#restsUntil = now + (overspentMs / MS_PER_SECOND) * 1000;
+    this.#restsUntil = this.#budget.spend(this.#clock.cpuMs() - cpuBefore, this.#clock.now());
     return this.#plan;
   }
 }

@@ -1,5 +1,6 @@
 import type { Condition, PodRef } from '../conditions/types.js';
 import type { Clock } from '../util/clock.js';
+import { TokenBucket } from '../util/token-bucket.js';
 import type { RequestClient } from './api.js';
 import { type ConditionChange, patchConditions } from './conditions.js';
 import { revisionOf } from './resource-version.js';
@@ -8,7 +9,7 @@ import type { Writable, WriteQueue } from './write-queue.js';
 
 /** A pod that flaps gets this many writes at once, and then one a second. */
 const BURST = 10;
-const SPACING_MS = 1000;
+const PER_SECOND = 1;
 
 export interface WriterContext {
   readonly client: RequestClient;
@@ -41,8 +42,7 @@ export class ConditionWriter implements Writable {
   #version = 0n;
   /** What was last sent without an answer. It may have landed all the same. */
   readonly #unanswered = new Map<string, Condition | undefined>();
-  /** Each write moves this on by SPACING_MS. It may run ahead of the clock by a burst's worth. */
-  #rateDebtUntil = 0;
+  readonly #budget = new TokenBucket(BURST, PER_SECOND);
   #writing = false;
   #closed = false;
 
@@ -91,7 +91,8 @@ export class ConditionWriter implements Writable {
       else this.#wanted.delete(type);
     }
     if (dueAt === Infinity || this.#closed) return;
-    this.#context.queue.add(this, Math.max(dueAt, this.#rateDebtUntil - BURST * SPACING_MS));
+    const { queue, clock } = this.#context;
+    queue.add(this, Math.max(dueAt, this.#budget.availableAt(clock.now())));
   }
 
   close(): void {
@@ -128,7 +129,7 @@ export class ConditionWriter implements Writable {
       return;
     }
 
-    this.#rateDebtUntil = Math.max(this.#rateDebtUntil, now) + SPACING_MS;
+    this.#budget.spend(1, this.#context.clock.now());
     const version = revisionOf(patched.metadata?.resourceVersion);
     const watchIsBehind = version === 0n || version > this.#version;
     if (watchIsBehind) this.#version = version;

@@ -1,6 +1,8 @@
 import { type PodEvent, type PodRef, timestamp } from '../conditions/types.js';
 import { backoffMs } from '../util/backoff.js';
 import { type Clock, sleep } from '../util/clock.js';
+import { Semaphore } from '../util/semaphore.js';
+import { TokenBucket } from '../util/token-bucket.js';
 import { ApiError, retryAfterMsOf } from './api-error.js';
 import type { RequestClient } from './api.js';
 import { EventBacklog } from './event-backlog.js';
@@ -8,8 +10,8 @@ import { EventBacklog } from './event-backlog.js';
 const MAX_IN_FLIGHT = 32;
 const MAX_TRIES = 10;
 const MAX_BACKOFF_MS = 5000;
-/** Between any two retries of the node, so that an outage is not met with a retry for every namespace. */
-const RETRY_SPACING_MS = 500;
+/** For the whole node, so that an outage is not met with a retry for every namespace. */
+const RETRIES_PER_SECOND = 2;
 
 export interface RecorderOptions {
   readonly client: RequestClient;
@@ -26,9 +28,8 @@ export class EventRecorder {
   readonly #options: RecorderOptions;
   readonly #backlog = new EventBacklog();
   readonly #sendingNamespaces = new Set<string>();
-  readonly #waitingForPlace: (() => void)[] = [];
-  #freePlaces = MAX_IN_FLIGHT;
-  #nextRetryAt = 0;
+  readonly #inFlight = new Semaphore(MAX_IN_FLIGHT);
+  readonly #retries = new TokenBucket(1, RETRIES_PER_SECOND);
   #serial = 0;
 
   constructor(options: RecorderOptions) {
@@ -70,9 +71,10 @@ export class EventRecorder {
   }
 
   async #create(namespace: string, body: object): Promise<void> {
+    const path = `/api/v1/namespaces/${namespace}/events`;
     for (let tries = 1; ; tries++) {
       try {
-        await this.#post(namespace, body);
+        await this.#inFlight.run(() => this.#options.client.request('POST', path, body));
         return;
       } catch (error) {
         if (error instanceof ApiError && isNoLongerNeeded(error)) return;
@@ -91,21 +93,7 @@ export class EventRecorder {
   async #waitToRetry(delayMs: number): Promise<void> {
     const { clock } = this.#options;
     await sleep(clock, delayMs);
-    const turnAt = Math.max(this.#nextRetryAt, clock.now());
-    this.#nextRetryAt = turnAt + RETRY_SPACING_MS;
-    await sleep(clock, turnAt - clock.now());
-  }
-
-  async #post(namespace: string, body: object): Promise<void> {
-    if (this.#freePlaces > 0) this.#freePlaces--;
-    else await new Promise<void>((resolve) => this.#waitingForPlace.push(resolve));
-    try {
-      await this.#options.client.request('POST', `/api/v1/namespaces/${namespace}/events`, body);
-    } finally {
-      const next = this.#waitingForPlace.shift();
-      if (next) next();
-      else this.#freePlaces++;
-    }
+    await sleep(clock, this.#retries.spend(1, clock.now()) - clock.now());
   }
 }
 

@@ -1,5 +1,6 @@
 import { backoffMs } from '../util/backoff.js';
 import type { Clock, Timer } from '../util/clock.js';
+import { type Release, Semaphore } from '../util/semaphore.js';
 import { retryAfterMsOf } from './api-error.js';
 
 const CONCURRENCY = 8;
@@ -31,7 +32,7 @@ interface Entry {
 export class WriteQueue {
   readonly #clock: Clock;
   readonly #entries = new Map<Writable, Entry>();
-  #freePlaces = CONCURRENCY;
+  readonly #places = new Semaphore(CONCURRENCY);
   /** Zero while writes succeed. */
   #retriesPausedUntil = 0;
   #timer: Timer | undefined;
@@ -69,15 +70,19 @@ export class WriteQueue {
       if (entry.inFlight) continue;
       const dueAt = entry.failures > 0 ? Math.max(entry.dueAt, this.#retriesPausedUntil) : entry.dueAt;
       if (dueAt > now) nextAt = Math.min(nextAt, dueAt);
-      else if (this.#freePlaces > 0) void this.#run(item, entry, now);
+      const release = dueAt <= now && this.#places.tryAcquire();
+      if (release) void this.#run(item, entry, now, release);
     }
     if (nextAt < Infinity) this.#wake(nextAt - now);
   }
 
-  async #run(item: Writable, entry: Entry, now: number): Promise<void> {
+  async #run(item: Writable, entry: Entry, now: number, release: Release): Promise<void> {
     entry.inFlight = true;
     if (entry.failures > 0 && this.#retriesPausedUntil > 0) this.#retriesPausedUntil = now + RETRY_SPACING_MS;
-    const release = this.#takePlace();
+    const slow = this.#clock.after(SLOW_WRITE_MS, () => {
+      release();
+      this.#wake(0);
+    });
     let next: Entry | undefined;
     try {
       await item.flush();
@@ -91,6 +96,7 @@ export class WriteQueue {
       this.#entries.delete(item);
       if (next) this.#entries.set(item, next);
     }
+    slow.cancel();
     release();
     this.#wake(0);
   }
@@ -105,19 +111,5 @@ export class WriteQueue {
     }
     const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs);
     return { dueAt, failures, inFlight: false };
-  }
-
-  #takePlace(): () => void {
-    this.#freePlaces--;
-    let held = true;
-    const release = (): void => {
-      if (!held) return;
-      held = false;
-      timer.cancel();
-      this.#freePlaces++;
-      this.#wake(0);
-    };
-    const timer = this.#clock.after(SLOW_WRITE_MS, release);
-    return release;
   }
 }

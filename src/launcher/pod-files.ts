@@ -8,6 +8,7 @@ import type { Scanner } from '../proc/scanner.js';
 import { AgentError } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
 import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
+import { Semaphore } from '../util/semaphore.js';
 import { type LauncherAddress, sendOrder } from './orders.js';
 
 const READ_TIMEOUT_MS = 5000;
@@ -39,7 +40,7 @@ export class PodFiles {
   readonly #clock: Clock;
   /** By container and path, until the reader has ended. */
   readonly #reads = new Map<string, Promise<Buffer>>();
-  readonly #waiting = new Set<() => void>();
+  readonly #readers = new Semaphore(READERS_PER_POD);
   readonly #processes = new Map<string, Task>();
 
   constructor(scanner: Pick<Scanner, 'firstProcessOf'>, launcher: LauncherAddress, clock: Clock) {
@@ -52,30 +53,23 @@ export class PodFiles {
   async read(containerId: string, path: string): Promise<Buffer> {
     const process = await this.#processOf(containerId);
     const key = `${containerId} ${path}`;
+    const timeout = new AbortController();
     return new Promise((resolve, reject) => {
       const timer = this.#clock.after(READ_TIMEOUT_MS, () => {
-        this.#waiting.delete(begin);
+        timeout.abort(new FileTimeout(path));
         reject(new FileTimeout(path));
       });
-      const begin = (): void => {
-        const running = this.#reads.get(key);
-        if (!running && this.#reads.size >= READERS_PER_POD) return;
-        this.#waiting.delete(begin);
-        const reading = running ?? this.#start(key, `file ${process.pid} ${process.startTime} ${key}`, path);
-        void reading.then(resolve, reject).finally(() => timer.cancel());
-      };
-      this.#waiting.add(begin);
-      begin();
+      const order = `file ${process.pid} ${process.startTime} ${key}`;
+      const reading = this.#reads.get(key) ?? this.#start(key, order, path, timeout.signal);
+      void reading.then(resolve, reject).finally(() => timer.cancel());
     });
   }
 
-  #start(key: string, order: string, path: string): Promise<Buffer> {
-    const reading = sendOrder(this.#launcher, order)
-      .then((socket) => this.#receive(socket, path))
-      .finally(() => {
-        this.#reads.delete(key);
-        for (const begin of this.#waiting) begin();
-      });
+  /** `signal` ends the wait for a free reader. */
+  #start(key: string, order: string, path: string, signal: AbortSignal): Promise<Buffer> {
+    const reading = this.#readers
+      .run(async () => this.#receive(await sendOrder(this.#launcher, order), path), signal)
+      .finally(() => this.#reads.delete(key));
     this.#reads.set(key, reading);
     return reading;
   }

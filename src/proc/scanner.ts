@@ -1,10 +1,13 @@
 import { readdir, readFile } from 'node:fs/promises';
+import type { Clock } from '../util/clock.js';
 import { paced } from '../util/paced.js';
 import { containerOf, mayHideContainer, podOf } from './cgroup.js';
 import { isInit, liveThreadOf, readStart, statOf, type Task, unlessGoneOrHidden } from './process.js';
 
 /** Half of Node.js's thread pool. */
 const READERS = 2;
+/** Searches take half of the time at most. */
+const REST_FACTOR = 1;
 const MAX_CGROUP_BYTES = 64 * 1024;
 /** How far back a container that has just started is looked for, before every process is read. */
 const NEWEST_PROCESSES = 256;
@@ -21,20 +24,21 @@ interface Scan {
 
 /** Finds containers' processes in /proc. One search serves everyone who asked before it began. */
 export class Scanner {
-  readonly #knownContainers: () => ReadonlySet<string>;
   readonly #allKnown: Promise<void>;
-  readonly #scanAll = paced(() => scanAll(this.#knownContainers()), 1);
-  readonly #scanNewest = paced(() => {
-    const wanted = this.#wanted;
-    this.#wanted = new Set();
-    return findInits(wanted, this.#knownContainers());
-  }, 1);
+  readonly #scanAll: () => Promise<Scan>;
+  readonly #scanNewest: () => Promise<Map<string, ContainerProcess>>;
   #wanted = new Set<string>();
 
   /** No search begins before `allKnown` resolves. */
-  constructor(knownContainers: () => ReadonlySet<string>, allKnown: Promise<void> = Promise.resolve()) {
-    this.#knownContainers = knownContainers;
+  constructor(clock: Clock, knownContainers: () => ReadonlySet<string>, allKnown: Promise<void> = Promise.resolve()) {
+    const findWanted = (): Promise<Map<string, ContainerProcess>> => {
+      const wanted = this.#wanted;
+      this.#wanted = new Set();
+      return findInits(wanted, knownContainers());
+    };
     this.#allKnown = allKnown;
+    this.#scanAll = paced(clock, () => scanAll(knownContainers()), REST_FACTOR);
+    this.#scanNewest = paced(clock, findWanted, REST_FACTOR);
   }
 
   /** The first process of a container that has just started, at a cost that no other pod's processes add to. */

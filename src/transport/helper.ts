@@ -25,13 +25,14 @@ const REFUSALS: Partial<Record<string, string>> = {
 /** See native/helper/request.h. */
 type Verb = 'dial' | 'dial-listener' | 'knock';
 
-/** `number` is the helper's PID for its start, and else the milliseconds that the app took to accept. */
-type Reply = [id: number, number: number, errno: number, step: string];
+/** To a request, with the time that the app took to accept; or to the helper's own start, with its PID. */
+type Reply = [id: number, connectMs: number, errno: number, step: string, pid: number];
 
 interface Answer {
   readonly socket: Socket | undefined;
-  readonly number: number;
   readonly step: string;
+  readonly connectMs: number;
+  readonly pid: number;
 }
 
 interface Waiter {
@@ -87,7 +88,7 @@ export class Helper implements PodTransport {
   static async start(starting: Promise<HelperProcess>, listener: HelperListener = {}): Promise<Helper> {
     const helper = new Helper(await starting);
     try {
-      helper.#pid = (await helper.#expect(START_ID, ANSWER_TIMEOUT_MS)).number;
+      helper.#pid = (await helper.#expect(START_ID, ANSWER_TIMEOUT_MS)).pid;
     } catch (error) {
       helper.stop();
       throw error;
@@ -105,8 +106,8 @@ export class Helper implements PodTransport {
   }
 
   async dial(endpoint: Endpoint, timeoutMs: number, needsListener = false): Promise<Dialed> {
-    const { socket, number } = await this.#connect(needsListener ? 'dial-listener' : 'dial', endpoint, timeoutMs);
-    return { socket: socket as Socket, connectMs: number };
+    const { socket, connectMs } = await this.#connect(needsListener ? 'dial-listener' : 'dial', endpoint, timeoutMs);
+    return { socket: socket as Socket, connectMs };
   }
 
   async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
@@ -174,7 +175,7 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_unresponsive', message));
   }
 
-  #receive([id, number, errno, step]: Reply, socket: Socket | undefined): void {
+  #receive([id, connectMs, errno, step, pid]: Reply, socket: Socket | undefined): void {
     socket?.on('error', ignore);
     const waiter = this.#waiters.get(id);
     if (!waiter) {
@@ -183,7 +184,7 @@ export class Helper implements PodTransport {
     }
     this.#waiters.delete(id);
     clearTimeout(waiter.timer);
-    if (errno === 0) waiter.resolve({ socket, number, step });
+    if (errno === 0) waiter.resolve({ socket, step, connectMs, pid });
     else waiter.reject(replyError(id, step, getSystemErrorName(-errno)));
   }
 

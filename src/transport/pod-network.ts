@@ -5,6 +5,7 @@ import { hasEnded, type Task } from '../proc/process.js';
 import type { Scanner } from '../proc/scanner.js';
 import { AgentError } from '../util/agent-error.js';
 import { backoffMs } from '../util/backoff.js';
+import type { Clock } from '../util/clock.js';
 import { codeOf, messageOf } from '../util/errors.js';
 import { Helper, type HelperListener } from './helper.js';
 import { ForeignNetworkError, holdsNoIP, holdsOneOf, locate, NoProcessError, type Sandbox } from './locate.js';
@@ -23,6 +24,7 @@ export interface NetworkListener extends HelperListener {
 export class PodNetwork {
   readonly #scanner: Scanner;
   readonly #launcher: LauncherAddress;
+  readonly #clock: Clock;
   readonly #listener: NetworkListener;
   #sandbox: Sandbox | undefined;
   #helper: Helper | undefined;
@@ -33,7 +35,8 @@ export class PodNetwork {
   #failure: { error: AgentError; count: number; retryAt: number } | undefined;
   #checkedAt = -Infinity;
 
-  constructor(scanner: Scanner, launcher: LauncherAddress, listener: NetworkListener) {
+  constructor(scanner: Scanner, launcher: LauncherAddress, clock: Clock, listener: NetworkListener) {
+    this.#clock = clock;
     this.#scanner = scanner;
     this.#launcher = launcher;
     this.#listener = listener;
@@ -65,15 +68,15 @@ export class PodNetwork {
   enter(): Promise<Helper> {
     const { helper } = this;
     if (helper) return Promise.resolve(helper);
-    if (this.#failure && performance.now() < this.#failure.retryAt) return Promise.reject(this.#failure.error);
+    if (this.#failure && this.#clock.now() < this.#failure.retryAt) return Promise.reject(this.#failure.error);
     return (this.#entering ??= this.#enterLatest().finally(() => (this.#entering = undefined)));
   }
 
   /** For after a refusal, which is also what an abandoned namespace gives. Never rejects. */
   async recheck(): Promise<void> {
     const anchor = this.#anchor;
-    if (!anchor || performance.now() - this.#checkedAt < CHECK_INTERVAL_MS) return;
-    this.#checkedAt = performance.now();
+    if (!anchor || this.#clock.now() - this.#checkedAt < CHECK_INTERVAL_MS) return;
+    this.#checkedAt = this.#clock.now();
     if (!(await hasEnded(anchor.process)) || anchor !== this.#anchor) return;
     this.#verified = false;
     // Every pod that ends loses its namespace. If this one has not ended, its next attempt reports the failure.
@@ -123,7 +126,7 @@ export class PodNetwork {
     const error = asAgentError(cause);
     const count = (this.#failure?.count ?? 0) + 1;
     const waitMs = error instanceof ForeignNetworkError ? FOREIGN_NETWORK_RETRY_MS : backoffMs(count, MAX_RETRY_MS);
-    this.#failure = { error, count, retryAt: performance.now() + waitMs };
+    this.#failure = { error, count, retryAt: this.#clock.now() + waitMs };
     if (error.cause === 'namespace') this.#leave();
     return error;
   }

@@ -27,6 +27,19 @@ export class TokenBucket {
     return taken;
   }
 
+  /** Takes all of `amount`, on credit if it must. Returns when that will be paid back, which is `now` with no debt. */
+  spend(amount: number, now: number): number {
+    this.#refill(now);
+    this.#tokens -= amount;
+    return this.availableAt(now, 0);
+  }
+
+  /** The earliest time, from `now` on, at which there are that many tokens. */
+  availableAt(now: number, amount = 1): number {
+    this.#refill(now);
+    return now + (Math.max(amount - this.#tokens, 0) / this.#perSecond) * 1000;
+  }
+
   #refill(now: number): void {
     this.#tokens = Math.min(this.#burst, this.#tokens + ((now - this.#countedAt) / 1000) * this.#perSecond);
     this.#countedAt = now;

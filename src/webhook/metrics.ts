@@ -6,29 +6,37 @@ import { RESULTS } from './review.js';
 const ALL_RESULTS = [...RESULTS, 'refused'] as const;
 
 export class WebhookMetrics {
-  readonly registry = new Registry();
+  readonly #registry = new Registry();
   readonly #requests = new Counter({
     name: 'nsprobe_webhook_requests_total',
     help: 'Admission requests, by result.',
     labelNames: ['result'],
-    registers: [this.registry],
+    registers: [this.#registry],
   });
   readonly #duration = new Histogram({
     name: 'nsprobe_webhook_duration_seconds',
     help: 'How long admission requests took.',
     buckets: [0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1],
-    registers: [this.registry],
+    registers: [this.#registry],
   });
   readonly #expiry = new Gauge({
     name: 'nsprobe_webhook_certificate_expiry_timestamp_seconds',
     help: 'When the certificate in use expires.',
-    registers: [this.registry],
+    registers: [this.#registry],
   });
 
   constructor() {
     // A counter that first appears at 1 shows no increase.
     for (const result of ALL_RESULTS) this.#requests.inc({ result }, 0);
-    registerProcessMetrics(this.registry);
+    registerProcessMetrics(this.#registry);
+  }
+
+  get contentType(): string {
+    return this.#registry.contentType;
+  }
+
+  render(): Promise<string> {
+    return this.#registry.metrics();
   }
 
   countRequest(result: (typeof ALL_RESULTS)[number], seconds: number): void {

@@ -1,19 +1,20 @@
 import type { IncomingMessage } from 'node:http';
 import { createServer, type Server } from 'node:https';
-import { evictOldest } from '../telemetry/server.js';
-import { paced } from '../util/paced.js';
+import { commonRoutes } from '../server/common-routes.js';
+import { type Answer, type ListenAddress, type Route, serve, type ServerLimits } from '../server/server.js';
+import { systemClock } from '../util/clock.js';
 import { type AdmitOptions, type Admitter, check, injectGates, takeOver } from './admit.js';
 import { BodyReader, Refusal } from './bodies.js';
 import type { KeyPair } from './certificate.js';
 import type { WebhookMetrics } from './metrics.js';
 import { requestIn, review } from './review.js';
 
-const TIMEOUT_MS = 5000;
-/** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
-const IDLE_MS = 120_000;
-const MAX_CONNECTIONS = 512;
-/** Keeps a flood of scrapes to about a tenth of the time. */
-const REST_FACTOR = 10;
+const LIMITS: ServerLimits = {
+  requestMs: 5000,
+  // Longer than the API server keeps an idle connection, so that it never sends on one that is being closed.
+  idleMs: 120_000,
+  connections: 512,
+};
 
 /** A request does not carry its namespace's labels, so the chart sends each kind of namespace to a path of its own. */
 const ADMITTERS = new Map<string, Admitter>([
@@ -24,18 +25,15 @@ const ADMITTERS = new Map<string, Admitter>([
   ['/gates', injectGates],
 ]);
 
-type Answer = [status: number, body: string, contentType?: string];
-
 export interface WebhookOptions extends AdmitOptions {
   readonly metrics: WebhookMetrics;
   readonly onError: (error: unknown) => void;
 }
 
-/** The server is yet to listen. */
-export function createWebhook(keyPair: KeyPair, options: WebhookOptions): Server {
+/** Resolves once it listens. */
+export function serveWebhook(address: ListenAddress, keyPair: KeyPair, options: WebhookOptions): Promise<Server> {
   const { metrics } = options;
   const bodies = new BodyReader();
-  const page = paced(() => metrics.registry.metrics(), REST_FACTOR);
 
   const admit = async (request: IncomingMessage, admitter: Admitter): Promise<Answer> => {
     const began = performance.now();
@@ -53,31 +51,16 @@ export function createWebhook(keyPair: KeyPair, options: WebhookOptions): Server
     }
   };
 
-  const answer = async (request: IncomingMessage): Promise<Answer> => {
-    const path = request.url?.replace(/\?.*/, '') ?? '';
-    if (path === '/healthz') return [200, 'ok\n'];
-    if (path === '/metrics') return [200, await page(), metrics.registry.contentType];
-    const admitter = ADMITTERS.get(path);
-    if (!admitter) return [404, 'not found\n'];
-    return request.method === 'POST' ? admit(request, admitter) : [405, 'use POST\n'];
-  };
-
-  const limits = {
-    handshakeTimeout: TIMEOUT_MS,
-    headersTimeout: TIMEOUT_MS,
-    requestTimeout: TIMEOUT_MS,
-    connectionsCheckingInterval: 1000,
-    keepAliveTimeout: IDLE_MS,
-  };
-  const server = createServer({ ...keyPair, ...limits }, (request, response) => {
-    void answer(request)
-      .catch((): Answer => [500, 'cannot collect the metrics\n'])
-      .then(([status, body, type = 'text/plain']) => {
-        if (status !== 200) response.setHeader('Connection', 'close');
-        response.writeHead(status, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
-      });
+  const routes = new Map<string, Route>(commonRoutes(metrics, systemClock));
+  for (const [path, admitter] of ADMITTERS) {
+    routes.set(path, { method: 'POST', answer: (request) => admit(request, admitter) });
+  }
+  return serve({
+    address,
+    routes,
+    limits: LIMITS,
+    createServer: (timeouts, listener) =>
+      createServer({ ...keyPair, ...timeouts, handshakeTimeout: LIMITS.requestMs }, listener),
+    onError: options.onError,
   });
-  server.timeout = IDLE_MS;
-  evictOldest(server, MAX_CONNECTIONS);
-  return server;
 }

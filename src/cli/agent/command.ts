@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
+import type { ListenAddress } from '../../server/server.js';
 import type { NamespaceGlobs } from '../../spec/namespaces.js';
-import type { ListenAddress } from '../../telemetry/server.js';
 import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
 import { VERSION } from '../../util/version.js';
@@ -71,13 +71,14 @@ async function run(flags: Flags): Promise<void> {
   }
   await requirePrivileges(flags);
   const client = await connectToCluster(flags);
-  const [{ Agent }, { Stopper }, { createLogger }, { serve }, { launcherFor, runtimeThrough }] = await Promise.all([
-    import('../../agent/agent.js'),
-    import('../../runtime/stopper.js'),
-    import('../../telemetry/log.js'),
-    import('../../telemetry/server.js'),
-    import('../shared/launcher.js'),
-  ]);
+  const [{ Agent }, { Stopper }, { createLogger, throttled }, { serveAgent }, { launcherFor, runtimeThrough }] =
+    await Promise.all([
+      import('../../agent/agent.js'),
+      import('../../runtime/stopper.js'),
+      import('../../telemetry/log.js'),
+      import('../../telemetry/server.js'),
+      import('../shared/launcher.js'),
+    ]);
   const launcher = launcherFor(flags);
   const stopper = criSocket || liveness ? new Stopper(runtimeThrough(launcher), systemClock) : undefined;
   const log = createLogger(flags.logLevel, nodeName);
@@ -94,7 +95,9 @@ async function run(flags: Flags): Promise<void> {
     canStopContainers: stopper !== undefined,
   };
   const agent = new Agent({ nodeName, client, launcher, stopper, planOptions, clock: systemClock, log });
-  const server = await serve(flags.metricsAddress, agent).catch(async (error: unknown) => {
+  const logError = throttled(log);
+  const onError = (error: unknown): void => logError('server', error);
+  const server = await serveAgent(flags.metricsAddress, agent, onError).catch(async (error: unknown) => {
     await agent.stop();
     throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);
   });

@@ -4,6 +4,7 @@ import { type Condition, type PodRef, timestamp } from '../../conditions/types.j
 import type { ApiClient } from '../../kube/client.js';
 import { patchConditions } from '../../kube/conditions.js';
 import { PREFIX } from '../../spec/types.js';
+import { Semaphore } from '../../util/semaphore.js';
 import { apiFailure, gatesOf, isTrue } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import type { Column } from '../shared/print.js';
@@ -40,23 +41,22 @@ export function held(pod: V1Pod): HeldPod[] {
 export async function writeAll(client: ApiClient, pods: readonly HeldPod[]): Promise<CliError | undefined> {
   let failure: CliError | undefined;
   let failuresInARow = 0;
-  const queue = pods.values();
-  const work = async (): Promise<void> => {
-    for (const pod of queue) {
-      try {
-        pod.result = (await patchConditions(client, pod, pod.gates.map(released))) ? 'released' : 'gone';
-        failuresInARow = 0;
-      } catch (error) {
-        const cause = apiFailure(error, client);
-        pod.result = 'failed';
-        pod.error = cause.message;
-        failure = new CliError(cause.exitCode, `some pods were not released; run this again: ${cause.message}`);
-        // With the API server down, each further pod could take a whole timeout.
-        if (cause.exitCode === EXIT.unreachable && ++failuresInARow >= PARALLEL_WRITES) return;
-      }
+  const write = async (pod: HeldPod): Promise<void> => {
+    // With the API server down, each further pod could take a whole timeout.
+    if (failuresInARow >= PARALLEL_WRITES) return;
+    try {
+      pod.result = (await patchConditions(client, pod, pod.gates.map(released))) ? 'released' : 'gone';
+      failuresInARow = 0;
+    } catch (error) {
+      const cause = apiFailure(error, client);
+      pod.result = 'failed';
+      pod.error = cause.message;
+      failure = new CliError(cause.exitCode, `some pods were not released; run this again: ${cause.message}`);
+      if (cause.exitCode === EXIT.unreachable) failuresInARow++;
     }
   };
-  await Promise.all(Array.from({ length: PARALLEL_WRITES }, work));
+  const writers = new Semaphore(PARALLEL_WRITES);
+  await Promise.all(pods.map((pod) => writers.run(() => write(pod))));
   return failure;
 }
 

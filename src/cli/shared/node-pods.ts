@@ -7,6 +7,7 @@ import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';
 import { Scanner } from '../../proc/scanner.js';
 import { Helper } from '../../transport/helper.js';
 import { locate } from '../../transport/locate.js';
+import { systemClock } from '../../util/clock.js';
 import { listPods } from './cluster-pods.js';
 
 export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod[]> {
@@ -28,7 +29,7 @@ export async function startHelperIn(
 
 export function scannerFor(pods: readonly V1Pod[]): Scanner {
   const known = new Set(pods.flatMap(containerIdsOf));
-  return new Scanner(() => known);
+  return new Scanner(systemClock, () => known);
 }
 
 export function isRunning(pod: V1Pod): boolean {

@@ -1,8 +1,8 @@
 // The flags that the agent shares with the webhook, and with the commands that act as it does.
 import { InvalidArgumentError, Option } from 'commander';
+import type { ListenAddress } from '../../server/server.js';
 import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
-import type { ListenAddress } from '../../telemetry/server.js';
 import { quote } from '../../util/printable.js';
 
 export function namespacesOption(): Option {

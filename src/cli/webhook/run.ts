@@ -1,13 +1,12 @@
-import { once } from 'node:events';
+import type { ListenAddress } from '../../server/server.js';
 import type { NamespaceGlobs } from '../../spec/namespaces.js';
 import { createLogger, throttled } from '../../telemetry/log.js';
-import type { ListenAddress } from '../../telemetry/server.js';
 import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
 import { VERSION } from '../../util/version.js';
 import { type CertificateFiles, followKeyPair, readKeyPair } from '../../webhook/certificate.js';
 import { WebhookMetrics } from '../../webhook/metrics.js';
-import { createWebhook } from '../../webhook/server.js';
+import { serveWebhook } from '../../webhook/server.js';
 import { CliError, EXIT } from '../shared/exit.js';
 
 export interface WebhookFlags extends CertificateFiles {
@@ -30,17 +29,11 @@ export async function runWebhook(flags: WebhookFlags): Promise<void> {
   const logError = throttled(log);
   const metrics = new WebhookMetrics();
   const plan = { namespaces, unsupportedRuntimeClasses, canStopContainers: liveness };
-  const server = createWebhook(keyPair, {
-    plan,
-    exec,
-    ownNamespace,
-    metrics,
-    onError: (error) => logError('review', error),
-  });
-  await once(server.listen(flags.address), 'listening').catch((error: unknown) => {
+  const onError = (error: unknown): void => logError('request', error);
+  const options = { plan, exec, ownNamespace, metrics, onError };
+  const server = await serveWebhook(flags.address, keyPair, options).catch((error: unknown) => {
     throw new CliError(EXIT.usage, `cannot listen (${messageOf(error)}): choose another --address`);
   });
-  server.on('error', (error) => logError('accept', error));
 
   metrics.setCertificate(keyPair.cert);
   followKeyPair(flags, keyPair, systemClock, {

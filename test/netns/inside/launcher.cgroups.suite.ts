@@ -241,7 +241,12 @@ describe("a container's exit", () => {
   beforeEach(() => {
     onExit.mockClear();
     id = newContainerId();
-    watch = new ExitWatch({ scanner: new Scanner(() => new Set([id])), launcher, clock: systemClock, onExit });
+    watch = new ExitWatch({
+      scanner: new Scanner(systemClock, () => new Set([id])),
+      launcher,
+      clock: systemClock,
+      onExit,
+    });
     return () => watch.update([], false);
   });
 

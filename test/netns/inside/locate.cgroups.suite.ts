@@ -6,6 +6,7 @@ import { addressesOf, listenersOf, shareNetwork, surveyOf } from '../../../src/p
 import { readStart, statOf } from '../../../src/proc/process.js';
 import { Scanner } from '../../../src/proc/scanner.js';
 import { ForeignNetworkError, locate, NoProcessError } from '../../../src/transport/locate.js';
+import { systemClock } from '../../../src/util/clock.js';
 import {
   changeling,
   container,
@@ -24,7 +25,7 @@ import { run } from '../../support/run.js';
 vi.mock('../../../src/proc/process.js', { spy: true });
 
 const known = new Set<string>();
-const scanner = new Scanner(() => known);
+const scanner = new Scanner(systemClock, () => known);
 
 function knownId() {
   const id = newContainerId();

@@ -5,6 +5,7 @@ import { Scanner } from '../../../src/proc/scanner.js';
 import { helperCount } from '../../../src/transport/helper.js';
 import { NoProcessError } from '../../../src/transport/locate.js';
 import { PodNetwork } from '../../../src/transport/pod-network.js';
+import { systemClock } from '../../../src/util/clock.js';
 import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from '../../support/netns/sandbox.js';
 
 const launcher = new OwnLauncher();
@@ -35,7 +36,7 @@ beforeAll(async () => {
 });
 beforeEach(() => {
   vi.clearAllMocks();
-  network = new PodNetwork(new Scanner(() => known), launcher, listener);
+  network = new PodNetwork(new Scanner(systemClock, () => known), launcher, systemClock, listener);
 });
 afterEach(async () => {
   network.update(undefined);

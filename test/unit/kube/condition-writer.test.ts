@@ -88,7 +88,7 @@ it('gives a flapping pod a burst of writes, and then one a second', async () => 
   server.onCall = store;
   for (let flap = 0; flap < 20; flap++) await want(`Flap${flap}`);
   await clock.advance(5000);
-  expect(timesOf(server.calls)).toEqual([...Array<number>(11).fill(0), 1000]);
+  expect(timesOf(server.calls)).toEqual([...Array<number>(10).fill(0), 1000]);
   expect(server.last.body).toEqual(patchOf(conditionWith('Flap19')));
 });
 

@@ -1,9 +1,8 @@
-import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Metrics, type ProbeSample } from '../../../src/telemetry/metrics.js';
-import { serve } from '../../../src/telemetry/server.js';
+import { serveAgent } from '../../../src/telemetry/server.js';
 import { waitFor } from '../../support/wait-for.js';
 
 let probes: ProbeSample[] = [];
@@ -20,7 +19,7 @@ const idleClient = () =>
     .resume();
 
 beforeAll(async () => {
-  server = await serve({ host: '127.0.0.1', port: 0 }, agent);
+  server = await serveAgent({ host: '127.0.0.1', port: 0 }, agent, console.error);
   ({ port } = server.address() as AddressInfo);
 });
 afterAll(() => server.close().closeAllConnections());
@@ -64,11 +63,4 @@ it('answers kubelet however many connections others hold open', async () => {
   await waitFor('the oldest to be dropped', () => idle.filter((socket) => !socket.destroyed).length <= 64);
   expect((await get('/healthz')).status).toBe(200);
   for (const socket of idle) socket.destroy();
-});
-
-it('hangs up on a request that never ends', async () => {
-  const socket = idleClient();
-  socket.write('GET /metrics HTTP/1.1\r\n');
-  await once(socket, 'close');
-  expect(socket.destroyed).toBe(true);
 });

@@ -1,0 +1,21 @@
+import type { Clock } from '../util/clock.js';
+import { paced } from '../util/paced.js';
+import type { Route } from './server.js';
+
+/** Keeps a flood of scrapes to about a tenth of the process's time. */
+const REST_FACTOR = 10;
+
+export interface MetricsPage {
+  readonly contentType: string;
+  render(): Promise<string>;
+}
+
+/** /healthz and /metrics. */
+export function commonRoutes(metrics: MetricsPage, clock: Clock): [path: string, route: Route][] {
+  const page = paced(clock, async () => Buffer.from(await metrics.render()), REST_FACTOR);
+  return [
+    // An answer shows that the event loop turns. A restart would not fix anything else, such as an API server.
+    ['/healthz', { method: 'GET', answer: () => [200, 'ok\n'] }],
+    ['/metrics', { method: 'GET', answer: async () => [200, await page(), metrics.contentType] }],
+  ];
+}
