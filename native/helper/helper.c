@@ -69,8 +69,8 @@ static void finish(const struct request *request, int fd, int error, long long t
     (void)!connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
     error = ECONNREFUSED;
   }
-  bool is_diverted = error == 0 && request->needs_listener && !has_socket_at(&request->address, &local);
-  const char *step = is_diverted ? "diverted" : "connect";
+  static const char *const steps[] = {[PEER_FOUND] = "connect", [ONLY_LISTENER] = "listener", [NO_SOCKET] = "no socket"};
+  const char *step = error == 0 ? steps[look_for_peer(&request->address, &local)] : "connect";
   if (error == 0 && request->hand_over) {
     hand_over(request, step, fd, took_ms);
   } else {

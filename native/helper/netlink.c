@@ -71,8 +71,8 @@ int check_local(const union address *address) {
   return errno != 0 ? errno : EPERM;
 }
 
-bool has_socket_at(const union address *remote, const union address *local) {
-  if (is_loopback(remote)) return true;
+enum peer look_for_peer(const union address *remote, const union address *local) {
+  if (is_loopback(remote)) return PEER_FOUND;
   struct {
     struct nlmsghdr header;
     struct inet_diag_req_v2 socket;
@@ -87,5 +87,8 @@ bool has_socket_at(const union address *remote, const union address *local) {
   id->idiag_sport = remote->v4.sin_port;
   id->idiag_dport = local->v4.sin_port;
   id->idiag_cookie[0] = id->idiag_cookie[1] = INET_DIAG_NOCOOKIE;
-  return ask(sockets, &question.header) != NULL;
+  /* With no such connection, the kernel answers with the socket that would accept it, which has no remote port. */
+  const struct inet_diag_msg *found = ask(sockets, &question.header);
+  if (!found) return NO_SOCKET;
+  return found->id.idiag_dport == id->idiag_dport ? PEER_FOUND : ONLY_LISTENER;
 }

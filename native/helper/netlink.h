@@ -8,8 +8,10 @@ int open_netlink(void);
 /* Returns 0 if the address is loopback or one that the namespace holds now, and else an errno. */
 int check_local(const union address *address);
 
+enum peer { PEER_FOUND, ONLY_LISTENER, NO_SOCKET };
+
 /*
- * Whether the namespace has a socket at `remote` for the connection from `local`, or one that listens there. If not,
- * NAT may have sent the connection elsewhere. It is always true of loopback, which a pod may forward on purpose.
+ * Whether the namespace has a socket at `remote` for the connection from `local`. If not, NAT may have sent the
+ * connection elsewhere. Loopback always counts as found, since a pod may forward it on purpose.
  */
-bool has_socket_at(const union address *remote, const union address *local);
+enum peer look_for_peer(const union address *remote, const union address *local);

@@ -29,10 +29,8 @@ static bool parse_fields(char *rest, struct request *request) {
   request->timeout_ms = (unsigned)parse_number(rest, MAX_TIMEOUT_MS);
   /* With a last field, the ones before it are not NULL. */
   if (request->timeout_ms == 0 || request->id == 0 || port == 0) return false;
-  bool wants_both = strcmp(verb, "dial-listener") == 0;
-  request->hand_over = wants_both || strcmp(verb, "dial") == 0;
-  request->needs_listener = wants_both || strcmp(verb, "knock") == 0;
-  if (!request->hand_over && !request->needs_listener) return false;
+  request->hand_over = strcmp(verb, "dial") == 0;
+  if (!request->hand_over && strcmp(verb, "knock") != 0) return false;
   return parse_address(address, htons((in_port_t)port), request);
 }
 

@@ -16,7 +16,6 @@ union address {
 struct request {
   unsigned id;
   bool hand_over;
-  bool needs_listener;
   union address address;
   socklen_t address_length;
   unsigned timeout_ms;
@@ -31,6 +30,6 @@ enum parsed { PARSED_NOTHING, PARSED_REQUEST, PARSED_MALFORMED };
 
 /*
  * Takes the next byte from the agent. A request is a line: "ID VERB ADDRESS PORT TIMEOUT_MS". The verb dial asks for a
- * socket, knock for whether the pod itself accepts, and dial-listener for both.
+ * socket, and knock only for whether the connection is accepted.
  */
 enum parsed feed(struct line_reader *reader, char byte, struct request *request);

@@ -4,7 +4,7 @@ import type { Survey } from '../proc/net.js';
 const MAX_LISTED = 8;
 
 /** Why a connection to `tried` may have been refused, going by what listens in the pod. */
-export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey): string {
+export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey, podIPs: readonly string[]): string {
   const { port } = tried;
   const bound = addressesOn(port, listeners);
   if (bound.length === 0 && hasTapDevice) {
@@ -30,9 +30,17 @@ export function diagnose(tried: Endpoint, { listeners, hasTapDevice }: Survey): 
   if (bound.every((address) => isV6(address) !== isV6(tried.address))) {
     const family = isV6(tried.address) ? 'IPv4' : 'IPv6';
     const address = isLoopback(tried.address) ? tried.address : wildcard;
-    return `${where} only, which is ${family}: bind ${address} too, or set ipFamily: ${family}`;
+    return `${where} only, which is ${family}: bind ${address} too${inOtherFamily(tried, bound, podIPs)}`;
   }
   return `${where} only: bind ${wildcard}${isLoopback(tried.address) ? ', or leave host out' : ''}`;
+}
+
+/** How the probe could reach the app in the family that it is bound to. `ipFamily` needs a pod IP of that family. */
+function inOtherFamily(tried: Endpoint, bound: readonly string[], podIPs: readonly string[]): string {
+  const [family, loopback, wildcard] = isV6(tried.address) ? ['IPv4', '127.0.0.1', '0.0.0.0'] : ['IPv6', '::1', '::'];
+  if (podIPs.some((ip) => isV6(ip) !== isV6(tried.address))) return `, or set ipFamily: ${family}`;
+  if (!bound.includes(wildcard) && !bound.includes(loopback)) return '';
+  return `, since the pod has no ${family} address; or, if no Service must reach it, set host: ${loopback}`;
 }
 
 /** The same for kubelet's probe, which always goes to the pod's first IP. Empty if kubelet's own Event says as much. */
@@ -59,7 +67,7 @@ function addressesOn(port: number, listeners: readonly Endpoint[]): string[] {
 
 function openPorts(listeners: readonly Endpoint[]): string {
   const ports = [...new Set(listeners.map(({ port }) => port))].sort((a, b) => a - b);
-  return ports.length === 0 ? 'no port is open in the pod' : `open ports: ${listOf(ports)}`;
+  return ports.length === 0 ? 'no TCP port is open in the pod' : `open ports: ${listOf(ports)}`;
 }
 
 function listOf(items: readonly (string | number)[]): string {

@@ -2,17 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Condition, PodRef } from '../conditions/types.js';
 import type { ConditionWriter } from '../kube/condition-writer.js';
-import type { ExitWatch } from '../launcher/exit-watch.js';
 import { conditionsOf } from '../pod/metadata.js';
 import { type PodView, runningIdsIn, viewOf, withStopped } from '../pod/view.js';
 import { containersToWatch } from '../pod/watched-containers.js';
-import { type PlannedProbe, PREFIX } from '../spec/types.js';
+import { type PlannedProbe, PREFIX, probesIn } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
-import type { PodNetwork } from '../transport/pod-network.js';
 import { type Clock, instantOn } from '../util/clock.js';
+import type { Teardown } from '../util/teardown.js';
+import type { PodAccess } from './node-parts.js';
+import type { PodEvents } from './pod-events.js';
 import type { PodPlanner } from './pod-planner.js';
 import { type PodActions, ProbeRunner } from './probe-runner.js';
 import type { Scheduler } from './scheduler.js';
+import type { PendingStartup } from './state/pending-startup.js';
 import { DEFAULT_PERIOD_MS } from './state/probe-state.js';
 
 /** Leftover conditions beyond this many go with a later write. */
@@ -23,14 +25,12 @@ export interface PodParts {
   readonly clock: Clock;
   readonly scheduler: Scheduler;
   readonly planner: PodPlanner;
-  readonly network: Pick<PodNetwork, 'update'> & { enter(): Promise<unknown> };
-  readonly exitWatch: Pick<ExitWatch, 'update'>;
-  readonly writer: Pick<ConditionWriter, 'observe' | 'forgetVersion' | 'want' | 'sync' | 'isSettled'>;
+  readonly access: PodAccess;
+  readonly writer: ConditionWriter;
+  readonly events: PodEvents;
   readonly actions: PodActions;
-  /** A probe has been removed. */
-  onProbeRemoved(key: string): void;
-  /** Frees all that the parts hold. */
-  close(): void;
+  /** Ends the parts above. The controller adds its own steps. */
+  readonly teardown: Teardown;
 }
 
 /** Turns each version of one pod into one runner for each of its probes, and tells them what changed. */
@@ -47,6 +47,10 @@ export class PodController {
   constructor(ref: PodRef, parts: PodParts) {
     this.#ref = ref;
     this.#parts = parts;
+    parts.teardown.add(() => {
+      for (const runner of this.#runners.values()) runner.stop();
+      for (const task of [this.#readEdit, this.#onDeadline]) parts.scheduler.cancel(task);
+    });
   }
 
   /** The pod has finished, and its last conditions are stored. */
@@ -87,21 +91,16 @@ export class PodController {
   samples(): ProbeSample[] {
     if (this.#seen?.view.finished) return [];
     const { namespace, name: pod } = this.#ref;
-    return (this.#seen?.plan ?? []).map(({ key, shadowOf }) => ({
-      labels: { namespace, pod, probe: key.slice(PREFIX.length) },
-      shadowOf,
-      ...this.#runnerOf(key).sample(),
+    return (this.#seen?.plan ?? []).map((planned) => ({
+      labels: { namespace, pod, probe: planned.key.slice(PREFIX.length) },
+      shadowOf: planned.kind === 'shadow' ? planned.shadowOf : undefined,
+      ...this.#runnerOf(planned).sample(),
     }));
   }
 
   /** Writes nothing. */
   close(): void {
-    for (const runner of this.#runners.values()) runner.stop();
-    this.#parts.scheduler.cancel(this.#readEdit);
-    this.#parts.scheduler.cancel(this.#onDeadline);
-    this.#parts.network.update(undefined);
-    this.#parts.exitWatch.update([], false);
-    this.#parts.close();
+    this.#parts.teardown.run();
   }
 
   readonly #readEdit = (): void => {
@@ -114,22 +113,28 @@ export class PodController {
     this.#reconcile();
   };
 
-  #runnerOf(key: string): ProbeRunner {
+  #runnerOf(planned: PlannedProbe): ProbeRunner {
     const { clock, scheduler, actions } = this.#parts;
-    const runner =
-      this.#runners.get(key) ??
-      new ProbeRunner(key, clock, scheduler, { ...actions, onStartupPassed: () => this.#reconcile() });
-    this.#runners.set(key, runner);
+    const old = this.#runners.get(planned.key);
+    if (old?.isShadow === (planned.kind === 'shadow')) return old;
+    // An annotation can take a shadow's name, and give it back.
+    old?.stop();
+    const runner = new ProbeRunner(planned, clock, scheduler, {
+      ...actions,
+      onStartupChanged: () => this.#reconcile(),
+    });
+    this.#runners.set(planned.key, runner);
     return runner;
   }
 
   #reconcile(): void {
     if (!this.#seen) return;
-    const { network, exitWatch, writer } = this.#parts;
+    const { access, writer, events } = this.#parts;
+    const { network, exitWatch } = access;
     const { plan, conditions } = this.#seen;
     const view = withStopped(this.#seen.view, this.#vanished);
     const containerIds = runningIdsIn(view);
-    const needsHelper = containerIds.length > 0 && view.podIPs.length > 0 && plan.some(({ probe }) => probe);
+    const needsHelper = containerIds.length > 0 && view.podIPs.length > 0 && probesIn(plan).length > 0;
     network.update(needsHelper ? { podUid: this.#ref.uid, containerIds, podIPs: view.podIPs } : undefined);
     exitWatch.update(containersToWatch(view, plan), view.hostPID);
     // Entering now spares the first attempt the wait. If it fails, that attempt reports it.
@@ -137,19 +142,19 @@ export class PodController {
 
     const observed = new Map(conditions.map((condition) => [condition.type, condition]));
     const unplanned = new Set([...this.#runners.keys(), ...observed.keys()]);
-    const update = (planned: PlannedProbe, pendingStartups: readonly PlannedProbe[]): void => {
-      this.#runnerOf(planned.key).update({ plan: planned, view, observed: observed.get(planned.key), pendingStartups });
+    const update = (planned: PlannedProbe, pendingStartups: readonly PendingStartup[]): void => {
+      this.#runnerOf(planned).update({ plan: planned, view, observed: observed.get(planned.key), pendingStartups });
       unplanned.delete(planned.key);
     };
-    // Startup probes go first, since the others depend on where they stand.
-    const startups = plan.filter(({ probe, wasForStartup }) => probe?.type === 'startup' || wasForStartup);
-    for (const planned of startups) update(planned, []);
-    const pending = startups.filter(({ key }) => this.#runnerOf(key).isPendingStartup);
-    for (const planned of plan) if (!startups.includes(planned)) update(planned, pending);
+    // Whatever may be a startup probe goes first, since the others depend on where it stands.
+    const isFirst = (planned: PlannedProbe): boolean => planned.kind === 'invalid' || planned.probe.type === 'startup';
+    for (const planned of plan) if (isFirst(planned)) update(planned, []);
+    const pending = plan.filter(isFirst).flatMap((planned) => this.#runnerOf(planned).pendingStartup ?? []);
+    for (const planned of plan) if (!isFirst(planned)) update(planned, pending);
     for (const key of unplanned) {
       this.#runners.get(key)?.stop();
       this.#runners.delete(key);
-      this.#parts.onProbeRemoved(key);
+      events.forget(key);
       writer.want(key, undefined, DEFAULT_PERIOD_MS);
     }
   }

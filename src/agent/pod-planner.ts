@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { planShadows, type ShadowOptions } from '../migrate/shadow.js';
 import { annotationsOf } from '../pod/metadata.js';
 import { planPod } from '../spec/plan.js';
-import type { PlannedProbe, Probe } from '../spec/types.js';
+import { type PlannedProbe, type Probe, probesIn } from '../spec/types.js';
 import type { Clock } from '../util/clock.js';
 import { TokenBucket } from '../util/token-bucket.js';
 
@@ -33,6 +33,10 @@ export class PodPlanner {
     return this.#isBehind ? this.#restsUntil : undefined;
   }
 
+  get probesWithFiles(): number {
+    return probesIn(this.#plan).filter(({ secretsIn }) => secretsIn !== undefined).length;
+  }
+
   /** The same object as before, unless an edit or a change of IPs was read. */
   planFor(pod: V1Pod, podIPs: readonly string[]): readonly PlannedProbe[] {
     const annotations = annotationsOf(pod);
@@ -42,7 +46,7 @@ export class PodPlanner {
     if (this.#isBehind || !(isEdited || hasNewIPs)) return this.#plan;
 
     const lastValid = new Map<string, Probe>();
-    for (const { key, probe, shadowOf } of this.#plan) if (probe && !shadowOf) lastValid.set(key, probe);
+    for (const planned of this.#plan) if (planned.kind === 'runnable') lastValid.set(planned.key, planned.probe);
     const cpuBefore = this.#clock.cpuMs();
     const own = planPod(pod, { ...this.#options, lastValid, ...(podIPs.length > 0 && { podIPs }) });
     this.#plan = [...own, ...planShadows(pod, own, this.#options)];

@@ -1,15 +1,15 @@
-import type { PodFiles } from '../launcher/pod-files.js';
 import { Misconfigured, OverBudget } from '../net/failure.js';
-import { formatEndpoint, type PodTransport } from '../net/pod-transport.js';
+import { formatEndpoint } from '../net/pod-transport.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
-import type { PodNetwork } from '../transport/pod-network.js';
 import { AgentError } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
+import type { PodAccess } from './node-parts.js';
 import { proberFor } from './prober-for.js';
+import { SHARES } from './shares/limits.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
@@ -18,11 +18,12 @@ import type { ProbeVerdict, RunProbe } from './verdict.js';
 const DIAGNOSIS_CPU_MS = 2;
 
 export interface PodProberOptions {
-  readonly network: Pick<PodNetwork, 'recheck' | 'survey'> & { enter(): Promise<PodTransport> };
-  readonly files: Pick<PodFiles, 'read'>;
+  readonly access: PodAccess;
   readonly share: PodShare;
   readonly clock: Clock;
   readonly stalledMs: () => number;
+  /** How many of the pod's probes divide its room for secrets. */
+  readonly probesWithFiles: () => number;
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
 }
 
@@ -65,13 +66,10 @@ export class PodProber {
   }
 
   async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<TimedVerdict | undefined> {
-    const { share, files } = this.#options;
-    const prepared = this.#prepared.get(target) ?? {
-      run: await proberFor(target.probe, target.podIPs, (path) => files.read(target.secretsContainerId ?? '', path)),
-      isLarge: false,
-    };
+    const { share } = this.#options;
+    const prepared = this.#prepared.get(target) ?? { run: await this.#proberFor(target), isLarge: false };
     this.#prepared.set(target, prepared);
-    // An attempt that turns out to be large while another is, is cut off and goes round once more.
+    // Only one attempt per pod may exceed 64 KiB. A second is aborted and retried.
     for (;;) {
       const demand = { connections: socketsFor(target.probe), isLarge: prepared.isLarge };
       const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
@@ -91,9 +89,17 @@ export class PodProber {
     }
   }
 
+  #proberFor({ probe, podIPs, secretsContainerId = '' }: ProbeTarget): Promise<RunProbe> {
+    const { access, probesWithFiles } = this.#options;
+    return proberFor(probe, podIPs, {
+      read: (path) => access.files.read(secretsContainerId, path),
+      maxKeptBytes: () => SHARES.secretBytesPerPod / Math.max(probesWithFiles(), 1),
+    });
+  }
+
   async #run({ run }: Prepared, probe: Probe, meter: Permit, signal: AbortSignal): Promise<TimedVerdict> {
-    const { network, clock, stalledMs, onVerdict } = this.#options;
-    const transport = await network.enter();
+    const { access, clock, stalledMs, onVerdict } = this.#options;
+    const transport = await access.network.enter();
     const began = clock.now();
     const verdict = await run({ transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter });
     const seconds = (clock.now() - began) / 1000;
@@ -101,16 +107,20 @@ export class PodProber {
     return { verdict, seconds };
   }
 
-  async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis }: AttemptRequest): Promise<Outcome> {
-    const { network, share } = this.#options;
+  async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis, isShadow }: AttemptRequest): Promise<Outcome> {
+    const { access, share } = this.#options;
+    const { network } = access;
     const message = describe(target.probe, verdict);
     if (verdict.ok) return { result: 'passed', message, warning: verdict.warning };
     void network.recheck();
-    if (verdict.kind !== 'refused') return { result: 'failed', message };
+    const isInDoubt = verdict.isInDoubt === true || verdict.kind === 'diverted';
+    if (verdict.kind !== 'refused') return { result: 'failed', message, isInDoubt };
 
     if (wantsDiagnosis) share.addCpu(DIAGNOSIS_CPU_MS);
     const survey = wantsDiagnosis ? await network.survey() : undefined;
-    const diagnosis = survey && (target.isShadow ? diagnoseForKubelet : diagnose)(verdict.endpoint, survey);
+    const diagnosis =
+      survey &&
+      (isShadow ? diagnoseForKubelet(verdict.endpoint, survey) : diagnose(verdict.endpoint, survey, target.podIPs));
     const refusal = { address: verdict.endpoint.address, wasUnseen: !verdict.reachedApp, diagnosis };
     return { result: 'failed', message, refusal };
   }

@@ -1,12 +1,15 @@
 import type { Condition, PodEvent } from '../conditions/types.js';
 import type { StopRequest } from '../runtime/stopper.js';
+import type { PlannedProbe } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
 import { type Clock, instantOn } from '../util/clock.js';
 import { callHttpHook } from './http-hook.js';
 import type { TimedOutcome } from './pod-prober.js';
 import type { Scheduler } from './scheduler.js';
+import type { PendingStartup } from './state/pending-startup.js';
 import { ProbeState } from './state/probe-state.js';
-import type { AttemptRequest, Effect, Input, PodChange, StopOrder } from './state/types.js';
+import { ShadowState } from './state/shadow-state.js';
+import type { AttemptRequest, Effect, Input, PodChange, StateMachine, StopOrder } from './state/types.js';
 
 const RESULT_LABELS = {
   passed: 'successful',
@@ -21,6 +24,8 @@ export interface PodActions {
   attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined>;
   writeCondition(condition: Condition, periodMs: number): void;
   raiseEvent(key: string, event: PodEvent): void;
+  /** Whether kubelet has begun to stop that container since a time on the wall clock. Never rejects. */
+  isKubeletStopping(name: string, since: number): Promise<boolean>;
   stopContainer(request: Omit<StopRequest, 'podUid'>): void;
   reportError(error: unknown): void;
   reportLateness(ms: number): void;
@@ -28,31 +33,37 @@ export interface PodActions {
 }
 
 export interface RunnerActions extends PodActions {
-  onStartupPassed(): void;
+  onStartupChanged(): void;
 }
 
-/** Feeds one ProbeState its inputs and carries out its effects. It has no rule of its own. */
+/** Feeds one probe's state its inputs and carries out its effects. It has no rule of its own. */
 export class ProbeRunner {
   readonly #key: string;
   readonly #clock: Clock;
   readonly #scheduler: Scheduler;
   readonly #actions: RunnerActions;
-  readonly #state: ProbeState;
+  readonly #state: StateMachine;
   readonly #counts = { successful: 0, failed: 0, error: 0 };
   #seconds = 0;
   #attempts = new AbortController();
   #isStopped = false;
 
-  constructor(key: string, clock: Clock, scheduler: Scheduler, actions: RunnerActions) {
-    this.#key = key;
+  constructor(planned: PlannedProbe, clock: Clock, scheduler: Scheduler, actions: RunnerActions) {
+    this.#key = planned.key;
     this.#clock = clock;
     this.#scheduler = scheduler;
     this.#actions = actions;
-    this.#state = new ProbeState(key, instantOn(clock), Math.random());
+    const [now, jitter] = [instantOn(clock), Math.random()];
+    this.#state =
+      planned.kind === 'shadow' ? new ShadowState(planned, now, jitter) : new ProbeState(planned.key, now, jitter);
   }
 
-  get isPendingStartup(): boolean {
-    return this.#state.isPendingStartup;
+  get isShadow(): boolean {
+    return this.#state instanceof ShadowState;
+  }
+
+  get pendingStartup(): PendingStartup | undefined {
+    return this.#state.pendingStartup;
   }
 
   update(change: PodChange): void {
@@ -67,7 +78,8 @@ export class ProbeRunner {
   }
 
   sample(): Omit<ProbeSample, 'labels' | 'shadowOf'> {
-    const { condition, isInvalid, disagrees } = this.#state;
+    const { condition, isInvalid } = this.#state;
+    const disagrees = this.#state instanceof ShadowState && this.#state.disagrees;
     return { condition, counts: this.#counts, seconds: this.#seconds, invalid: isInvalid, disagrees };
   }
 
@@ -98,8 +110,8 @@ export class ProbeRunner {
       case 'stop-container':
         this.#stopContainer(effect);
         break;
-      case 'startup-passed':
-        this.#actions.onStartupPassed();
+      case 'startup-changed':
+        this.#actions.onStartupChanged();
         break;
       case 'report-error':
         this.#actions.reportError(effect.error);
@@ -112,10 +124,11 @@ export class ProbeRunner {
     }
   }
 
-  #stopContainer({ container, graceSeconds, httpHook, target }: StopOrder): void {
+  #stopContainer({ container, graceSeconds, kubeletStopsSince, httpHook, target }: StopOrder): void {
     this.#actions.stopContainer({
       containerId: container.id,
       graceSeconds,
+      isKubeletStopping: () => this.#actions.isKubeletStopping(container.name, kubeletStopsSince),
       stillWanted: () => !this.#isStopped && this.#state.containerToStop?.id === container.id,
       onStopping: () => this.#send({ kind: 'stop-began', container }),
       callHttpHook: httpHook && ((signal) => callHttpHook(httpHook, target, this.#actions, signal)),

@@ -4,18 +4,19 @@ import { secretFilesOf, type Secrets } from '../probes/secrets.js';
 import type { AttemptContext, Prober } from '../probes/types.js';
 import { targetsOf } from '../spec/targets.js';
 import type { Probe } from '../spec/types.js';
+import type { SecretSource } from './secret-prober.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 /** One prober for all of a probe's addresses. It gives the first failure, if there is one. */
 export async function proberFor(
   probe: Probe,
   podIPs: readonly string[],
-  read: (path: string) => Promise<Buffer>,
+  files: Pick<SecretSource, 'read' | 'maxKeptBytes'>,
 ): Promise<RunProbe> {
   const paths = secretFilesOf(probe.handler);
   if (paths.length === 0) return forAddresses(probe, podIPs);
   const { SecretProber } = await import('./secret-prober.js');
-  return new SecretProber({ paths, read, prepare: (secrets) => forAddresses(probe, podIPs, secrets) }).run;
+  return new SecretProber({ ...files, paths, prepare: (secrets) => forAddresses(probe, podIPs, secrets) }).run;
 }
 
 async function forAddresses(probe: Probe, podIPs: readonly string[], secrets?: Secrets): Promise<RunProbe> {

@@ -14,15 +14,19 @@ export class Scheduler {
   readonly #slots = new Map<number, Set<Task>>();
   readonly #slotOf = new Map<Task, number>();
   /** The slots from this one up to `#nextSlot` have fallen due, and may still hold tasks. */
-  #oldestSlot: number;
-  #nextSlot: number;
+  #oldestSlot = 0;
+  #nextSlot = 0;
   #timer: Timer | undefined;
   #nextFew: Timer | undefined;
 
   constructor(clock: Clock, stalls: StallMeter) {
     this.#clock = clock;
     this.#stalls = stalls;
-    this.#oldestSlot = this.#nextSlot = Math.ceil(clock.now() / GRID_MS);
+  }
+
+  /** Comes before any call to `schedule`. */
+  start(): void {
+    this.#oldestSlot = this.#nextSlot = Math.ceil(this.#clock.now() / GRID_MS);
     this.#arm();
   }
 

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
+import { createHash } from 'node:crypto';
 import { FileTimeout } from '../launcher/pod-files.js';
 import { Misconfigured, OverBudget } from '../net/failure.js';
 import type { Secrets } from '../probes/secrets.js';
@@ -9,34 +9,40 @@ import type { ProbeVerdict, RunProbe } from './verdict.js';
 const REFRESH_MS = 10_000;
 /** A server takes a while to load a rotated secret. After this long, it is not going to. */
 const ROTATION_MS = 120_000;
-/** Larger files are read for each attempt, so that what a pod makes the agent hold between attempts is small. */
-const MAX_KEPT_BYTES = 16 * 1024;
+/** A prober holds many times the bytes of its files, so one for larger files is prepared anew for each attempt. */
+const MAX_PREPARED_BYTES = 16 * 1024;
 /** What a read costs the launcher and the agent, where it cannot be measured. */
 const READ_CPU_MS = 1;
 
-/** A prober for one version of the files. */
+/** What the probe's files held at one time. */
 interface Version {
   readonly secrets: Secrets;
-  readonly run: RunProbe;
+  readonly size: number;
+  readonly digest: string;
   readonly since: number;
-  readonly isKept: boolean;
+  readonly prepared: RunProbe | undefined;
 }
+
+type Tried = [version: Version, verdict: ProbeVerdict];
 
 export interface SecretSource {
   readonly paths: readonly string[];
-  read(path: string): Promise<Buffer>;
-  prepare(secrets: Secrets): Promise<RunProbe>;
+  readonly read: (path: string) => Promise<Buffer>;
+  readonly prepare: (secrets: Secrets) => Promise<RunProbe>;
+  /** A larger version is read for each attempt, and is not remembered. */
+  readonly maxKeptBytes: () => number;
 }
 
 /**
- * Runs a probe that needs files. A file and its server never change in the same instant, so no failure counts until
- * the files as they are now have been tried, and so have those that last passed.
+ * Runs a probe that needs files. A file and its server never change in the same instant, so after a bad answer it
+ * tries the files as they are now, and then those that last passed. If it cannot, the answer stands, but is in doubt.
  */
 export class SecretProber {
   readonly #source: SecretSource;
   #current: Version | undefined;
-  #lastPassed: Version | undefined;
+  #lastPassed: { readonly digest: string; readonly version: Version | undefined } | undefined;
   #readAt = -Infinity;
+  #didReadFail = false;
 
   constructor(source: SecretSource) {
     this.#source = source;
@@ -46,52 +52,93 @@ export class SecretProber {
     const kept = this.#current;
     if (kept && context.clock.now() - this.#readAt >= REFRESH_MS) this.#load(context).catch(() => undefined);
     let version = kept ?? (await this.#load(context));
-    let verdict = await version.run(context);
+    let verdict = await this.#try(version, context);
     if (kept && mayBeTheSecret(verdict)) {
-      version = await this.#load(context);
-      if (version !== kept) verdict = await version.run(context);
+      const newest = await unlessItFails(this.#tryNewest(kept, verdict, context));
+      [version, verdict] = newest ?? [kept, { ...verdict, isInDoubt: true }];
     }
-    if (verdict.ok) this.#lastPassed = version.isKept ? version : undefined;
-    return mayBeTheSecret(verdict) ? ((await this.#tryLastPassed(version, context)) ?? verdict) : verdict;
+    return mayBeTheSecret(verdict) ? this.#tryLastPassed(version, verdict, context) : verdict;
   };
 
-  async #tryLastPassed(failed: Version, context: AttemptContext): Promise<ProbeVerdict | undefined> {
-    const verdict = this.#lastPassed === failed ? undefined : await this.#lastPassed?.run(context);
-    if (!verdict?.ok) return undefined;
+  async #tryNewest(failed: Version, failure: ProbeVerdict, context: AttemptContext): Promise<Tried | undefined> {
+    if (this.#didReadFail) {
+      // This read is likely to hang too, and a broken app must be found in its usual time.
+      this.#load(context).catch(() => undefined);
+      return undefined;
+    }
+    const newest = await this.#load(context);
+    return [newest, newest.digest === failed.digest ? failure : await this.#try(newest, context)];
+  }
+
+  async #tryLastPassed(failed: Version, failure: ProbeVerdict, context: AttemptContext): Promise<ProbeVerdict> {
+    if (!this.#lastPassed || this.#lastPassed.digest === failed.digest) return failure;
+    const { version } = this.#lastPassed;
+    const verdict = version && (await unlessItFails(this.#try(version, context)));
+    if (!verdict) return { ...failure, isInDoubt: true };
+    if (!verdict.ok) return failure;
     if (context.clock.now() - failed.since < ROTATION_MS) return verdict;
     const files = this.#source.paths.map(fullPath).join(' and ');
     const warning = `the server takes only what ${files} held before: reload or restart it, or restore the file`;
     return { ...verdict, warning };
   }
 
-  async #load({ clock, meter }: AttemptContext): Promise<Version> {
-    this.#readAt = clock.now();
+  async #try(version: Version, context: AttemptContext): Promise<ProbeVerdict> {
+    if (!version.prepared && !context.meter.addBytes(version.size)) throw new OverBudget();
+    const run = version.prepared ?? (await this.#prepare(version.secrets, context));
+    const verdict = await run(context);
+    if (verdict.ok) this.#lastPassed = { digest: version.digest, version: this.#ifKept(version) };
+    return verdict;
+  }
+
+  async #load(context: AttemptContext): Promise<Version> {
+    this.#readAt = context.clock.now();
     try {
       const secrets = new Map<string, Buffer>();
       for (const path of this.#source.paths) {
-        meter.addCpu(READ_CPU_MS);
+        context.meter.addCpu(READ_CPU_MS);
         secrets.set(path, await this.#source.read(path));
       }
-      if (this.#current && isDeepStrictEqual(secrets, this.#current.secrets)) return this.#current;
-      const size = [...secrets.values()].reduce((total, { length }) => total + length, 0);
-      const isKept = size <= MAX_KEPT_BYTES;
-      this.#current = undefined;
-      if (!isKept && !meter.addBytes(size)) throw new OverBudget();
-
-      const cpuBefore = clock.cpuMs();
-      const run = await this.#source.prepare(secrets).finally(() => meter.addCpu(clock.cpuMs() - cpuBefore));
-      const version = { secrets, run, since: clock.now(), isKept };
-      if (isKept) this.#current = version;
+      const digest = [...secrets.values()].map((bytes) => createHash('sha256').update(bytes).digest('hex')).join();
+      const version =
+        digest === this.#current?.digest ? this.#current : await this.#versionOf(secrets, digest, context);
+      this.#current = this.#ifKept(version);
+      this.#didReadFail = false;
       return version;
     } catch (error) {
       // A file that cannot be reached just now may well be unchanged, so probing goes on with what it held.
       if (error instanceof Misconfigured && !(error instanceof FileTimeout)) this.#current = undefined;
+      this.#didReadFail = true;
       throw error;
     }
+  }
+
+  async #versionOf(secrets: Secrets, digest: string, context: AttemptContext): Promise<Version> {
+    const size = [...secrets.values()].reduce((total, { length }) => total + length, 0);
+    const prepared = size <= MAX_PREPARED_BYTES ? await this.#prepare(secrets, context) : undefined;
+    return { secrets, size, digest, prepared, since: context.clock.now() };
+  }
+
+  #prepare(secrets: Secrets, { clock, meter }: AttemptContext): Promise<RunProbe> {
+    const cpuBefore = clock.cpuMs();
+    return this.#source.prepare(secrets).finally(() => meter.addCpu(clock.cpuMs() - cpuBefore));
+  }
+
+  #ifKept(version: Version): Version | undefined {
+    return version.size <= this.#source.maxKeptBytes() ? version : undefined;
   }
 }
 
 /** A server that is down or hung has not seen the secret. */
 function mayBeTheSecret(verdict: ProbeVerdict): boolean {
-  return !verdict.ok && verdict.kind !== 'refused' && verdict.kind !== 'timeout';
+  return !verdict.ok && (verdict.kind === 'bad-answer' || verdict.kind === 'hung-up');
+}
+
+/** For the steps after a bad answer, which no error of theirs may hide. An attempt that is over budget is made again. */
+async function unlessItFails<T>(step: Promise<T>): Promise<T | undefined> {
+  try {
+    return await step;
+  } catch (error) {
+    if (error instanceof OverBudget) throw error;
+    return undefined;
+  }
 }

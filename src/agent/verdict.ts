@@ -6,6 +6,8 @@ export type ProbeVerdict = Verdict & {
   readonly reachedApp?: boolean;
   /** It passed, but something must be fixed. */
   readonly warning?: string;
+  /** It failed, but another version of its secrets could not be tried, and might have passed. */
+  readonly isInDoubt?: boolean;
 };
 
 export type RunProbe = (context: AttemptContext) => Promise<ProbeVerdict>;

@@ -15,6 +15,7 @@ export const REASONS = {
   ProbeNotDefined: { status: 'False', isAboutTheApp: false },
   Unsupported: { status: 'False', isAboutTheApp: false },
   NamespaceUnavailable: { status: 'False', isAboutTheApp: false },
+  Unverified: { status: 'True', isAboutTheApp: false },
   Released: { status: 'True', isAboutTheApp: false },
 } as const satisfies Record<string, Meaning>;
 

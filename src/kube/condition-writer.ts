@@ -117,6 +117,7 @@ export class ConditionWriter implements Writable {
     const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
     for (const [type, { condition }] of due) this.#unanswered.set(type, condition);
+    this.#budget.spend(1, now);
     const patched = await this.#sender
       .send((limits) => patchConditions(this.#context.client, this.#pod, changes, limits))
       .catch((error: unknown) => {
@@ -129,7 +130,6 @@ export class ConditionWriter implements Writable {
       return;
     }
 
-    this.#budget.spend(1, this.#context.clock.now());
     const version = revisionOf(patched.metadata?.resourceVersion);
     const watchIsBehind = version === 0n || version > this.#version;
     if (watchIsBehind) this.#version = version;

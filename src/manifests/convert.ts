@@ -1,7 +1,7 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { PROBE_TYPES } from '../migrate/annotation.js';
 import { type Move, type MoveOptions, ProbeMover } from '../migrate/move.js';
-import type { Probe } from '../spec/types.js';
+import { type Probe, probesIn } from '../spec/types.js';
 import { printable } from '../util/printable.js';
 import { type ManifestDocument, parseDocuments } from '../yaml/documents.js';
 import type { Located, Path } from '../yaml/located.js';
@@ -99,7 +99,7 @@ function convertPod(resource: Resource, options: ConvertOptions, warnings: Warni
       if (move.outcome === 'converted' && written) {
         moved.add(written);
         move.remarks.push(...caveats);
-        const handler = mover.plan.find(({ key }) => key === move.key)?.probe?.handler;
+        const handler = probesIn(mover.plan.filter(({ key }) => key === move.key))[0]?.handler;
         if (written.get('exec') && handler?.kind === 'httpGet' && handler.scheme === 'HTTPS')
           warnings.add('OldTls', resource);
       }

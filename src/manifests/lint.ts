@@ -3,9 +3,10 @@ import { isMap, isScalar } from 'yaml';
 import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
 import type { Placer } from '../spec/containers.js';
 import { isBlank } from '../spec/document.js';
+import { guessIntent } from '../spec/intent.js';
 import { parseProbe } from '../spec/parse.js';
 import { planPod } from '../spec/plan.js';
-import { type PlannedProbe, PREFIX, type Problem } from '../spec/types.js';
+import { type OwnProbe, PREFIX, probeOf, probesIn, type Problem } from '../spec/types.js';
 import { printable } from '../util/printable.js';
 import { parseDocuments } from '../yaml/documents.js';
 import { type Located, nameOf } from '../yaml/located.js';
@@ -45,7 +46,7 @@ export function lintManifest(text: string, options: LintOptions = {}): LintResul
   for (const { root } of parseDocuments(text)) {
     for (const resource of findResources(root)) {
       const { plan, found } = isOperatorManaged(resource)
-        ? lintOperators(resource.at)
+        ? lintOperatorManaged(resource.at)
         : lintResource(resource, options);
       warnings.examine(resource, plan);
       result.podTemplates += Number(resource.isPod || isOperatorManaged(resource));
@@ -59,7 +60,7 @@ export function lintManifest(text: string, options: LintOptions = {}): LintResul
   return { ...result, warnings: warnings.list };
 }
 
-function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: PlannedProbe[]; found: Found[] } {
+function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: OwnProbe[]; found: Found[] } {
   if (!isPod) return { plan: [], found: [] };
   const pod = podOf(at);
   const plan = planPod(pod, OFFLINE);
@@ -67,17 +68,18 @@ function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: Pl
 }
 
 /** The operator adds containers, ports and mounts of its own, so only each annotation's text can be judged. */
-function lintOperators(at: Located): { plan: PlannedProbe[]; found: Found[] } {
+function lintOperatorManaged(at: Located): { plan: OwnProbe[]; found: Found[] } {
   const anywhere: Placer = (port) => ({ port: typeof port === 'number' ? port : 1, containers: [] });
   const metadata = at.get('spec', 'podMetadata');
   const annotations = ours(metadata?.get('annotations')).filter(
     ([, value]) => !value.isNull && !isBlank(value.text ?? '.'),
   );
-  const plan = annotations.map(([key, { text = '' }]): PlannedProbe => ({
-    key,
-    gated: false,
-    ...parseProbe(text, anywhere),
-  }));
+  const plan = annotations.map(([key, { text = '' }]): OwnProbe => {
+    const parsed = parseProbe(text, anywhere);
+    return 'probe' in parsed
+      ? { kind: 'runnable', key, gated: false, probe: parsed.probe, problem: undefined, httpHook: undefined }
+      : { kind: 'invalid', key, gated: false, problem: parsed.problem, intent: guessIntent(key, text, undefined) };
+  });
   const found = annotations.flatMap(([key, value], index): Found | Found[] => {
     const problem = plan[index]?.problem;
     const invalid = problem && {
@@ -127,7 +129,7 @@ function wrongLabel(label: Located | undefined): Found[] {
   return [{ line: label.line, key: TAKEOVER_LABEL, reason: 'InvalidLabel', message: wrongMode(label.value) }];
 }
 
-function lintPod(at: Located, pod: V1Pod, plan: PlannedProbe[], options: LintOptions): Found[] {
+function lintPod(at: Located, pod: V1Pod, plan: OwnProbe[], options: LintOptions): Found[] {
   const annotations = ours(at.get('metadata', 'annotations'));
   const refused = annotations.flatMap(([key, value]) => refusedByApiServer(key, value) ?? []);
   const planned = plan
@@ -135,7 +137,7 @@ function lintPod(at: Located, pod: V1Pod, plan: PlannedProbe[], options: LintOpt
     .flatMap((entry) => lintProbe(at, entry, options) ?? []);
   const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
   const inText = annotations.flatMap(([key, { line }]): Found[] => {
-    const probe = plan.find((entry) => entry.key === key)?.probe;
+    const [probe] = probesIn(plan.filter((entry) => entry.key === key));
     const unexpanded = unexpandedIn(pod.metadata?.annotations?.[key] ?? '');
     const unmounted = probe ? unmountedIn(probe, pod.spec) : [];
     return [
@@ -155,15 +157,15 @@ function refusedByApiServer(key: string, value: Located): Found | undefined {
   return invalid('an annotation must be text: write "|" after the colon, and the probe on the lines below');
 }
 
-function lintProbe(pod: Located, entry: PlannedProbe, options: LintOptions): Found | undefined {
-  const { key, gated, probe, problem } = entry;
+function lintProbe(pod: Located, entry: OwnProbe, options: LintOptions): Found | undefined {
+  const { key, gated, problem } = entry;
   const annotation = pod.get('metadata', 'annotations', key);
   const gate = pod.get('spec', 'readinessGates')?.items.find((item) => item.get('conditionType')?.text === key);
   const line = (annotation ?? gate ?? pod).line;
   if (problem) {
     return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
   }
-  if (gated || probe?.type !== 'readiness' || options.allowUngated) return undefined;
+  if (gated || probeOf(entry)?.type !== 'readiness' || options.allowUngated) return undefined;
   const fix = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
   return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${fix}` };
 }

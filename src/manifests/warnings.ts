@@ -1,6 +1,6 @@
 // Shapes that are valid, and still surprise people. None changes an exit code.
 import type { V1Probe } from '@kubernetes/client-node';
-import type { PlannedProbe, Probe } from '../spec/types.js';
+import { type PlannedProbe, type Probe, probeOf, probesIn } from '../spec/types.js';
 import type { Located } from '../yaml/located.js';
 import { isNsprobePod, isOperatorManaged, type Resource } from './templates.js';
 
@@ -58,9 +58,10 @@ export class Warnings {
     if (isOperatorManaged(resource)) this.add('Operator', resource);
     if (isNsprobePod(resource)) this.add('OwnPod', resource);
     const hasConsul = at.get('metadata', 'annotations', 'consul.hashicorp.com/connect-inject')?.text === 'true';
-    if (hasConsul && plan.some(({ probe }) => probe && !probe.host)) this.add('Consul', resource);
+    if (hasConsul && probesIn(plan).some(({ host }) => !host)) this.add('Consul', resource);
 
-    for (const { probe, gated } of plan) {
+    for (const entry of plan) {
+      const [probe, gated] = [probeOf(entry), entry.gated];
       if (!gated || probe?.type !== 'readiness') continue;
       for (const container of containersOf(at).filter((each) =>
         probe.containers.includes(each.get('name')?.text ?? ''),

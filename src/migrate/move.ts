@@ -3,7 +3,7 @@ import type { V1Container, V1Pod, V1Volume, V1VolumeMount } from '@kubernetes/cl
 import { LIMITS } from '../spec/limits.js';
 import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
-import type { PlannedProbe, PlanOptions, Probe } from '../spec/types.js';
+import type { OwnProbe, PlanOptions, Probe } from '../spec/types.js';
 import { annotationFor, PROBE_TYPES, render } from './annotation.js';
 import { probeNamer } from './names.js';
 import { SecretMounts } from './secret-mounts.js';
@@ -42,7 +42,7 @@ export class ProbeMover {
   readonly #reader: AnnotationReader;
   readonly #nameOf: ReturnType<typeof probeNamer>;
   #pod: V1Pod;
-  #plan: readonly PlannedProbe[];
+  #plan: readonly OwnProbe[];
   #tries = 0;
 
   constructor(pod: V1Pod, options: MoveOptions, reader = new AnnotationReader(pod.spec)) {
@@ -54,7 +54,7 @@ export class ProbeMover {
   }
 
   /** The pod's nsprobe probes, with those moved so far. */
-  get plan(): readonly PlannedProbe[] {
+  get plan(): readonly OwnProbe[] {
     return this.#plan;
   }
 
@@ -124,12 +124,14 @@ export class ProbeMover {
     const bytes = Buffer.byteLength(Object.entries(pod.metadata.annotations).flat().join(''));
     if (bytes > MAX_ANNOTATION_BYTES) throwUnconvertible("the pod's annotations have no room for it");
     const plan = planPod(pod, this.#options.plan, this.#reader);
-    const entryOf = (wanted: string): PlannedProbe | undefined => plan.find((entry) => entry.key === wanted);
-    for (const needed of [key, ...this.#plan.flatMap((entry) => (entry.probe ? entry.key : []))]) {
-      const { probe, problem } = entryOf(needed) ?? {};
-      if (!probe) throwUnconvertible(problem?.message ?? 'the pod has too many probes');
+    const entryOf = (wanted: string): OwnProbe | undefined => plan.find((entry) => entry.key === wanted);
+    const added = entryOf(key);
+    if (added?.kind !== 'runnable' || added.problem) throwUnconvertible(whyNotRun(added));
+    for (const before of this.#plan) {
+      const after = entryOf(before.key);
+      if (before.kind === 'runnable' && after?.kind !== 'runnable') throwUnconvertible(whyNotRun(after));
     }
-    const hook = entryOf(key)?.httpHook;
+    const hook = added.httpHook;
     if (hook && 'problem' in hook)
       throwUnconvertible(`nsprobe could not call the container's preStop hook: ${hook.problem.message}`);
 
@@ -138,6 +140,10 @@ export class ProbeMover {
     this.annotations[key] = text;
     this.gates.push(...newGates);
   }
+}
+
+function whyNotRun(entry: OwnProbe | undefined): string {
+  return entry?.problem?.message ?? 'the pod has too many probes';
 }
 
 function obstacleToStartup(container: V1Container, others: ReadonlyMap<string, Move>): string | undefined {

@@ -1,11 +1,18 @@
 // Copies of kubelet's own probes, which run beside them and only report.
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { attemptBudget } from '../spec/attempt-budget.js';
 import { longRunningContainers } from '../spec/containers.js';
 import { LIMITS } from '../spec/limits.js';
 import { includesNamespace, type NamespaceGlobs } from '../spec/namespaces.js';
-import { attemptBudget } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
-import type { PlannedProbe, PlanOptions, Probe, Shadowed } from '../spec/types.js';
+import {
+  type OwnProbe,
+  type PlanOptions,
+  type Probe,
+  probesIn,
+  type Shadowed,
+  type ShadowProbe,
+} from '../spec/types.js';
 import { unsupportedPod } from '../spec/unsupported.js';
 import { annotationFor, PROBE_TYPES } from './annotation.js';
 import { probeNamer } from './names.js';
@@ -44,19 +51,19 @@ export function shadowNamesOf({ metadata, spec }: V1Pod): Map<string, Shadowed> 
 }
 
 /** The shadows that fit within the pod's limits beside `own`, its plan. Whatever cannot run is left out. */
-export function planShadows(pod: V1Pod, own: readonly PlannedProbe[], options: ShadowOptions): PlannedProbe[] {
+export function planShadows(pod: V1Pod, own: readonly OwnProbe[], options: ShadowOptions): ShadowProbe[] {
   if (!isShadowed(pod, options)) return [];
   const refusalOf = attemptBudget();
-  for (const { probe } of own) if (probe) refusalOf(probe);
+  for (const probe of probesIn(own)) refusalOf(probe);
   const reader = new AnnotationReader(pod.spec);
   const containers = new Map(longRunningContainers(pod.spec).map((container) => [container.name, container]));
-  const annotated = own.filter(({ problem }) => problem?.reason !== 'ProbeNotDefined');
+  const annotated = own.filter(({ kind, problem }) => kind === 'runnable' || problem.reason !== 'ProbeNotDefined');
   const room = Math.max(LIMITS.probesPerPod - annotated.length, 0);
 
-  return [...shadowNamesOf(pod)].slice(0, room).flatMap(([key, shadowOf]) => {
+  return [...shadowNamesOf(pod)].slice(0, room).flatMap(([key, shadowOf]): ShadowProbe[] => {
     const container = containers.get(shadowOf.container);
     const probe = container && copyOf(container, shadowOf.type, reader);
-    return probe && !refusalOf(probe) ? [{ key, gated: false, probe, shadowOf }] : [];
+    return probe && !refusalOf(probe) ? [{ kind: 'shadow', key, gated: false, probe, shadowOf }] : [];
   });
 }
 

@@ -2,9 +2,10 @@
  * - `refused`: nothing listens at the probe's own address.
  * - `timeout`: the app had its whole time.
  * - `hung-up`: the server gave up on the connection, as it also does when its client is slow.
+ * - `diverted`: the connection led to a proxy, so the app may well be healthy.
  * - `bad-answer`: anything else.
  */
-export type FailureKind = 'refused' | 'timeout' | 'hung-up' | 'bad-answer';
+export type FailureKind = 'refused' | 'timeout' | 'hung-up' | 'diverted' | 'bad-answer';
 
 /** The pod's failure. Its message becomes the verdict's detail, so it is never built from text that the pod sent. */
 export class Failure extends Error {

@@ -18,16 +18,17 @@ export interface Dialed {
  * They reject with a ConnectError when the pod is at fault, and with an AgentError when the agent is.
  */
 export interface PodTransport {
-  /** `needsListener` is for a probe that reads no reply, and so could not tell the app from a proxy. */
-  dial(endpoint: Endpoint, timeoutMs: number, needsListener?: boolean): Promise<Dialed>;
-  /** Connects and closes with FIN, which is cheaper than handing a socket over. It always needs a listener. */
+  /** A probe that `onlySends` asks no more than that the app listens, so NAT may send its connection to a proxy. */
+  dial(endpoint: Endpoint, timeoutMs: number, onlySends?: boolean): Promise<Dialed>;
+  /** Connects and closes with FIN, which is cheaper than handing a socket over. It too asks only that the app listens. */
   knock(endpoint: Endpoint, timeoutMs: number): Promise<void>;
 }
 
 /**
  * The pod did not accept the connection. `code` is an errno name such as ECONNREFUSED or ETIMEDOUT, or else:
  * - NOT_LOCAL: the pod's namespace does not hold the address, so no connection was tried.
- * - DIVERTED: something accepted, but nothing listens at the address and port, so NAT sent the connection elsewhere.
+ * - NO_LISTENER: something accepted, but nothing listens at the address and port, so NAT sent the connection elsewhere.
+ * - DIVERTED: NAT sent the connection elsewhere, so the reply would not be the app's.
  */
 export class ConnectError extends Error {
   constructor(readonly code: string) {

@@ -11,6 +11,8 @@ export interface FollowedContainers {
   readonly runningSince: number;
   /** All are running and past kubelet's startup probe, and the pod has an IP. */
   readonly started: boolean;
+  /** Kubelet is ending or has frozen one of them. */
+  readonly interrupted: boolean;
 }
 
 /** With no names, it follows every container. */
@@ -28,6 +30,7 @@ export function followedContainers(view: PodView, names: readonly string[] | und
     startedAt: latest('startedAt'),
     runningSince: latest('runningSince'),
     started: view.podIPs.length > 0 && containers.every(({ started }) => started),
+    interrupted: containers.some(({ interrupted }) => interrupted),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { longRunningContainers } from '../spec/containers.js';
 import type { Instant } from '../util/clock.js';
+import { hasFinished, isWorkOver, kubeletInterrupts, restartPolicyOf } from './ending.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
 
@@ -21,12 +22,14 @@ export interface ContainerView {
   readonly finished: boolean;
   /** Its restart policy lets it end for good. */
   readonly mayFinish: boolean;
+  /** Kubelet is ending it or has frozen it, though the pod may live on. */
+  readonly interrupted: boolean;
 }
 
 /** All of a pod's changing state that matters to its probes, but for annotations and conditions. */
 export interface PodView {
   readonly podIPs: readonly string[];
-  /** Kubelet is ending it: it is being deleted, or is past its deadline. */
+  /** Kubelet is ending it: it is being deleted, is past its deadline, or has only its sidecars left. */
   readonly terminating: boolean;
   /** When `activeDeadlineSeconds` runs out, on the wall clock. */
   readonly deadline: number;
@@ -43,9 +46,9 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
   // By maps, since a pod's author chooses how many containers it has.
   const statuses = new Map(statusesOf(pod).map((status) => [status.name, status]));
   const earlierById = new Map(before?.containers.map((container) => [container.id, container]));
+  const isInterrupted = kubeletInterrupts(pod);
   const containers = longRunningContainers(pod.spec).map((container): ContainerView => {
     const status = statuses.get(container.name);
-    const policy = restartPolicyOf(container, pod);
     const running = finished ? undefined : status?.state?.running;
     const id = running && bareId(status?.containerID);
     const earlier = id === undefined ? undefined : earlierById.get(id);
@@ -59,15 +62,16 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
       started: id !== undefined && (!container.startupProbe || status?.started === true || earlier?.started === true),
       ready: status?.ready === true,
       hasRun: hasRun(status),
-      finished: hasFinished(container, status, policy),
-      mayFinish: policy !== 'Always',
+      finished: hasFinished(container, status, pod),
+      mayFinish: restartPolicyOf(container, pod) !== 'Always',
+      interrupted: isInterrupted(container),
     };
   });
   const podIPs = podIPsOf(pod);
   const sameSandbox = containers.some(({ id }) => id !== undefined && earlierById.has(id));
   return {
     podIPs: podIPs.length === 0 && sameSandbox && before ? before.podIPs : podIPs,
-    terminating: Boolean(pod.metadata?.deletionTimestamp) || now.wall >= deadlineOf(pod),
+    terminating: Boolean(pod.metadata?.deletionTimestamp) || now.wall >= deadlineOf(pod) || isWorkOver(pod, statuses),
     deadline: deadlineOf(pod),
     finished,
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
@@ -99,16 +103,6 @@ function deadlineOf({ spec, status }: V1Pod): number {
 
 function hasRun(status: V1ContainerStatus | undefined): boolean {
   return Boolean(status?.state?.running ?? status?.state?.terminated ?? status?.lastState?.terminated);
-}
-
-function restartPolicyOf(container: V1Container, { spec }: V1Pod): string {
-  return container.restartPolicy ?? spec?.restartPolicy ?? 'Always';
-}
-
-function hasFinished(container: V1Container, status: V1ContainerStatus | undefined, policy: string): boolean {
-  const ended = status?.state?.terminated;
-  if (!ended || container.restartPolicyRules?.length) return false;
-  return policy === 'Never' || (policy === 'OnFailure' && ended.exitCode === 0);
 }
 
 function statusesOf({ status }: V1Pod): V1ContainerStatus[] {

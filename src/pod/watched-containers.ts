@@ -1,4 +1,4 @@
-import type { PlannedProbe } from '../spec/types.js';
+import { type PlannedProbe, probesIn } from '../spec/types.js';
 import type { PodView } from './view.js';
 
 /**
@@ -6,7 +6,7 @@ import type { PodView } from './view.js';
  * containers goes on without one that has finished for good, and only kubelet's report of the exit code tells that.
  */
 export function containersToWatch(view: PodView, plan: readonly PlannedProbe[]): string[] {
-  const groups = plan.flatMap(({ probe }) => (probe ? [probe.containers] : []));
+  const groups = probesIn(plan).map(({ containers }) => containers);
   const followed = new Set(groups.flat());
   const followedWithOthers = new Set(groups.filter((names) => names.length > 1).flat());
   return view.containers

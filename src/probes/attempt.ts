@@ -45,12 +45,10 @@ export class Attempt {
   }
 
   /** Closes the connection before it. A read on the new one fails at the deadline. */
-  async connect(port = this.#target.port, needsListener = false): Promise<PodConnection> {
+  async connect(port = this.#target.port, onlySends = false): Promise<PodConnection> {
     const { transport, signal } = this.#context;
     this.disconnect();
-    const { socket } = await this.#open(port, (endpoint, timeoutMs) =>
-      transport.dial(endpoint, timeoutMs, needsListener),
-    );
+    const { socket } = await this.#open(port, (endpoint, timeoutMs) => transport.dial(endpoint, timeoutMs, onlySends));
     const connection = new PodConnection(socket, this.#deadline, this.#context);
     this.#connection = connection;
     signal.throwIfAborted();
@@ -137,6 +135,12 @@ export class Attempt {
     }
     if (error.code === 'NOT_LOCAL') return new Failure("the pod's network namespace does not hold this address");
     if (error.code === 'DIVERTED') {
+      return new Failure(
+        'NAT in the pod sent the connection to a proxy, and not to the app: set host: localhost',
+        'diverted',
+      );
+    }
+    if (error.code === 'NO_LISTENER') {
       return new Failure(
         'nothing listens here, and NAT in the pod sent the connection to a proxy: set host: localhost',
       );

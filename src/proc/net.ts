@@ -6,7 +6,10 @@ import { readStart, unlessGone } from './process.js';
 const MAX_ROUTES_BYTES = 4 * 1024 * 1024;
 /** The kernel lists listening sockets first, so this leaves out only connections, or ports beyond some 400. */
 const MAX_SOCKETS_BYTES = 64 * 1024;
+/** Some 1,700 connections. */
+const MAX_CONNECTIONS_BYTES = 256 * 1024;
 const LISTEN = '0A';
+const TIME_WAIT = '06';
 const LOOPBACK_OR_LINK_LOCAL = /^(127\.|::1$|fe[89ab].:)/;
 
 /** What a network namespace has that may explain a refused connection. */
@@ -37,18 +40,27 @@ export async function ipv6AddressesOf(pid: number): Promise<string[]> {
 }
 
 /** The TCP sockets that listen in the network namespace of a process. Undefined if the process has gone. */
-export async function listenersOf(pid: number): Promise<Endpoint[] | undefined> {
-  const v4 = await unlessGone(readStart(`/proc/${pid}/net/tcp`, MAX_SOCKETS_BYTES));
-  const v6 = await unlessGone(readStart(`/proc/${pid}/net/tcp6`, MAX_SOCKETS_BYTES));
+export function listenersOf(pid: number): Promise<Endpoint[] | undefined> {
+  return socketsOf(pid, MAX_SOCKETS_BYTES, `\\S+ ${LISTEN}`);
+}
+
+/** The local ends of the live connections that come from a port, in the network namespace of a process. */
+export function peersOfPort(pid: number, port: number): Promise<Endpoint[] | undefined> {
+  const hex = port.toString(16).toUpperCase().padStart(4, '0');
+  return socketsOf(pid, MAX_CONNECTIONS_BYTES, `[0-9A-F]+:${hex} (?!${TIME_WAIT})..`);
+}
+
+/** `remoteAndState` is a pattern for those two columns of /proc/net/tcp. */
+async function socketsOf(pid: number, maxBytes: number, remoteAndState: string): Promise<Endpoint[] | undefined> {
+  const v4 = await unlessGone(readStart(`/proc/${pid}/net/tcp`, maxBytes));
+  const v6 = await unlessGone(readStart(`/proc/${pid}/net/tcp6`, maxBytes));
   if (v4 === undefined) return undefined;
-  const rows = `${v4}\n${v6 ?? ''}`.matchAll(/^ *\d+: ([0-9A-F]+):([0-9A-F]{4}) \S+ ([0-9A-F]{2}) /gm);
-  return [...rows]
-    .filter((row) => row[3] === LISTEN)
-    .map(([, hex = '', port = '']) => ({
-      // Each 32-bit word is in the machine's byte order.
-      address: formatAddress(Buffer.from(hex, 'hex').swap32()),
-      port: parseInt(port, 16),
-    }));
+  const row = new RegExp(`^ *\\d+: ([0-9A-F]+):([0-9A-F]{4}) ${remoteAndState} `, 'gm');
+  return Array.from(`${v4}\n${v6 ?? ''}`.matchAll(row), ([, hex = '', port = '']) => ({
+    // Each 32-bit word is in the machine's byte order.
+    address: formatAddress(Buffer.from(hex, 'hex').swap32()),
+    port: parseInt(port, 16),
+  }));
 }
 
 /** The names of the network interfaces that a process sees. */

@@ -1,11 +1,16 @@
-import type { Clock, Timer } from '../util/clock.js';
+import { type Clock, sleep, type Timer } from '../util/clock.js';
 import { OUTLASTED_GRACE, secondsLeft } from './grace.js';
 import type { Runtime } from './runtime.js';
+
+/** Each question about kubelet is a request to the API server, and a draining app fails every attempt. */
+const ASK_AGAIN_MS = 10_000;
 
 export interface StopRequest {
   readonly containerId: string;
   readonly podUid: string;
   readonly graceSeconds: number;
+  /** Whether kubelet is ending the container already. Never rejects. */
+  isKubeletStopping(): Promise<boolean>;
   /** Asked again at the last moment. */
   stillWanted(): boolean;
   onStopping(): void;
@@ -35,6 +40,9 @@ export class Stopper {
       const owner = await this.#runtime.podOfRunning(containerId);
       if (owner === undefined || !request.stillWanted()) return;
       if (owner !== podUid) throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
+      const isKubeletStopping = await request.isKubeletStopping();
+      if (isKubeletStopping) await sleep(this.#clock, ASK_AGAIN_MS);
+      if (isKubeletStopping || !request.stillWanted()) return;
       asked = true;
       request.onStopping();
       const hookFailure = await this.#runtime.stop(containerId, podUid, await this.#graceAfterHttpHook(request));

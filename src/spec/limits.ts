@@ -22,3 +22,6 @@ export const LIMITS = {
   maxSeconds: 86_400,
   threshold: 1_000_000,
 } as const;
+
+/** For messages: which probes run in a pod that is past a limit. */
+export const KEPT_FIRST = 'gated probes are kept first, then by name';

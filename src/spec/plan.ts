@@ -1,20 +1,14 @@
-import type { V1Pod } from '@kubernetes/client-node';
-import { missingFamily } from './address.js';
 import { isBlank } from './document.js';
-import { httpHookOf } from './http-hook.js';
-import { LIMITS } from './limits.js';
+import { EntryPlanner, type Pod } from './entry-planner.js';
+import { looksLikeStartup } from './intent.js';
+import { KEPT_FIRST, LIMITS } from './limits.js';
 import { problem } from './problem.js';
 import { AnnotationReader } from './reader.js';
-import { type PlannedProbe, type PlanOptions, PREFIX, type Probe, type Problem } from './types.js';
+import { type InvalidProbe, type OwnProbe, type PlanOptions, PREFIX, type Problem } from './types.js';
 import { gateExplainer } from './undefined-gate.js';
-import { unsupportedPod, unsupportedStop } from './unsupported.js';
+import { unsupportedPod } from './unsupported.js';
 
 export const DEFAULT_UNSUPPORTED_RUNTIME_CLASSES: readonly string[] = ['gvisor', 'runsc', 'kata'];
-
-type Pod = Pick<V1Pod, 'metadata' | 'spec'>;
-type Outcome = Omit<PlannedProbe, 'key' | 'gated'>;
-
-const KEPT_FIRST = 'gated probes are kept first, then by name';
 
 /**
  * Decides what to do about each of a pod's `nsprobe.io/` gates and annotations: gated first, then by name.
@@ -24,7 +18,7 @@ export function planPod(
   pod: Pod,
   options: PlanOptions,
   reader = new AnnotationReader(pod.spec, options.podIPs),
-): PlannedProbe[] {
+): OwnProbe[] {
   const annotations = pod.metadata?.annotations ?? {};
   const gates = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType).filter(isOurs));
   const isDefined = (key: string): boolean => !isBlank(annotations[key] ?? '');
@@ -36,28 +30,54 @@ export function planPod(
   if (keys.length === 0 && !refused) return [];
 
   const defined = keys.filter(isDefined).length;
-  const tooMany = problem(
-    'InvalidProbe',
-    `the pod has ${defined} probes and may have ${LIMITS.probesPerPod} (${KEPT_FIRST}): remove some`,
-  );
   const unsupported = unsupportedPod(pod, options);
   const explainGate = gateExplainer(others);
-  const planProbe = probePlanner(pod, options, reader);
-  const plan: PlannedProbe[] = refused ? [{ key: refused, gated: true, problem: tooManyGates(gates.size) }] : [];
+  const entries = new EntryPlanner(pod, gates, options, reader);
+  const plan: OwnProbe[] = refused ? [entries.invalid(refused, tooManyGates(gates.size))] : [];
   let probes = 0;
   let excess = 0;
   for (const key of keys) {
-    const gated = gates.has(key);
     const isOver = isDefined(key) && ++probes > LIMITS.probesPerPod;
     // Each entry costs a condition and Events. A gate must have its answer; other keys need not.
-    if (isOver && !gated && ++excess > LIMITS.reportedExcess) break;
+    if (isOver && !gates.has(key) && ++excess > LIMITS.reportedExcess) break;
 
-    if (unsupported) plan.push({ key, gated, problem: unsupported });
-    else if (!isDefined(key)) plan.push({ key, gated, problem: explainGate(key, key in annotations) });
-    else if (isOver) plan.push({ key, gated, problem: tooMany });
-    else plan.push({ key, gated, ...planProbe(key, annotations[key] ?? '') });
+    if (unsupported) plan.push(entries.invalid(key, unsupported));
+    else if (!isDefined(key)) plan.push(entries.invalid(key, explainGate(key, key in annotations)));
+    else if (isOver) plan.push(entries.invalid(key, tooManyProbes(defined)));
+    else plan.push(entries.fromAnnotation(key));
   }
-  return plan;
+  return [
+    ...withRemovedProbes(plan, entries, LIMITS.probesPerPod - defined),
+    ...startupLeftOut(plan, annotations, entries, defined),
+  ];
+}
+
+/** A gate whose annotation was removed goes on with its last valid probe, in what room the annotations leave. */
+function withRemovedProbes(plan: readonly OwnProbe[], entries: EntryPlanner, places: number): OwnProbe[] {
+  let placesLeft = places;
+  return plan.map((entry) => {
+    const { key, problem } = entry;
+    const last = problem?.reason === 'ProbeNotDefined' && placesLeft > 0 && entries.lastValid(key, problem);
+    if (last) placesLeft--;
+    return last || entry;
+  });
+}
+
+/** Liveness must wait for a startup probe that is too far past the limits to have an entry. One stands for all. */
+function startupLeftOut(
+  plan: readonly OwnProbe[],
+  annotations: Record<string, string>,
+  entries: EntryPlanner,
+  defined: number,
+): InvalidProbe[] {
+  if (!plan.some((entry) => entry.kind === 'runnable' && entry.probe.type === 'liveness')) return [];
+  const planned = new Set(plan.map(({ key }) => key));
+  const [key] =
+    Object.entries(annotations).find(
+      ([key, text]) => isOurs(key) && !planned.has(key) && !isBlank(text) && looksLikeStartup(key, text) !== 'no',
+    ) ?? [];
+  if (key === undefined) return [];
+  return [{ ...entries.invalid(key, tooManyProbes(defined)), intent: { containers: undefined, isStartup: 'maybe' } }];
 }
 
 /**
@@ -70,6 +90,13 @@ function withinGateLimit(gates: string[], isDefined: (key: string) => boolean): 
   return { served, refused: gates.find((key) => !served.includes(key)) };
 }
 
+function tooManyProbes(count: number): Problem {
+  return problem(
+    'InvalidProbe',
+    `the pod has ${count} probes and may have ${LIMITS.probesPerPod} (${KEPT_FIRST}): remove some`,
+  );
+}
+
 function tooManyGates(count: number): Problem {
   return problem(
     'InvalidProbe',
@@ -79,53 +106,4 @@ function tooManyGates(count: number): Problem {
 
 function isOurs(key: string): boolean {
   return key.startsWith(PREFIX);
-}
-
-/** Returns a function that takes probes, one after another, into the pod's budget of attempts, or says why not. */
-export function attemptBudget(): (probe: Probe) => Problem | undefined {
-  let rate = 0;
-  return (probe) => {
-    const total = rate + (probe.ipFamily === 'Both' ? 2 : 1) / probe.periodSeconds;
-    // The margin is for rounding: fifteen probes every 0.3 s make exactly 50.
-    if (total > LIMITS.attemptsPerSecond + 1e-9) return tooFast(total);
-    rate = total;
-    return undefined;
-  };
-}
-
-/** Returns a function that plans one annotation after another. */
-function probePlanner(
-  pod: Pod,
-  options: PlanOptions,
-  reader: AnnotationReader,
-): (key: string, text: string) => Outcome {
-  const admit = attemptBudget();
-
-  const withStandIn = (key: string, text: string, invalid: Problem): Outcome => {
-    const last = options.lastValid?.get(key);
-    const canStandIn = last && !missingFamily(last.ipFamily, options.podIPs) && !admit(last);
-    if (canStandIn) return { probe: last, problem: invalid };
-    const { type, containers } = reader.intentOf(text);
-    return { problem: invalid, containers, ...(type === 'startup' && { wasForStartup: true }) };
-  };
-
-  return (key, text) => {
-    const parsed = reader.parse(text);
-    if ('problem' in parsed) return withStandIn(key, text, parsed.problem);
-    const { probe } = parsed;
-    const unsupported = unsupportedStop(probe, pod.spec, options);
-    if (unsupported) return { problem: unsupported, containers: probe.containers };
-    const refusal = admit(probe);
-    if (refusal) return withStandIn(key, text, refusal);
-    const hook = probe.type === 'readiness' ? undefined : httpHookOf(pod.spec, probe.containers[0]);
-    return hook === undefined ? parsed : { probe, httpHook: reader.parse(hook) };
-  };
-}
-
-function tooFast(total: number): Problem {
-  return problem(
-    'InvalidProbe',
-    `periodSeconds: with this probe the pod would make ${Math.ceil(total * 10) / 10} attempts a second, and may ` +
-      `make ${LIMITS.attemptsPerSecond} (ipFamily: Both counts twice; ${KEPT_FIRST}): lengthen a period`,
-  );
 }

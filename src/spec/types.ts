@@ -43,20 +43,56 @@ export interface Shadowed {
   readonly type: Probe['type'];
 }
 
-/** What to do about one `nsprobe.io/` annotation or gate. With both fields set, `probe` is the last valid one. */
-export interface PlannedProbe {
+interface PlanEntry {
   /** The annotation's key, which is also the condition's type. */
   readonly key: string;
   readonly gated: boolean;
-  readonly probe?: Probe;
-  readonly problem?: Problem;
-  /** With no probe: the containers that it was meant to follow, so that no other's restart clears its True. */
-  readonly containers?: readonly string[] | undefined;
-  /** With no probe: it was meant to be a startup probe, so its container may still be starting. */
-  readonly wasForStartup?: true;
+}
+
+export interface RunnableProbe extends PlanEntry {
+  readonly kind: 'runnable';
+  readonly probe: Probe;
+  /**
+   * It runs in spite of this, and stops no container. Either it is the last valid probe of an annotation that has since
+   * been broken or removed, or it is a startup probe that is not allowed to stop one.
+   */
+  readonly problem: Problem | undefined;
   /** For a probe that stops its container: that container's preStop hook, if it is an httpGet. */
-  readonly httpHook?: Parsed;
-  readonly shadowOf?: Shadowed;
+  readonly httpHook: Parsed | undefined;
+}
+
+/** What the author of an annotation that cannot run had in mind, as far as that can be told. */
+export interface Intent {
+  /** The containers that it was to follow, so that no other's restart clears its True. Undefined for all. */
+  readonly containers: readonly string[] | undefined;
+  readonly isStartup: 'yes' | 'maybe' | 'no';
+}
+
+export interface InvalidProbe extends PlanEntry {
+  readonly kind: 'invalid';
+  readonly problem: Problem;
+  readonly intent: Intent;
+}
+
+/** A copy of one of kubelet's probes, which only reports. */
+export interface ShadowProbe extends PlanEntry {
+  readonly kind: 'shadow';
+  readonly probe: Probe;
+  readonly shadowOf: Shadowed;
+}
+
+/** What to do about one of the pod's own `nsprobe.io/` annotations or gates. */
+export type OwnProbe = RunnableProbe | InvalidProbe;
+
+export type PlannedProbe = OwnProbe | ShadowProbe;
+
+/** The probe that is run for an entry, if one is. */
+export function probeOf(planned: PlannedProbe): Probe | undefined {
+  return planned.kind === 'invalid' ? undefined : planned.probe;
+}
+
+export function probesIn(plan: readonly PlannedProbe[]): Probe[] {
+  return plan.flatMap((planned) => probeOf(planned) ?? []);
 }
 
 export interface PlanOptions {
@@ -68,6 +104,9 @@ export interface PlanOptions {
   readonly namespaces?: NamespaceGlobs | undefined;
   /** Whether the operator gave a CRI socket. */
   readonly canStopContainers: boolean;
-  /** The probes that ran before this edit, by key. One stands in for an invalid edit, within the pod's limits. */
+  /**
+   * The probes that ran before this edit, by key. One stands in for an invalid edit, or for a gate's removed
+   * annotation, within the pod's limits.
+   */
   readonly lastValid?: ReadonlyMap<string, Probe>;
 }

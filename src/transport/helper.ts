@@ -5,8 +5,9 @@ import { getSystemErrorName } from 'node:util';
 import type { HelperProcess } from '../launcher/helper-process.js';
 import { ANSWER_TIMEOUT_MS } from '../launcher/orders.js';
 import { ConnectError, type Dialed, type Endpoint, type PodTransport } from '../net/pod-transport.js';
-import { canonical, ipv6AddressesOf, listenersOf } from '../proc/net.js';
+import { canonical, ipv6AddressesOf } from '../proc/net.js';
 import { AgentError } from '../util/agent-error.js';
+import { refuseIfDiverted } from './diversion.js';
 
 /** The helper times connects out itself. A reply that is this much later means that it is stuck, not just starved. */
 const REPLY_GRACE_MS = 5000;
@@ -23,7 +24,7 @@ const REFUSALS: Partial<Record<string, string>> = {
 };
 
 /** See native/helper/request.h. */
-type Verb = 'dial' | 'dial-listener' | 'knock';
+type Verb = 'dial' | 'knock';
 
 /** To a request, with the time that the app took to accept; or to the helper's own start, with its PID. */
 type Reply = [id: number, connectMs: number, errno: number, step: string, pid: number];
@@ -105,14 +106,14 @@ export class Helper implements PodTransport {
     return this.#ended === undefined;
   }
 
-  async dial(endpoint: Endpoint, timeoutMs: number, needsListener = false): Promise<Dialed> {
-    const { socket, connectMs } = await this.#connect(needsListener ? 'dial-listener' : 'dial', endpoint, timeoutMs);
+  async dial(endpoint: Endpoint, timeoutMs: number, onlySends = false): Promise<Dialed> {
+    const { socket, connectMs } = await this.#connect('dial', endpoint, timeoutMs, !onlySends);
     return { socket: socket as Socket, connectMs };
   }
 
   async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
     try {
-      await this.#connect('knock', endpoint, timeoutMs);
+      await this.#connect('knock', endpoint, timeoutMs, false);
     } catch (error) {
       // These come only after the handshake, which is all that a knock asks for.
       if (!(error instanceof ConnectError && (error.code === 'ECONNRESET' || error.code === 'EPIPE'))) throw error;
@@ -124,7 +125,7 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_exited', 'the helper was stopped'));
   }
 
-  async #connect(verb: Verb, to: Endpoint, timeoutMs: number): Promise<Answer> {
+  async #connect(verb: Verb, to: Endpoint, timeoutMs: number, readsReply: boolean): Promise<Answer> {
     if (this.#ended) throw this.#ended;
     const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
     const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
@@ -138,9 +139,12 @@ export class Helper implements PodTransport {
       }
       throw error;
     }
-    if (answer.step === 'diverted' && (await this.#nothingListensAt(to))) {
+    try {
+      if (answer.step !== 'connect')
+        await refuseIfDiverted(this.#pid, to, answer.step, readsReply ? answer.socket : undefined);
+    } catch (error) {
       answer.socket?.destroy();
-      throw new ConnectError('DIVERTED');
+      throw error;
     }
     return answer;
   }
@@ -148,14 +152,6 @@ export class Helper implements PodTransport {
   /** Linux gives EADDRNOTAVAIL both for that and for a pod without ::1, which is the pod's failure. */
   async #isOutOfPorts(address: string): Promise<boolean> {
     return !address.includes(':') || (await ipv6AddressesOf(this.#pid)).includes(canonical(address));
-  }
-
-  /** The helper's quick look misses some listeners, such as one that is bound to a device. */
-  async #nothingListensAt({ address, port }: Endpoint): Promise<boolean> {
-    const covering = [canonical(address), '::', ...(address.includes(':') ? [] : ['0.0.0.0'])];
-    const listeners = await listenersOf(this.#pid).catch(() => undefined);
-    if (!listeners) throw new AgentError('resources', "cannot read the pod's sockets");
-    return !listeners.some((each) => each.port === port && covering.includes(each.address));
   }
 
   #expect(id: number, withinMs: number): Promise<Answer> {

@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { planPod } from '../../src/spec/plan.js';
+import { probeOf } from '../../src/spec/types.js';
 import { cluster, describeCluster, type PodOptions, useNamespace, waitFor } from '../support/cluster/index.js';
 import { renderChart } from '../support/deploy/chart.js';
 
@@ -76,7 +77,7 @@ describeCluster('gate injection', () => {
   ])('agrees with the agent on %s: %j', async (type, text) => {
     const options = { probes: { a: text }, gates: [] };
     const plan = planPod(ns.manifest('web', options), { unsupportedRuntimeClasses: [], canStopContainers: true });
-    expect(plan.map(({ probe, problem }) => probe?.type ?? problem)).toEqual(type ? [type] : []);
+    expect(plan.map((entry) => probeOf(entry)?.type ?? entry.problem)).toEqual(type ? [type] : []);
     expect(await gatesOf(options)).toEqual(type === 'readiness' ? ['nsprobe.io/a'] : []);
   });
 

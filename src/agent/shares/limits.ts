@@ -7,6 +7,8 @@ export const SHARES = {
   spareConnections: 128,
   /** Sent and received at one address. A pod's attempts that need more take turns. */
   smallAttemptBytes: 64 * 1024,
+  /** Of one version of its secrets, kept between attempts. Its probes that read files divide this evenly. */
+  secretBytesPerPod: 256 * 1024,
   cpuMsPerSecond: 10,
   spareCpuMsPerSecond: 200,
   /** What a pod can save up. It also covers a garbage collection that falls into one of the pod's reads. */

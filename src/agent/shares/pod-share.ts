@@ -18,7 +18,7 @@ export interface Demand {
   readonly isLarge: boolean;
 }
 
-/** Leave for one attempt to run. */
+/** Permission to run one attempt. */
 export interface Permit extends CostMeter {
   /** Whether the attempt has needed more than `smallAttemptBytes`. */
   readonly isLarge: boolean;

@@ -33,7 +33,7 @@ export class Announcer {
   due(condition: Condition | undefined, problem: Notice | undefined, isEnding: boolean, now: number): PodEvent[] {
     // A condition that only repeats the problem gets no Event of its own.
     const news = condition?.reason === problem?.reason ? undefined : condition;
-    const warns = news?.status === 'False' && !isEnding;
+    const warns = (news?.status === 'False' || news?.reason === 'Unverified') && !isEnding;
     const events = [...this.#ofCondition(news, warns, now), ...this.#ofProblem(problem, isEnding, now)];
 
     this.#condition = condition;

@@ -4,6 +4,7 @@ import { type Condition, timestamp } from '../../conditions/types.js';
 import { type FollowedContainers, replacedIn } from '../../pod/followed-containers.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
+import { printable } from '../../util/printable.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
 
@@ -19,12 +20,14 @@ export interface Result {
   readonly began: Instant;
   /** False for an extra attempt, whose failure does not count. */
   readonly isScheduled: boolean;
+  /** A failure that may not be the app's fault. */
+  readonly isInDoubt?: boolean;
 }
 
 /**
  * Decides one probe's condition. A True is "current" if the containers that run now earned it, and "stale" if they
  * started after it. Two rules hold throughout:
- * - Only ProbeFailed and ContainerNotRunning replace a current True.
+ * - Only ProbeFailed and ContainerNotRunning turn a current True to False.
  * - A stale True is renewed or cleared by the next attempt, whatever the thresholds.
  */
 export class Judge {
@@ -33,6 +36,8 @@ export class Judge {
   #situation: Situation | undefined;
   #passes = 0;
   #failures = 0;
+  /** The latest of those failures, as far back as none was in doubt. */
+  #sureFailures = 0;
   #hasPassed = false;
   #hasDecided = false;
   #wasEdited = false;
@@ -55,14 +60,17 @@ export class Judge {
   }
 
   get isCurrentTrue(): boolean {
-    if (this.#condition?.status !== 'True') return false;
-    const probedAt = Date.parse(this.#condition.lastProbeTime ?? this.#condition.lastTransitionTime ?? '');
-    return probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
+    return this.#condition?.status === 'True' && this.#isCurrent;
   }
 
   /** The True is current, and came from a pass. */
   get isProven(): boolean {
-    return this.isCurrentTrue && this.#condition?.reason === 'ProbeSucceeded';
+    const reason = this.#condition?.reason;
+    return this.isCurrentTrue && (reason === 'ProbeSucceeded' || reason === 'Unverified');
+  }
+
+  get isUnverified(): boolean {
+    return this.isCurrentTrue && this.#condition?.reason === 'Unverified';
   }
 
   get isStaleTrue(): boolean {
@@ -73,15 +81,27 @@ export class Judge {
     return this.isCurrentTrue || this.#condition?.reason === 'ProbeFailed';
   }
 
+  /** Whether the condition is a verdict on containers that started at that time, on the wall clock, or before. */
+  hasVerdictSince(startedAt: number): boolean {
+    const isVerdict = this.#condition?.status === 'True' || this.#condition?.reason === 'ProbeFailed';
+    return isVerdict && this.#probedAt >= startedAt;
+  }
+
+  /** Whether this agent has itself counted a full threshold of failures. */
+  get isPastThreshold(): boolean {
+    return this.#failures >= (this.#situation?.probe?.failureThreshold ?? Infinity);
+  }
+
   /** Whether one more counted failure changes the condition's reason. */
   get isOneFailureFromFalse(): boolean {
     return this.isStaleTrue || this.#failures + 1 === this.#situation?.probe?.failureThreshold;
   }
 
-  /** Whether this agent has itself counted a full threshold of failures, under a valid annotation. */
+  /** Whether those failures were all beyond doubt, under a valid annotation. */
   get callsForStop(): boolean {
     const { probe, problem } = this.#situation ?? {};
-    return probe !== undefined && probe.type !== 'readiness' && !problem && this.#failures >= probe.failureThreshold;
+    if (!probe || probe.type === 'readiness' || problem) return false;
+    return this.#sureFailures >= probe.failureThreshold;
   }
 
   /** When `releaseMessage` next has something to do. */
@@ -105,6 +125,7 @@ export class Judge {
     const edited = before !== undefined && isEdit(before, situation);
     const reset = !before || edited || gone !== undefined || before.followed.started !== followed.started;
     if (reset) this.#passes = this.#failures = 0;
+    if (reset || followed.interrupted) this.#sureFailures = 0;
     this.#wasEdited ||= edited;
 
     // A liveness probe that now asks for something else has its start-up allowance again.
@@ -115,25 +136,31 @@ export class Judge {
       if (gone !== undefined || !this.isCurrentTrue) this.#decide(problem.reason, problem.message, now.wall, now);
     } else if (gone !== undefined) {
       this.#containerGone(gone, followed, now);
+    } else if (probe?.type === 'startup' && this.isUnverified) {
+      // A startup probe that has passed makes no more attempts, and needs none.
+      this.#decide('ProbeSucceeded', 'it passed when the container started', this.#probedAt, now);
     }
     return reset;
   }
 
-  record({ ok, message, began, isScheduled }: Result, now: Instant): void {
+  record({ ok, message, began, isScheduled, isInDoubt }: Result, now: Instant): void {
     const probe = this.#situation?.probe;
     if (!probe) return;
     if (ok) {
       this.#hasPassed = true;
-      this.#failures = 0;
+      this.#failures = this.#sureFailures = 0;
       this.#passes++;
-      if (this.#passes >= probe.successThreshold || this.isStaleTrue) this.#succeed(message, began.wall, now);
+      const needsOnePass = this.isStaleTrue || this.isUnverified;
+      if (needsOnePass || this.#passes >= probe.successThreshold) this.#succeed(message, began.wall, now);
     } else if (this.isStaleTrue) {
       const replaced = `the container was replaced, and the new one has not passed: ${message}`;
       this.#decide('ContainerNotRunning', replaced, began.wall, now);
     } else {
       this.#passes = 0;
-      if (isScheduled && !this.#isStartingUp(probe, began)) this.#failures++;
-      if (this.#failures >= probe.failureThreshold) this.#decide('ProbeFailed', message, began.wall, now);
+      const count = Number(isScheduled && !this.#isStartingUp(probe, began));
+      this.#failures += count;
+      this.#sureFailures = isInDoubt ? 0 : this.#sureFailures + count;
+      if (this.isPastThreshold) this.#decide('ProbeFailed', message, began.wall, now);
       else if (this.#condition?.reason === 'Starting') this.#decide('Starting', message, began.wall, now);
     }
   }
@@ -148,11 +175,31 @@ export class Judge {
     if (!this.hasVerdict && !wouldHideFailure) this.#decide(reason, message, now.wall, now);
   }
 
+  /** Says that nothing is checking a True that came from a pass. It keeps the time of that pass. */
+  markUnverified(why: string, now: Instant): void {
+    if (!this.isProven) return;
+    this.#decide(
+      'Unverified',
+      printable(`it passed once, and nothing is checking it now: ${why}`),
+      this.#probedAt,
+      now,
+    );
+  }
+
   /** Lets a deferred message through once its time has come. */
   releaseMessage(now: Instant): void {
     if (!this.#condition || !this.#deferred || now.monotonic < this.messageDueAt) return;
     const { message, probedAt } = this.#deferred;
     this.#set({ ...this.#condition, message, lastProbeTime: this.#probeTime(probedAt) }, now);
+  }
+
+  /** When the attempt that decided the condition began, on the wall clock. NaN if that is not known. */
+  get #probedAt(): number {
+    return Date.parse(this.#condition?.lastProbeTime ?? this.#condition?.lastTransitionTime ?? '');
+  }
+
+  get #isCurrent(): boolean {
+    return this.#probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
   }
 
   /** An earlier agent saw this container pass. `Released` shows no such thing. */
@@ -176,7 +223,7 @@ export class Judge {
 
   #succeed(message: string, probedAt: number, now: Instant): void {
     // One passing status is as good as another, so only an edit is a new cause.
-    if (!this.isProven || this.#wasEdited) this.#decide('ProbeSucceeded', message, probedAt, now);
+    if (!this.isProven || this.isUnverified || this.#wasEdited) this.#decide('ProbeSucceeded', message, probedAt, now);
     this.#hasDecided = true;
     this.#wasEdited = false;
   }

@@ -1,17 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Condition } from '../../conditions/types.js';
-import { followedContainers, type FollowedContainers } from '../../pod/followed-containers.js';
+import { followedContainers, type FollowedContainers, replacedIn } from '../../pod/followed-containers.js';
 import type { PodView } from '../../pod/view.js';
-import type { PlannedProbe } from '../../spec/types.js';
-import type { AgentError } from '../../util/agent-error.js';
+import { type OwnProbe, type Probe, probeOf } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
-import { Comparison, type Verdicts } from './comparison.js';
-import { viewWithHolds } from './holds.js';
 import { Judge } from './judge.js';
-import { shadowMayCause } from './shadow-effects.js';
+import { type PendingStartup, waitsForStartup } from './pending-startup.js';
+import { cannotProbe, Series } from './series.js';
 import { StopNotices } from './stop-notices.js';
-import type { ContainerRef, Effect, Input, Outcome, PodChange, ProbeTarget } from './types.js';
+import type { ContainerRef, Effect, Input, Outcome, PodChange, ProbeTarget, StateMachine } from './types.js';
+import { type Unchecked, UncheckedTimer } from './unchecked-timer.js';
 
 /** For a condition that has no probe, and so no period. */
 export const DEFAULT_PERIOD_MS = 10_000;
@@ -19,43 +19,26 @@ export const DEFAULT_PERIOD_MS = 10_000;
 const VERDICT_DUE_MS = 5000;
 const RETRY_AFTER_REFUSAL_MS = 100;
 const RETRY_AFTER_FAILURE_MS = 1000;
+/** However long the period, a True gets several more tries before an error makes it `Unverified`. */
+const RETRY_AFTER_ERROR_MS = 10_000;
 /** A restarted agent has no need to probe every pod in the same instant, then and every period after. */
 const SPREAD_MS = 1000;
-/** A container that has just exited is missing from /proc a moment before its status says so. */
-const NAMESPACE_PATIENCE_MS = 5000;
 /** Reading a pod's sockets walks the kernel's whole connection table, so a diagnosis is reused for this long. */
 const DIAGNOSIS_LIFE_MS = { whileShown: 30_000, beforeShown: 2000 };
-
-/** The attempts of one version of a probe on one set of containers. A change to either begins a new series. */
-interface Series {
-  readonly target: ProbeTarget;
-  readonly followed: FollowedContainers;
-  readonly cadence: Cadence;
-  /** When to settle a stale True, which waits for no delay and no startup probe. */
-  settleAt: number;
-  /** When the last attempt ended. The next is not late before then. */
-  idleSince: number;
-  inFlight?: { readonly began: Instant; readonly isScheduled: boolean } | undefined;
-  /** Unset before the first attempt. */
-  verdictDueAt?: number;
-  isVerdictOverdue: boolean;
-  latest?: Outcome;
-  diagnosis?: { readonly address: string; readonly text: string; readonly at: number };
-  /** When attempts began to find no way into the pod's namespace, and the latest error. */
-  namespaceError?: { readonly since: number; readonly hasLasted: boolean; readonly error: AgentError } | undefined;
-}
+/** A stop that kubelet began this much more than the pod's grace period ago has been given up. */
+const KUBELET_STOP_MARGIN_MS = 300_000;
 
 /**
  * Every rule about one annotation or gate of one pod: when to probe, what the condition is, which Events are raised
- * and when a container is stopped. It does no I/O, reads no clock and calls nobody: it takes inputs and returns effects.
+ * and when a container is stopped.
  */
-export class ProbeState {
+export class ProbeState implements StateMachine {
   readonly #judge: Judge;
   readonly #announcer = new Announcer();
   readonly #stopNotices = new StopNotices();
-  readonly #comparison = new Comparison();
+  readonly #uncheckedTimer = new UncheckedTimer();
   readonly #jitter: number;
-  #plan: PlannedProbe;
+  #plan: OwnProbe | undefined;
   #view: PodView | undefined;
   /** Kept through an invalid edit, so that no other container's restart clears the True. */
   #followedNames: readonly string[] | undefined;
@@ -65,7 +48,6 @@ export class ProbeState {
   /** `jitter` is a number from 0 to 1 that differs between probes. */
   constructor(key: string, now: Instant, jitter: number) {
     this.#judge = new Judge(key, now);
-    this.#plan = { key, gated: false };
     this.#jitter = jitter;
   }
 
@@ -77,27 +59,41 @@ export class ProbeState {
     return this.#problem !== undefined && this.#problem.reason !== 'NamespaceUnavailable';
   }
 
-  /** Whether this is a startup probe that has yet to pass for the container that runs now. */
-  get isPendingStartup(): boolean {
-    return (this.#plan.probe?.type === 'startup' || this.#plan.wasForStartup === true) && !this.#judge.isProven;
+  get isEnding(): boolean {
+    return this.#view !== undefined && (this.#view.terminating || this.#view.finished);
   }
 
-  /** For a shadow: its verdict has differed from kubelet's for longer than the thresholds explain. */
-  get disagrees(): boolean {
-    return this.#comparison.disagrees;
+  /** What the attempts are showing, with the cause of a refusal if that is known. Undefined while they show nothing. */
+  get verdict(): { passes: boolean; diagnosis: string | undefined } | undefined {
+    const series = this.#series;
+    if (!series?.followed.started || !this.#judge.hasVerdict || this.#judge.isUnverified) return undefined;
+    const isRefused = series.latest?.result === 'failed' && series.latest.refusal !== undefined;
+    return { passes: this.#judge.isCurrentTrue, diagnosis: isRefused ? series.diagnosis?.text : undefined };
   }
 
-  /** The monotonic time at which to send `time-passed`. Sending it sooner does no harm. */
+  get pendingStartup(): PendingStartup | undefined {
+    const plan = this.#plan;
+    if (plan?.kind === 'invalid') {
+      const isPending = plan.intent.isStartup !== 'no' && !this.#judge.isProven;
+      return isPending ? { containers: plan.intent.containers, holdsReadiness: false } : undefined;
+    }
+    if (plan?.probe.type !== 'startup' || this.#judge.isProven) return undefined;
+    const { containers, dryRun } = plan.probe;
+    if (this.#series?.latest?.result === 'misconfigured') return { containers, holdsReadiness: false };
+    if (!this.#judge.isPastThreshold || !(dryRun || plan.problem)) return { containers, holdsReadiness: true };
+    // Its time is up, and it restarts nothing. But a broken edit may have been meant to give the app longer.
+    return plan.problem?.reason === 'InvalidProbe' ? { containers, holdsReadiness: false } : undefined;
+  }
+
   get wakeAt(): number {
     const series = this.#series;
     const verdictDueAt = series?.isVerdictOverdue ? undefined : series?.verdictDueAt;
-    const reportAt = Math.min(this.#judge.messageDueAt, this.#announcer.repeatAt, this.#comparison.dueAt);
+    const reportAt = Math.min(this.#judge.messageDueAt, this.#announcer.repeatAt, this.#uncheckedTimer.dueAt);
     return Math.min(this.#attemptDueAt, verdictDueAt ?? Infinity, reportAt);
   }
 
-  /** The container that is to be stopped. Ask again at the last moment: it may have passed meanwhile. */
   get containerToStop(): ContainerRef | undefined {
-    return this.#plan.probe?.dryRun || this.#plan.shadowOf ? undefined : this.#failedContainer;
+    return this.#probe?.dryRun ? undefined : this.#failedContainer;
   }
 
   get #failedContainer(): ContainerRef | undefined {
@@ -105,11 +101,15 @@ export class ProbeState {
     return container?.id && this.#judge.callsForStop ? { id: container.id, name: container.name } : undefined;
   }
 
+  get #probe(): Probe | undefined {
+    return this.#plan && probeOf(this.#plan);
+  }
+
   handle(input: Input, now: Instant): Effect[] {
     const actions = this.#react(input, now);
-    const effects = [...this.#reports(now), ...actions];
-    const { shadowOf } = this.#plan;
-    return shadowOf ? effects.filter((effect) => shadowMayCause(effect, shadowOf)) : effects;
+    const why = this.#uncheckedTimer.update(this.#unchecked(now.monotonic), now.monotonic);
+    if (why !== undefined) this.#judge.markUnverified(why, now);
+    return [...this.#reports(now), ...actions];
   }
 
   #react(input: Input, now: Instant): Effect[] {
@@ -123,40 +123,56 @@ export class ProbeState {
       case 'attempt-declined':
         return this.#onAttemptDeclined(now);
       case 'stop-began':
-        return this.#stopNotices.ofStop(input.container, this.#plan.probe?.type ?? 'liveness');
+        return this.#stopNotices.ofStop(input.container, this.#probe?.type ?? 'liveness');
       case 'hook-failed':
         return this.#stopNotices.ofFailedHook(input.container, input.cause);
     }
   }
 
   #onPodChanged({ plan, view, observed, pendingStartups }: PodChange, now: Instant): Effect[] {
-    const { probe, problem } = plan;
+    if (plan.kind === 'shadow') throw new Error('a shadow needs a ShadowState');
+    const probe = probeOf(plan);
     this.#plan = plan;
     this.#view = view;
-    this.#followedNames = probe?.containers ?? this.#followedNames ?? plan.containers;
-    const followed = followedContainers(viewWithHolds(view, plan, pendingStartups), this.#followedNames);
+    this.#followedNames =
+      plan.kind === 'runnable' ? plan.probe.containers : (this.#followedNames ?? plan.intent.containers);
 
     const wasAdopted = observed !== undefined && this.#judge.adopt(observed);
     if (wasAdopted) this.#announcer.adopt(observed, now.monotonic);
-    const wasReset = this.#judge.update({ probe, problem, followed }, now);
+    const followed = this.#follow(view, pendingStartups);
+    const wasReset = this.#judge.update({ probe, problem: plan.problem, followed }, now);
+    return this.#updateSeries(view, followed, wasReset || wasAdopted, now.monotonic);
+  }
 
+  /** The probe's containers. They do not count as started while it waits for a startup probe. */
+  #follow(view: PodView, pendingStartups: readonly PendingStartup[]): FollowedContainers {
+    const followed = followedContainers(view, this.#followedNames);
+    // Times are kept to the second, so only the ID tells a container from one that it replaced within that second.
+    const isReplaced = this.#series !== undefined && replacedIn(this.#series.followed, followed) !== undefined;
+    const hasVerdict = !isReplaced && this.#judge.hasVerdictSince(followed.startedAt);
+    const waits = this.#probe !== undefined && waitsForStartup(this.#probe, hasVerdict, pendingStartups);
+    return waits ? { ...followed, started: false } : followed;
+  }
+
+  #updateSeries(view: PodView, followed: FollowedContainers, mustRestart: boolean, now: number): Effect[] {
+    const [probe, old] = [this.#probe, this.#series];
     const canProbe = followed.stopped === undefined && view.podIPs.length > 0;
     const shouldProbe = probe !== undefined && canProbe && (probe.type === 'readiness' || !view.terminating);
-    const old = this.#series;
-    const hasSameIPs = old?.target.podIPs.join() === view.podIPs.join();
-    if (shouldProbe && hasSameIPs && !wasReset && !wasAdopted) return [];
-
+    if (shouldProbe && !mustRestart && old?.target.podIPs.join() === view.podIPs.join()) {
+      old.followed = followed;
+      if (old.inFlight) old.inFlight.wasInterrupted ||= followed.interrupted;
+      return [];
+    }
     const secretsContainerId = followed.containers.find(({ name }) => name === probe?.secretsIn)?.id;
-    const isShadow = plan.shadowOf !== undefined;
-    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId, isShadow };
-    this.#series = target ? this.#newSeries(target, followed, now.monotonic) : undefined;
+    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId };
+    this.#series = target ? this.#newSeries(target, followed, now) : undefined;
+    if (target) this.#uncheckedTimer.reset();
     return old?.inFlight ? [{ kind: 'cancel-attempt' }] : [];
   }
 
   #newSeries(target: ProbeTarget, followed: FollowedContainers, now: number): Series {
     const spreadMs = this.#judge.hasVerdict ? this.#jitter * Math.min(target.probe.periodSeconds * 1000, SPREAD_MS) : 0;
-    const cadence = new Cadence(target.probe, followed.runningSince, now + spreadMs);
-    return { target, followed, cadence, settleAt: now, idleSince: now, isVerdictOverdue: false };
+    return new Series(target, followed, new Cadence(target.probe, followed.runningSince, now + spreadMs), now);
   }
 
   get #attemptDueAt(): number {
@@ -184,7 +200,7 @@ export class ProbeState {
     const isScheduled = series.followed.started && series.cadence.isTickDue(now);
     const isExtra = !isScheduled && !this.#judge.isStaleTrue;
     series.cadence.begin(now);
-    series.inFlight = { began, isScheduled };
+    series.inFlight = { began, isScheduled, wasInterrupted: series.followed.interrupted };
     series.verdictDueAt ??= now + VERDICT_DUE_MS;
     const wantsDiagnosis = this.#wantsDiagnosis(series, isExtra, now);
     const attempt: Effect = { kind: 'attempt', target: series.target, isExtra, wantsDiagnosis };
@@ -212,36 +228,39 @@ export class ProbeState {
   #onAttemptEnded(ended: Outcome, now: Instant): Effect[] {
     const series = this.#series;
     if (!series?.inFlight) return [];
-    const { began, isScheduled } = series.inFlight;
-    const outcome = withDiagnosis(series, ended, now.monotonic);
-    series.inFlight = undefined;
-    series.idleSince = now.monotonic;
-    series.latest = outcome;
+    const { began, isScheduled, wasInterrupted } = series.inFlight;
+    const startupBefore = this.pendingStartup;
+    const outcome = series.end(ended, now.monotonic);
 
-    if (outcome.result === 'passed' || outcome.result === 'failed') {
-      this.#judge.record({ ok: outcome.result === 'passed', message: outcome.message, began, isScheduled }, now);
+    if (outcome.result === 'passed') {
+      this.#judge.record({ ok: true, message: outcome.message, began, isScheduled }, now);
+      this.#stopNotices.onPassed();
+      if (!isScheduled && series.cadence.isPastDelay(now.monotonic)) series.cadence.restartPeriod(began.monotonic);
+    } else if (outcome.result === 'failed') {
+      const isInDoubt = wasInterrupted || outcome.isInDoubt;
+      this.#judge.record({ ok: false, message: outcome.message, began, isScheduled, isInDoubt }, now);
     }
-    if (outcome.result === 'passed' && !isScheduled && series.cadence.isPastDelay(now.monotonic)) {
-      series.cadence.restartPeriod(began.monotonic);
-    }
+    if (isAboutTheApp(outcome)) this.#uncheckedTimer.reset();
     this.#planRetry(series, outcome, now.monotonic);
     if (series.isVerdictOverdue || outcome.result === 'misconfigured') this.#explainMissingVerdict(series, now);
     return [
-      ...this.#noteError(series, outcome, now.monotonic),
-      ...(outcome.result === 'failed' ? this.#stop(series) : []),
-      ...(outcome.result === 'passed' ? this.#onPassed(series) : []),
+      ...this.#reportOfError(series),
+      ...(outcome.result === 'failed' ? this.#stop(series, now) : []),
       // A tick that passed during the attempt waits no longer: on a busy node, each wake-up of the agent comes late.
       ...(isDue(this.#attemptDueAt, now.monotonic) ? this.#beginAttempt(series, now) : []),
+      ...(isDeepStrictEqual(startupBefore, this.pendingStartup) ? [] : [{ kind: 'startup-changed' } as const]),
     ];
   }
 
-  /** A probe that has yet to pass is tried again between its ticks. */
+  /** A probe that has yet to pass, or that could not be checked, is tried again between its ticks. */
   #planRetry(series: Series, outcome: Outcome, now: number): void {
     const judge = this.#judge;
     const { cadence, target } = series;
     series.settleAt = now + RETRY_AFTER_FAILURE_MS;
     if (!cadence.isPastDelay(now)) return;
     if (outcome.result === 'agent-error' && !judge.hasVerdict) cadence.retryIn(RETRY_AFTER_FAILURE_MS, now);
+    const isSeldom = target.probe.periodSeconds * 1000 > RETRY_AFTER_ERROR_MS;
+    if (!isAboutTheApp(outcome) && judge.isProven && isSeldom) cadence.retryIn(RETRY_AFTER_ERROR_MS, now);
 
     const isStarting = target.probe.type !== 'liveness' && !judge.hasPassed && !judge.isCurrentTrue;
     if (outcome.result === 'failed' && isStarting && cadence.isFastStart(now)) {
@@ -263,32 +282,32 @@ export class ProbeState {
     }
   }
 
-  /** Every pod that ends loses its namespace, so that is an error only if it lasts, in a pod that is not ending. */
-  #noteError(series: Series, outcome: Outcome, now: number): Effect[] {
-    const error = outcome.result === 'agent-error' ? outcome.error : undefined;
-    if (error?.cause !== 'namespace') {
-      series.namespaceError = undefined;
-      return error ? [{ kind: 'report-error', error }] : [];
-    }
-    const since = series.namespaceError?.since ?? now;
-    const hasLasted = now - since >= NAMESPACE_PATIENCE_MS;
-    series.namespaceError = { since, error, hasLasted };
-    return hasLasted && !this.#isEnding ? [{ kind: 'report-error', error }] : [];
+  #reportOfError({ latest, hasLostNamespace }: Series): Effect[] {
+    if (latest?.result !== 'agent-error') return [];
+    const isError = latest.error.cause !== 'namespace' || (hasLostNamespace && !this.isEnding);
+    return isError ? [{ kind: 'report-error', error: latest.error }] : [];
   }
 
-  #onPassed({ target }: Series): Effect[] {
-    this.#stopNotices.onPassed();
-    return target.probe.type === 'startup' ? [{ kind: 'startup-passed' }] : [];
-  }
-
-  #stop({ target }: Series): Effect[] {
+  #stop({ target, followed }: Series, now: Instant): Effect[] {
     const { probe } = target;
-    const failed = this.#failedContainer;
-    if (failed && probe.dryRun) return this.#stopNotices.ofDryRun(failed, probe.type);
-    const container = this.containerToStop;
-    const graceSeconds = probe.terminationGracePeriodSeconds ?? this.#view?.graceSeconds;
-    if (!container || graceSeconds === undefined) return [];
-    return [{ kind: 'stop-container', container, graceSeconds, httpHook: this.#plan.httpHook, target }];
+    const [container, plan, view] = [this.#failedContainer, this.#plan, this.#view];
+    if (!container || plan?.kind !== 'runnable' || !view) return [];
+    if (probe.dryRun) return this.#stopNotices.ofDryRun(container, probe.type);
+    const graceSeconds = probe.terminationGracePeriodSeconds ?? view.graceSeconds;
+    // A stop in the second in which this container started was that of the one before it.
+    const kubeletStopsSince = Math.max(
+      followed.startedAt + 1000,
+      now.wall - view.graceSeconds * 1000 - KUBELET_STOP_MARGIN_MS,
+    );
+    return [{ kind: 'stop-container', container, graceSeconds, kubeletStopsSince, httpHook: plan.httpHook, target }];
+  }
+
+  /** Set while a True that came from a pass is not being checked. A startup probe that has passed needs no check. */
+  #unchecked(now: number): Unchecked | undefined {
+    const plan = this.#plan;
+    if (!plan || this.isEnding || !this.#judge.isProven) return undefined;
+    if (plan.kind === 'runnable') return plan.probe.type === 'startup' ? undefined : this.#series?.unchecked(now);
+    return plan.intent.isStartup === 'yes' ? undefined : { why: plan.problem.message, since: now };
   }
 
   /** The write and the Events that the last input has made due. */
@@ -296,67 +315,21 @@ export class ProbeState {
     const effects: Effect[] = [];
     const { condition } = this.#judge;
     if (condition && condition !== this.#written) {
-      const { probe } = this.#plan;
-      effects.push({
-        kind: 'write-condition',
-        condition,
-        periodMs: probe ? probe.periodSeconds * 1000 : DEFAULT_PERIOD_MS,
-      });
+      const periodMs = this.#probe ? this.#probe.periodSeconds * 1000 : DEFAULT_PERIOD_MS;
+      effects.push({ kind: 'write-condition', condition, periodMs });
       this.#written = condition;
     }
-    const events = this.#plan.shadowOf
-      ? this.#announcer.due(
-          undefined,
-          this.#comparison.update(this.#verdicts, now.monotonic),
-          this.#isEnding,
-          now.monotonic,
-        )
-      : this.#announcer.due(condition, this.#problem, this.#isEnding, now.monotonic);
+    const events = this.#announcer.due(condition, this.#problem, this.isEnding, now.monotonic);
     for (const event of events) effects.push({ kind: 'raise-event', event });
     return effects;
   }
 
-  /** For a shadow, while it and kubelet both have a verdict on the container's readiness. */
-  get #verdicts(): Verdicts | undefined {
-    const { shadowOf } = this.#plan;
-    const series = this.#series;
-    if (!shadowOf || shadowOf.type === 'liveness' || this.#isEnding) return undefined;
-    if (!series?.followed.started || !this.#judge.hasVerdict) return undefined;
-    const isRefused = series.latest?.result === 'failed' && series.latest.refusal !== undefined;
-    return {
-      shadowOf,
-      probe: series.target.probe,
-      passes: this.#judge.isCurrentTrue,
-      isReadyToKubelet: this.#view?.containers.find(({ name }) => name === shadowOf.container)?.ready ?? false,
-      diagnosis: isRefused ? series.diagnosis?.text : undefined,
-    };
-  }
-
   /** What keeps the probe from running as it is written. A current True hides it, so it needs an Event. */
   get #problem(): Notice | undefined {
-    if (this.#plan.problem) return this.#plan.problem;
-    const { latest, namespaceError } = this.#series ?? {};
-    if (latest?.result === 'misconfigured') return { reason: latest.reason, message: latest.message };
-    if (latest?.result === 'passed' && latest.warning) return { reason: 'InvalidProbe', message: latest.warning };
-    if (!namespaceError?.hasLasted) return undefined;
-    return { reason: 'NamespaceUnavailable', message: cannotProbe(namespaceError.error) };
-  }
-
-  get #isEnding(): boolean {
-    return this.#view !== undefined && (this.#view.terminating || this.#view.finished);
+    return this.#plan?.problem ?? this.#series?.problem;
   }
 }
 
-/** Adds the latest diagnosis to a refusal's message, if it is of the same address. */
-function withDiagnosis(series: Series, outcome: Outcome, now: number): Outcome {
-  if (outcome.result !== 'failed' || !outcome.refusal) return outcome;
-  const { message, refusal } = outcome;
-  if (refusal.diagnosis !== undefined)
-    series.diagnosis = { address: refusal.address, text: refusal.diagnosis, at: now };
-  if (series.diagnosis?.address !== refusal.address || series.diagnosis.text === '') return outcome;
-  return { ...outcome, message: `${message}; ${series.diagnosis.text}` };
-}
-
-function cannotProbe({ message }: AgentError): string {
-  return `the agent cannot probe this pod: ${message}`;
+function isAboutTheApp({ result }: Outcome): boolean {
+  return result === 'passed' || result === 'failed';
 }

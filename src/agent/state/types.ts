@@ -3,6 +3,8 @@ import type { Condition, PodEvent } from '../../conditions/types.js';
 import type { PodView } from '../../pod/view.js';
 import type { Parsed, PlannedProbe, Probe } from '../../spec/types.js';
 import type { AgentError } from '../../util/agent-error.js';
+import type { Instant } from '../../util/clock.js';
+import type { PendingStartup } from './pending-startup.js';
 
 export interface Refusal {
   readonly address: string;
@@ -15,7 +17,8 @@ export interface Refusal {
 /** How an attempt ended. Only the first two say anything about the pod. */
 export type Outcome =
   | { readonly result: 'passed'; readonly message: string; readonly warning?: string }
-  | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal }
+  /** One that `isInDoubt` may not be the app's fault. It counts towards a False, and never towards a stop. */
+  | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal; readonly isInDoubt?: boolean }
   | {
       readonly result: 'misconfigured';
       readonly reason: OneOf<'InvalidProbe' | 'Unsupported'>;
@@ -28,8 +31,7 @@ export interface PodChange {
   readonly view: PodView;
   /** The probe's condition as it stands on the pod. */
   readonly observed: Condition | undefined;
-  /** The pod's startup probes that have yet to pass. */
-  readonly pendingStartups: readonly PlannedProbe[];
+  readonly pendingStartups: readonly PendingStartup[];
 }
 
 export type Input =
@@ -53,8 +55,6 @@ export interface ProbeTarget {
   readonly podIPs: readonly string[];
   /** The ID of the probe's `secretsIn`. */
   readonly secretsContainerId?: string;
-  /** It is a copy of kubelet's probe, so advice about it must be for kubelet's. */
-  readonly isShadow?: boolean;
 }
 
 export interface AttemptRequest {
@@ -63,11 +63,15 @@ export interface AttemptRequest {
   readonly isExtra: boolean;
   /** If the connection is refused, find out what listens. */
   readonly wantsDiagnosis: boolean;
+  /** It is a copy of kubelet's probe, so advice about it must be for kubelet's. */
+  readonly isShadow?: boolean;
 }
 
 export interface StopOrder {
   readonly container: ContainerRef;
   readonly graceSeconds: number;
+  /** On the wall clock. If kubelet has begun to stop the container since then, it must be left to finish. */
+  readonly kubeletStopsSince: number;
   /** The container's preStop hook, if it is an httpGet. The stopper runs the other kinds. */
   readonly httpHook: Parsed | undefined;
   /** The probe that failed. */
@@ -81,8 +85,21 @@ export type Effect =
   | { readonly kind: 'write-condition'; readonly condition: Condition; readonly periodMs: number }
   | { readonly kind: 'raise-event'; readonly event: PodEvent }
   | ({ readonly kind: 'stop-container' } & StopOrder)
-  /** The container's other probes need wait no longer. */
-  | { readonly kind: 'startup-passed' }
+  /** `pendingStartup` has changed, which the pod's other probes must be told. */
+  | { readonly kind: 'startup-changed' }
   | { readonly kind: 'report-error'; readonly error: AgentError }
   | { readonly kind: 'report-lateness'; readonly ms: number }
   | { readonly kind: 'report-stop' };
+
+/** The rules for one entry of a pod's plan. It does no I/O and reads no clock: it takes inputs and returns effects. */
+export interface StateMachine {
+  readonly condition: Condition | undefined;
+  /** The probe cannot run as it is written. */
+  readonly isInvalid: boolean;
+  readonly pendingStartup: PendingStartup | undefined;
+  /** The container that is to be stopped. Ask again at the last moment: it may have passed meanwhile. */
+  readonly containerToStop: ContainerRef | undefined;
+  /** The monotonic time at which to send `time-passed`. Sending it sooner does no harm. */
+  readonly wakeAt: number;
+  handle(input: Input, now: Instant): Effect[];
+}

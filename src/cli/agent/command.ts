@@ -71,16 +71,16 @@ async function run(flags: Flags): Promise<void> {
   }
   await requirePrivileges(flags);
   const client = await connectToCluster(flags);
-  const [{ Agent }, { Stopper }, { createLogger, throttled }, { serveAgent }, { launcherFor, runtimeThrough }] =
+  const [{ Agent }, { linuxNode }, { createLogger, throttled }, { serveAgent }, { launcherFor, runtimeThrough }] =
     await Promise.all([
       import('../../agent/agent.js'),
-      import('../../runtime/stopper.js'),
+      import('../../agent/linux-node.js'),
       import('../../telemetry/log.js'),
       import('../../telemetry/server.js'),
       import('../shared/launcher.js'),
     ]);
   const launcher = launcherFor(flags);
-  const stopper = criSocket || liveness ? new Stopper(runtimeThrough(launcher), systemClock) : undefined;
+  const node = linuxNode(launcher, criSocket || liveness ? runtimeThrough(launcher) : undefined, systemClock);
   const log = createLogger(flags.logLevel, nodeName);
 
   // Node.js would print its warnings as plain text among the JSON.
@@ -88,20 +88,18 @@ async function run(flags: Flags): Promise<void> {
     .removeAllListeners('warning')
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
-  const planOptions = {
-    unsupportedRuntimeClasses,
-    namespaces,
-    shadowNamespaces,
-    canStopContainers: stopper !== undefined,
-  };
-  const agent = new Agent({ nodeName, client, launcher, stopper, planOptions, clock: systemClock, log });
+  const planOptions = { unsupportedRuntimeClasses, namespaces, shadowNamespaces };
+  const agent = new Agent({ nodeName, client, node, planOptions, clock: systemClock, log });
   const logError = throttled(log);
   const onError = (error: unknown): void => logError('server', error);
-  const server = await serveAgent(flags.metricsAddress, agent, onError).catch(async (error: unknown) => {
-    await agent.stop();
+  const server = await serveAgent(flags.metricsAddress, agent, onError).catch((error: unknown) => {
     throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);
   });
-  log.info({ version: VERSION, apiServer: client.server, metrics: server.address(), liveness: !!stopper }, 'started');
+  agent.start();
+  log.info(
+    { version: VERSION, apiServer: client.server, metrics: server.address(), liveness: !!node.runtime },
+    'started',
+  );
 
   for (const signal of ['SIGTERM', 'SIGINT'] as const) {
     process.once(signal, () => {

@@ -51,7 +51,10 @@ function byFamily(probe: Probe): Probe[] {
 
 async function measure(key: string, probe: Probe, subject: Subject, showsReply: boolean): Promise<Result> {
   const { helper, addresses } = subject;
-  const prober = await proberFor(probe, addresses, (path) => subject.read(probe, path));
+  const prober = await proberFor(probe, addresses, {
+    read: (path) => subject.read(probe, path),
+    maxKeptBytes: () => 0,
+  });
   const began = performance.now();
   const elapsedMs = (): number => Math.round((performance.now() - began) * 10) / 10;
   let connectMs: number | null = null;
@@ -76,7 +79,7 @@ async function measure(key: string, probe: Probe, subject: Subject, showsReply: 
     status: verdict.ok ? 'ProbeSucceeded' : 'ProbeFailed',
     connectMs,
     totalMs,
-    cause: survey ? `${verdict.detail}; ${diagnose(verdict.endpoint, survey)}` : verdict.detail,
+    cause: survey ? `${verdict.detail}; ${diagnose(verdict.endpoint, survey, addresses)}` : verdict.detail,
     ...(showsReply && { reply: reply.text }),
   };
 }

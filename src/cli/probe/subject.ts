@@ -1,6 +1,6 @@
 import type { ClusterOptions } from '../../kube/config/types.js';
+import type { Probe, Problem } from '../../spec/types.js';
 import type { Helper } from '../../transport/helper.js';
-import type { PlannedProbe, Probe } from '../../spec/types.js';
 
 export interface ProbeFlags extends ClusterOptions {
   readonly name?: string;
@@ -19,11 +19,18 @@ export interface ProbeFlags extends ClusterOptions {
 /** What the results call a probe from the command line. */
 export const GIVEN = '--probe';
 
+/** A probe to run, or what is wrong with it, or both. */
+export interface NamedProbe {
+  readonly key: string;
+  readonly probe?: Probe;
+  readonly problem?: Problem | undefined;
+}
+
 /** A namespace that has been entered, and what to run in it. The caller stops the helper. */
 export interface Subject {
   readonly helper: Helper;
   readonly addresses: readonly string[];
-  readonly probes: readonly Omit<PlannedProbe, 'gated'>[];
+  readonly probes: readonly NamedProbe[];
   /** Reads a file beneath /run/nsprobe, for one of the probes. */
   read(probe: Probe, path: string): Promise<Buffer>;
 }

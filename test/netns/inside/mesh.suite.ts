@@ -57,6 +57,9 @@ const CONSUL = {
   ],
 };
 
+/** With loopback in `includeOutboundIPRanges`, Istio leaves out the rule that spares a pod's calls to itself. */
+const ISTIO_WITH_LOOPBACK = { nat: ISTIO_OUTPUT.filter((rule) => !rule.includes('! --uid-owner')) };
+
 const TCP: Handler = { kind: 'tcpSocket' };
 const answering = (reply: string) => onRequest((socket) => socket.end(reply));
 
@@ -91,10 +94,13 @@ describe.for(Object.entries(MESHES))('under the rules of %s', ([, tables]) => {
   });
 });
 
-describe("under Consul's rules, which send all but 127.0.0.1 to the proxy", () => {
+describe.for([
+  ['Consul', CONSUL],
+  ['Istio with loopback in its ranges', ISTIO_WITH_LOOPBACK],
+] as const)('under the rules of %s, which send all but 127.0.0.1 to the proxy', ([, tables]) => {
   let helper: Helper;
   beforeAll(async () => {
-    helper = await podUnder(CONSUL);
+    helper = await podUnder(tables);
   });
 
   it.for([TCP, { ...TCP, send: 'hello' }])(
@@ -107,6 +113,18 @@ describe("under Consul's rules, which send all but 127.0.0.1 to the proxy", () =
       }
     },
   );
+
+  it.for<Handler>([
+    httpGet(),
+    { ...TCP, send: 'GET / HTTP/1.0\r\n\r\n', contains: '200' },
+    { kind: 'grpc', service: '' },
+    { kind: 'redis' },
+  ])("$kind, which reads a reply, does not take the proxy's for the app's", async (handler) => {
+    for (const port of [HEALTHY, UNHEALTHY, DEAD, LOOPBACK_ONLY]) {
+      const detail = expect.stringMatching(/^NAT .* set host: localhost$/) as string;
+      expect(await probe(helper, handler, POD_IPV4, port)).toMatchObject({ ok: false, kind: 'diverted', detail });
+    }
+  });
 
   it('localhost reaches the app', async () => {
     const verdicts = [LOOPBACK_ONLY, UNHEALTHY, DEAD].map((port) => probe(helper, httpGet(), '127.0.0.1', port));

@@ -1,148 +1,204 @@
-// The agent's own parts from the registry to the probers, on a fake clock, with apps and an API server in memory.
+// The real Agent on a fake clock. The API server, the apps, their files and the container runtime are in memory.
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { V1Pod } from '@kubernetes/client-node';
-import { PodController } from '../../../src/agent/pod-controller.js';
-import { PodEvents } from '../../../src/agent/pod-events.js';
-import { PodPlanner } from '../../../src/agent/pod-planner.js';
-import { PodProber } from '../../../src/agent/pod-prober.js';
-import { PodRegistry } from '../../../src/agent/pod-registry.js';
-import { Scheduler } from '../../../src/agent/scheduler.js';
-import { NodeSpare } from '../../../src/agent/shares/node-spare.js';
-import { PodShare } from '../../../src/agent/shares/pod-share.js';
-import { StallMeter } from '../../../src/agent/stall-meter.js';
-import { type Condition, type PodRef, timestamp } from '../../../src/conditions/types.js';
-import { isShadowed } from '../../../src/migrate/shadow.js';
+import { pino } from 'pino';
+import { Agent } from '../../../src/agent/agent.js';
+import type { NodeParts, PodAccess } from '../../../src/agent/node-parts.js';
+import { timestamp } from '../../../src/conditions/types.js';
+import { FileTimeout } from '../../../src/launcher/pod-files.js';
+import { Misconfigured } from '../../../src/net/failure.js';
 import { ConnectError, type Endpoint, type PodTransport } from '../../../src/net/pod-transport.js';
-import type { StopRequest } from '../../../src/runtime/stopper.js';
+import type { NetworkListener } from '../../../src/transport/pod-network.js';
 import type { AgentError } from '../../../src/util/agent-error.js';
+import { sleep } from '../../../src/util/clock.js';
+import { Metrics } from '../cluster/metrics.js';
 import { probeAnnotations } from '../cluster/pods.js';
 import { FakeClock } from '../fake-clock.js';
+import { FakeApi, StoredPod } from './fake-api.js';
+import '../../../src/agent/secret-prober.js';
 import '../../../src/probes/http/prober.js';
 
 export const UNAVAILABLE = 'HTTP/1.1 503 X\r\nContent-Length: 0\r\n\r\n';
 export { OK } from '../probes/servers.js';
 
-/** Pods are in `shop` unless a test moves them. */
-const PLAN = { unsupportedRuntimeClasses: [], canStopContainers: true, shadowNamespaces: ['shadowed'] };
+interface Settings {
+  liveness?: boolean;
+  namespaces?: string[];
+}
 
-export class FakePod {
+export class FakePod extends StoredPod {
   /** What the app does with a request. Undefined while it does not listen. */
-  answer: ((socket: Duplex) => unknown) | undefined;
+  answer: ((socket: Duplex, request: string) => unknown) | undefined;
   /** What entering the pod's namespace rejects with. */
   enterError: AgentError | undefined;
+  /** What a connection is refused with, if not for the lack of a listener. */
+  connectError: ConnectError | undefined;
   listeners: Endpoint[] = [];
+  /** By path beneath /run/nsprobe. */
+  files: Record<string, string> = {};
+  filesHang = false;
   readonly arrivals: number[] = [];
   readonly sockets = new Set<Duplex>();
-  readonly writes: { at: number; type: string; condition: Condition | undefined }[] = [];
-  readonly events: { at: number; reason: string; message: string }[] = [];
-  readonly stops: Omit<StopRequest, 'podUid'>[] = [];
-  readonly errors: unknown[] = [];
+  /** What the runtime has been told to stop. It stops nothing: `restart` does. */
+  readonly stops: { at: number; containerId: string; graceSeconds: number }[] = [];
+  /** The messages of the agent's errors about this pod. */
+  readonly errors: string[] = [];
   hasHelper = false;
   /** The containers whose exit is watched for, and the way to tell of one. */
   watched: readonly string[] = [];
-  controller: PodController | undefined;
-
-  constructor(readonly object: V1Pod) {}
+  listener: NetworkListener | undefined;
 
   replyWith(text: string): void {
     this.answer = (socket) => socket.push(text, 'latin1');
-  }
-
-  /** Each write as `time reason`. */
-  get history(): string[] {
-    return this.writes.map(({ at, condition }) => `${at} ${condition?.reason ?? 'removed'}`);
   }
 }
 
 export class FakeNode {
   readonly clock = new FakeClock();
-  readonly registry = new PodRegistry(
-    (ref) => (this.#pods.get(ref.uid)!.controller = this.#controllerOf(ref)),
-    (pod) => isShadowed(pod, PLAN),
-  );
-  readonly #stalls = new StallMeter(this.clock, () => undefined);
-  readonly #scheduler = new Scheduler(this.clock, this.#stalls);
-  readonly #spare = new NodeSpare();
+  /** How long the runtime takes to say whose a container is. */
+  runtimeDelayMs = 0;
+  readonly #api = new FakeApi(this.clock);
   readonly #pods = new Map<string, FakePod>();
+  #restarts = 0;
+  agent: Agent;
+
+  /** Pods are in `shop` unless a test moves them, and those in `shadowed` are. */
+  constructor(settings: Settings = {}) {
+    this.agent = this.#startAgent(settings);
+  }
 
   /** A pod whose container has just started, with a gate for each probe. */
-  start(name: string, probes: Record<string, object>, change?: (pod: V1Pod) => unknown): FakePod {
+  start(name: string, probes: Record<string, object | string>, change?: (pod: V1Pod) => unknown): FakePod {
     const annotations = probeAnnotations(probes);
-    const running = { running: { startedAt: timestamp(this.clock.wallTime()) as unknown as Date } };
-    const status = { name: 'app', containerID: `containerd://${name}`, state: running };
     const pod = new FakePod({
       metadata: { namespace: 'shop', name, uid: name, annotations },
       spec: {
         containers: [{ name: 'app' }],
         readinessGates: Object.keys(annotations).map((conditionType) => ({ conditionType })),
       },
-      status: {
-        podIPs: [{ ip: '10.0.0.2' }, { ip: 'fd00::2' }],
-        containerStatuses: [{ ...status, image: '', imageID: '', ready: true, restartCount: 0 }],
-      },
+      status: { podIPs: [{ ip: '10.0.0.2' }, { ip: 'fd00::2' }], containerStatuses: [this.runningStatus('app', name)] },
     });
     this.#pods.set(name, pod);
     this.update(pod, change);
     return pod;
   }
 
-  update({ object }: FakePod, change?: (pod: V1Pod) => unknown): void {
-    change?.(object);
-    this.registry.update(structuredClone(object), false);
+  update(pod: FakePod, change?: (pod: V1Pod) => unknown): void {
+    change?.(pod.object);
+    this.#api.save(pod);
   }
 
-  #controllerOf(ref: PodRef): PodController {
-    const { clock } = this;
-    const pod = this.#pods.get(ref.uid)!;
-    const events = new PodEvents(clock, (_, event) => pod.events.push({ at: clock.now(), ...event }));
-    const share = new PodShare(clock, this.#spare, (resource) => events.warnOfDelay(resource));
-    const transport = this.#transportTo(pod);
-    const network = {
-      update: (sandbox: unknown) => (pod.hasHelper = sandbox !== undefined),
-      enter: () => (pod.enterError ? Promise.reject(pod.enterError) : Promise.resolve(transport)),
-      recheck: () => Promise.resolve(),
-      survey: () => Promise.resolve({ listeners: pod.listeners, hasTapDevice: false }),
+  /** Adds annotations with no gate, or replaces them. */
+  annotate(pod: FakePod, probes: Record<string, object | string>): void {
+    this.update(pod, ({ metadata }) => Object.assign(metadata!.annotations!, probeAnnotations(probes)));
+  }
+
+  /** Replaces the pod's first container. */
+  restart(pod: FakePod): void {
+    const id = `${pod.object.metadata!.name!}.${++this.#restarts}`;
+    this.update(pod, ({ status }) => (status!.containerStatuses![0] = this.runningStatus('app', id)));
+  }
+
+  delete(pod: FakePod): void {
+    this.#api.delete(pod);
+  }
+
+  async restartAgent(settings: Settings = {}): Promise<void> {
+    await this.agent.stop();
+    this.agent = this.#startAgent(settings);
+    await this.clock.advance(0);
+  }
+
+  async metrics(): Promise<Metrics> {
+    return new Metrics(await this.agent.metrics.render());
+  }
+
+  /** The runtime takes the ID, up to its first dot, for the pod's name. */
+  runningStatus(name: string, id: string) {
+    const state = { running: { startedAt: timestamp(this.clock.wallTime()) as unknown as Date } };
+    return { name, containerID: `containerd://${id}`, state, image: '', imageID: '', ready: true, restartCount: 0 };
+  }
+
+  #startAgent({ liveness = true, namespaces }: Settings): Agent {
+    const node: NodeParts = {
+      runtime: liveness ? this.#runtime() : undefined,
+      pingLauncher: () => Promise.resolve(),
+      helperCount: () => [...this.#pods.values()].filter(({ hasHelper }) => hasHelper).length,
+      useContainers: () => undefined,
+      accessTo: (uid, listener) => this.#accessTo(Object.assign(this.#pods.get(uid)!, { listener })),
     };
-    const ignore = () => undefined;
-    const want = (type: string, condition: Condition | undefined) =>
-      pod.writes.push({ at: clock.now(), type, condition });
-    const files = { read: () => Promise.reject(new Error('these pods have no files')) };
-    const prober = new PodProber({ network, files, share, clock, stalledMs: this.#stalls.totalMs, onVerdict: ignore });
-    return new PodController(ref, {
-      clock,
-      scheduler: this.#scheduler,
-      planner: new PodPlanner(clock, PLAN),
-      network,
-      exitWatch: {
-        update: (ids) => {
-          pod.watched = ids;
-        },
+    const write = (line: string) => {
+      const { cause, pod, msg } = JSON.parse(line) as { cause?: string; pod?: string; msg: string };
+      if (cause && pod) this.#pods.get(pod)!.errors.push(msg);
+    };
+    const planOptions = { unsupportedRuntimeClasses: [], namespaces, shadowNamespaces: ['shadowed'] };
+    const log = pino({ level: 'debug' }, { write });
+    const agent = new Agent({ nodeName: 'node', client: this.#api, node, planOptions, clock: this.clock, log });
+    agent.start();
+    return agent;
+  }
+
+  #runtime(): NodeParts['runtime'] {
+    return {
+      podOfRunning: async (containerId) => {
+        if (this.runtimeDelayMs > 0) await sleep(this.clock, this.runtimeDelayMs);
+        return containerId.split('.')[0];
       },
-      writer: { observe: () => true, forgetVersion: ignore, want, sync: ignore, isSettled: true },
-      actions: {
-        attempt: (request, signal) => prober.attempt(request, signal),
-        writeCondition: (condition) => want(condition.type, condition),
-        raiseEvent: (key, event) => events.raise(key, event),
-        stopContainer: (request) => pod.stops.push(request),
-        reportError: (error) => pod.errors.push(error),
-        reportLateness: ignore,
-        reportStop: ignore,
+      stop: (containerId, podUid, graceSeconds) => {
+        this.#pods.get(podUid)!.stops.push({ at: this.clock.now(), containerId, graceSeconds });
+        return Promise.resolve(undefined);
       },
-      onProbeRemoved: (key) => events.forget(key),
-      close: () => [events, share].forEach((part) => part.close()),
-    });
+    };
+  }
+
+  #accessTo(pod: FakePod): PodAccess {
+    const transport = this.#transportTo(pod);
+    const read = async (_: string, path: string) => {
+      if (pod.filesHang) await sleep(this.clock, 5000).then(() => Promise.reject(new FileTimeout(path)));
+      if (pod.files[path] === undefined) throw new Misconfigured(`${path} does not exist`);
+      return Buffer.from(pod.files[path]);
+    };
+    return {
+      network: {
+        update: (sandbox) => void (pod.hasHelper = sandbox !== undefined),
+        enter: () => (pod.enterError ? Promise.reject(pod.enterError) : Promise.resolve(transport)),
+        recheck: () => Promise.resolve(),
+        survey: () => Promise.resolve({ listeners: pod.listeners, hasTapDevice: false }),
+      },
+      files: { read },
+      exitWatch: { update: (ids) => void (pod.watched = ids) },
+    };
   }
 
   #transportTo(pod: FakePod): PodTransport {
     const dial: PodTransport['dial'] = () => {
-      const { answer } = pod;
+      const { answer, connectError } = pod;
       pod.arrivals.push(this.clock.now());
-      if (!answer) return Promise.reject(new ConnectError('ECONNREFUSED'));
-      const socket: Duplex = new Duplex({ read: () => undefined, write: () => void answer(socket) });
+      if (connectError || !answer) return Promise.reject(connectError ?? new ConnectError('ECONNREFUSED'));
+      const socket: Duplex = new Duplex({
+        read: () => undefined,
+        write: (bytes) => void answer(socket, String(bytes)),
+      });
       pod.sockets.add(socket.once('close', () => pod.sockets.delete(socket)));
       return Promise.resolve({ socket: socket as Socket, connectMs: 0 });
     };
     return { dial, knock: (...args) => dial(...args).then(({ socket }) => void socket.destroy()) };
   }
+}
+
+/** A new node with one pod, whose app gives this reply or else does not listen. */
+export function onePod(probes: Record<string, object | string>, reply?: string, change?: (pod: V1Pod) => unknown) {
+  const node = new FakeNode();
+  const pod = node.start('web', probes, change);
+  if (reply !== undefined) pod.replyWith(reply);
+  /** How many verdicts each probe has had. */
+  const attempts = async () => {
+    const counts: Record<string, number> = {};
+    for (const { labels, value } of (await node.metrics()).select('nsprobe_probe_total')) {
+      counts[labels.probe!] = (counts[labels.probe!] ?? 0) + (labels.result === 'error' ? 0 : value);
+    }
+    return counts;
+  };
+  return { node, pod, clock: node.clock, attempts };
 }

@@ -1,6 +1,7 @@
+import { type Reason, REASONS } from '../../../src/conditions/reasons.js';
 import { type Condition, timestamp } from '../../../src/conditions/types.js';
 import type { ContainerView, PodView } from '../../../src/pod/view.js';
-import type { Probe, Problem } from '../../../src/spec/types.js';
+import type { Probe, Problem, RunnableProbe } from '../../../src/spec/types.js';
 import { T0 } from '../fake-clock.js';
 
 export { T0 };
@@ -20,6 +21,15 @@ export const probeWith = (fields: Partial<Probe> = {}): Probe => ({
   ...fields,
 });
 
+export const runnable = (probe: Probe, problem?: Problem): RunnableProbe => ({
+  kind: 'runnable',
+  key: KEY,
+  gated: true,
+  probe,
+  problem,
+  httpHook: undefined,
+});
+
 export const containerWith = (fields: Partial<ContainerView> = {}): ContainerView => ({
   name: 'app',
   id: 'first',
@@ -30,6 +40,7 @@ export const containerWith = (fields: Partial<ContainerView> = {}): ContainerVie
   hasRun: true,
   finished: false,
   mayFinish: false,
+  interrupted: false,
   ...fields,
 });
 
@@ -43,9 +54,9 @@ export const viewWith = (...containers: ContainerView[]): PodView => ({
   containers,
 });
 
-export const conditionWith = (reason: string, at = T0, message = 'as it was'): Condition => ({
+export const conditionWith = (reason: Reason, at = T0, message = 'as it was'): Condition => ({
   type: KEY,
-  status: reason === 'ProbeSucceeded' || reason === 'Released' ? 'True' : 'False',
+  status: REASONS[reason].status,
   reason,
   message,
   lastProbeTime: timestamp(at),

@@ -15,7 +15,6 @@ static size_t write_valid(struct request *request) {
   memset(request, 0, sizeof *request);
   request->id = up_to(0xffffffff);
   request->hand_over = below(2);
-  request->needs_listener = !request->hand_over || below(2);
   request->timeout_ms = up_to(MAX_TIMEOUT_MS);
   unsigned port = up_to(65535);
   char text[INET6_ADDRSTRLEN];
@@ -30,7 +29,7 @@ static size_t write_valid(struct request *request) {
     request->address_length = sizeof address->v6;
     inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof text);
   }
-  const char *verb = !request->hand_over ? "knock" : request->needs_listener ? "dial-listener" : "dial";
+  const char *verb = request->hand_over ? "dial" : "knock";
   return (size_t)sprintf(line, "%u %s %s %u %u\n", request->id, verb, text, port, request->timeout_ms);
 }
 
@@ -59,7 +58,6 @@ int main(int argc, char **argv) {
     size_t length = write_valid(&wanted);
     REQUIRE(feed_line(length, &got) == PARSED_REQUEST);
     REQUIRE(got.id == wanted.id && got.hand_over == wanted.hand_over && got.timeout_ms == wanted.timeout_ms);
-    REQUIRE(got.needs_listener == wanted.needs_listener);
     REQUIRE(memcmp(&got.address, &wanted.address, wanted.address_length) == 0);
     for (unsigned times = up_to(4); times > 0; times--) length = damage(length);
     outcomes[feed_line(length, &got)]++;

@@ -1,6 +1,6 @@
 import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES, planPod } from '../../../src/spec/plan.js';
-import { type PlanOptions, PREFIX } from '../../../src/spec/types.js';
+import { type PlanOptions, PREFIX, probeOf } from '../../../src/spec/types.js';
 
 export const DUAL_STACK = ['10.0.0.5', 'fd00::5'];
 
@@ -17,12 +17,13 @@ export function podWith(probes: Record<string, string>, gates: string[] = [], sp
 }
 
 export function plan(pod: V1Pod, options: Partial<PlanOptions> = {}) {
-  return planPod(pod, {
+  const entries = planPod(pod, {
     podIPs: DUAL_STACK,
     unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES,
     canStopContainers: true,
     ...options,
   });
+  return entries.map((entry) => ({ ...entry, probe: probeOf(entry) }));
 }
 
 export function planOne(text: string, spec: Partial<V1PodSpec> = {}, options: Partial<PlanOptions> = {}) {

@@ -3,6 +3,7 @@ import { PodPlanner } from '../../../src/agent/pod-planner.js';
 import { SHARES } from '../../../src/agent/shares/limits.js';
 import { NodeSpare } from '../../../src/agent/shares/node-spare.js';
 import { PodShare } from '../../../src/agent/shares/pod-share.js';
+import { probesIn } from '../../../src/spec/types.js';
 import { sleep } from '../../../src/util/clock.js';
 import { KEY } from '../../support/agent/fixtures.js';
 import { FakeClock } from '../../support/fake-clock.js';
@@ -74,7 +75,7 @@ it('edits that are slow to read are put off, and the newest is read in the end',
       metadata: { annotations: { [KEY]: `httpGet: {port: ${port}}` } },
       spec: { containers: [{ name: 'app' }] },
     };
-    return planner.planFor(pod, ['10.0.0.2'])[0]!.probe!.port;
+    return probesIn(planner.planFor(pod, ['10.0.0.2']))[0]!.port;
   };
   expect([1, 2, 3, 4].map(portAfterEdit)).toEqual([1, 2, 2, 2]);
   expect(planner.catchUpAt).toBe(10_000);

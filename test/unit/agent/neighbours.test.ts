@@ -110,11 +110,15 @@ describe('a pod with 20,000 gates', () => {
     ]);
   });
 
-  it('loses the conditions that an earlier agent gave them, a few at a time', () => {
+  it('loses the conditions that an earlier agent gave them, a few at a time', async () => {
+    const node = new FakeNode();
     const pod = gated(
-      new FakeNode(),
+      node,
       types.map((type) => ({ ...conditionWith('ProbeNotDefined'), type })),
     );
-    expect(pod.writes.filter(({ condition }) => !condition)).toHaveLength(64);
+    await node.clock.advance(0);
+    const removals = pod.writes.filter(({ condition }) => !condition);
+    // A pod gets ten writes at once.
+    expect(removals).toHaveLength(10 * 64);
   });
 });

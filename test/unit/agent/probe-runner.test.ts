@@ -2,28 +2,21 @@
 import { describe, expect, it } from 'vitest';
 import { ForeignNetworkError } from '../../../src/transport/locate.js';
 import { AgentError } from '../../../src/util/agent-error.js';
-import { FakeNode, OK, UNAVAILABLE } from '../../support/agent/fake-node.js';
+import { FakeNode, OK, onePod, UNAVAILABLE } from '../../support/agent/fake-node.js';
 import { conditionWith, KEY } from '../../support/agent/fixtures.js';
 
 const http = (fields: object = {}) => ({ ready: { httpGet: { port: 80 }, ...fields } });
 const liveness = (fields: object = {}) => http({ type: 'liveness', container: 'app', periodSeconds: 1, ...fields });
 
-function started(probes: Record<string, object>, reply?: string, change?: Parameters<FakeNode['start']>[2]) {
-  const node = new FakeNode();
-  const pod = node.start('web', probes, change);
-  if (reply !== undefined) pod.replyWith(reply);
-  return { node, pod, clock: node.clock };
-}
-
 it('probes a healthy pod once a period, with one write and no Event', async () => {
-  const { pod, clock } = started(http(), OK);
+  const { pod, clock } = onePod(http(), OK);
   await clock.advance(35_000);
   expect(pod.arrivals).toEqual([1, 10_001, 20_001, 30_001]);
   expect([pod.history, pod.events]).toEqual([['1 ProbeSucceeded'], []]);
 });
 
 it('tries a starting pod every 100 ms, says why after 5 s, and starts the period at its first pass', async () => {
-  const { pod, clock } = started(http());
+  const { pod, clock } = onePod(http());
   await clock.advance(7250);
   pod.replyWith(OK);
   await clock.advance(15_000);
@@ -35,7 +28,7 @@ it('tries a starting pod every 100 ms, says why after 5 s, and starts the period
 });
 
 it('raises an Event for a new cause of the same reason, and repeats it after 30 minutes', async () => {
-  const { pod, clock } = started(http({ periodSeconds: 2 }));
+  const { pod, clock } = onePod(http({ periodSeconds: 2 }));
   await clock.advance(10_000);
   pod.replyWith('HTTP/1.1 404 X\r\nContent-Length: 0\r\n\r\n');
   await clock.advance(1_900_000);
@@ -47,7 +40,7 @@ it('raises an Event for a new cause of the same reason, and repeats it after 30 
 });
 
 it('drops an attempt in flight when the probe is edited, and closes its socket', async () => {
-  const { node, pod, clock } = started(http({ timeoutSeconds: 60, failureThreshold: 1 }), '');
+  const { node, pod, clock } = onePod(http({ timeoutSeconds: 60, failureThreshold: 1 }), '');
   await clock.advance(1000);
   const [hanging] = pod.sockets;
   pod.replyWith(OK);
@@ -58,18 +51,28 @@ it('drops an attempt in flight when the probe is edited, and closes its socket',
 });
 
 it('leaves no socket, helper or timer behind a deleted pod', async () => {
-  const { node, pod, clock } = started(http({ timeoutSeconds: 60 }), '');
+  const { node, pod, clock } = onePod(http({ timeoutSeconds: 60 }), '');
   await clock.advance(1000);
-  node.registry.delete('web');
+  node.delete(pod);
   await clock.advance(120_000);
-  // The one timer is the scheduler's own.
-  expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 1, []]);
+  // The two timers are the scheduler's and the watch's.
+  expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 2, []]);
+});
+
+it('is ready once it has listed its pods, and leaves no socket, helper, timer or write behind when it stops', async () => {
+  const { node, pod, clock } = onePod(http({ timeoutSeconds: 60 }), '');
+  expect(node.agent.ready).toBe(false);
+  await clock.advance(1000);
+  expect([node.agent.ready, pod.sockets.size, pod.hasHelper]).toEqual([true, 1, true]);
+  await node.agent.stop();
+  await clock.advance(0);
+  expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 0, []]);
 });
 
 describe('on a node that leaves the agent a tenth of each second', () => {
   /** When the condition goes False, from the moment that the app breaks. */
   async function timeToFalse(fields: object, reply: string) {
-    const { pod, clock } = started(http({ periodSeconds: 1, ...fields }), OK);
+    const { pod, clock } = onePod(http({ periodSeconds: 1, ...fields }), OK);
     await clock.advance(1000);
     pod.replyWith(reply);
     while (pod.writes.length < 2 && clock.now() < 100_000) {
@@ -96,7 +99,7 @@ describe('on a node that leaves the agent a tenth of each second', () => {
 
 describe('liveness', () => {
   it('keeps its start-up allowance when the wall clock steps forward', async () => {
-    const { node, pod, clock } = started(liveness({ startupSeconds: 300 }), UNAVAILABLE);
+    const { node, pod, clock } = onePod(liveness({ startupSeconds: 300 }), UNAVAILABLE);
     await clock.advance(10_000);
     clock.stepWallTime(600_000);
     node.update(pod);
@@ -107,7 +110,8 @@ describe('liveness', () => {
   });
 
   it('keeps its initial delay through a step of the wall clock and an edit', async () => {
-    const { node, pod, clock } = started(liveness({ initialDelaySeconds: 60 }), OK);
+    const { node, pod, clock } = onePod(liveness({ initialDelaySeconds: 60 }), OK);
+    await clock.advance(0);
     clock.stepWallTime(600_000);
     node.update(
       pod,
@@ -118,35 +122,41 @@ describe('liveness', () => {
   });
 
   it("counts failures within startupSeconds over the last agent's True", async () => {
-    const { pod, clock } = started(liveness({ startupSeconds: 1800 }), UNAVAILABLE, ({ status }) => {
+    const { pod, clock } = onePod(liveness({ startupSeconds: 1800 }), UNAVAILABLE, ({ status }) => {
       status!.conditions = [conditionWith('ProbeSucceeded') as never];
     });
     await clock.advance(3100);
-    expect(pod.stops[0]?.stillWanted()).toBe(true);
+    expect(pod.stops).toHaveLength(1);
   });
 
-  it('takes a stop back if the app passes before the runtime is told', async () => {
-    const { pod, clock } = started(liveness(), UNAVAILABLE);
+  it.each([
+    [UNAVAILABLE, 1],
+    [OK, 0],
+  ])('takes a stop back if the app passes before the runtime is told: %j', async (reply, stops) => {
+    const { node, pod, clock } = onePod(liveness(), UNAVAILABLE);
+    node.runtimeDelayMs = 1500;
     await clock.advance(2001);
-    expect(pod.stops.map((stop) => stop.stillWanted())).toEqual([true]);
-    pod.replyWith(OK);
-    await clock.advance(1000);
-    expect(pod.stops.map((stop) => stop.stillWanted())).toEqual([false]);
+    pod.replyWith(reply);
+    await clock.advance(5000);
+    expect(pod.stops).toHaveLength(stops);
   });
 
   it("announces a stop, once, although a flapping probe has used up the pod's Events", async () => {
-    const { pod, clock } = started(liveness({ periodSeconds: 0.1, failureThreshold: 1 }));
+    const { node, pod, clock } = onePod(liveness({ periodSeconds: 0.1, failureThreshold: 1 }));
+    // Each stop is taken back, since the app has passed again by the time that the runtime answers.
+    node.runtimeDelayMs = 150;
     let answers = 0;
     pod.answer = (socket) => socket.push(answers++ % 2 ? OK : UNAVAILABLE);
     await clock.advance(10_050);
     expect(pod.events).toHaveLength(40);
-    for (const stop of pod.stops.slice(-2)) stop.onStopping();
+    pod.replyWith(UNAVAILABLE);
+    await clock.advance(2000);
     expect(pod.events.slice(40)).toMatchObject([{ reason: 'Killing' }]);
   });
 });
 
 it("gives a probe's newest Event the next turn, once the pod has used up its Events", async () => {
-  const { pod, clock } = started(http({ periodSeconds: 0.1, failureThreshold: 1 }));
+  const { pod, clock } = onePod(http({ periodSeconds: 0.1, failureThreshold: 1 }));
   let answers = 0;
   pod.answer = (socket) => socket.push(answers++ % 2 || answers > 100 ? UNAVAILABLE : OK);
   await clock.advance(100_000);
@@ -164,17 +174,17 @@ describe("a pod's namespace that cannot be found", () => {
       await node.clock.advance(1100);
       pod.enterError = missing;
       await node.clock.advance(lateMs);
-      node.registry.delete(`pod-${lateMs}`);
+      node.delete(pod);
       expect([pod.errors, pod.events, pod.writes.length]).toEqual([[], [], 1]);
     }
   });
 
-  it('is an error and a Warning once it has lasted 5 s, and the True rides on', async () => {
-    const { pod, clock } = started(http({ periodSeconds: 1 }), OK);
+  it('is an error and a Warning once it has lasted 5 s, and the True stays', async () => {
+    const { pod, clock } = onePod(http({ periodSeconds: 1 }), OK);
     await clock.advance(500);
     pod.enterError = missing;
     await clock.advance(7000);
-    expect(pod.errors).toEqual([missing, missing]);
+    expect(pod.errors).toEqual([missing.message, missing.message]);
     expect(pod.events).toMatchObject([{ at: 6001, reason: 'NamespaceUnavailable' }]);
     expect(pod.history).toEqual(['1 ProbeSucceeded']);
   });
@@ -182,10 +192,10 @@ describe("a pod's namespace that cannot be found", () => {
 
 describe("a container that exits ahead of the pod's status", () => {
   it('loses the True at once, and is not probed or written again when the status catches up', async () => {
-    const { node, pod, clock } = started(http({ periodSeconds: 1 }), OK);
+    const { node, pod, clock } = onePod(http({ periodSeconds: 1 }), OK);
     await clock.advance(500);
     expect(pod.watched).toEqual(['web']);
-    pod.controller!.containersVanished(['web']);
+    pod.listener!.onVanished(['web']);
     node.update(pod);
     await clock.advance(3000);
     node.update(pod, ({ status }) => (status!.containerStatuses![0]!.state = { terminated: { exitCode: 1 } }));
@@ -197,15 +207,16 @@ describe("a container that exits ahead of the pod's status", () => {
   });
 
   it("is not taken for its successor's exit", async () => {
-    const { pod, clock } = started(http(), OK);
+    const { pod, clock } = onePod(http(), OK);
     await clock.advance(500);
-    pod.controller!.containersVanished(['an-earlier-container']);
+    pod.listener!.onVanished(['an-earlier-container']);
+    await clock.advance(0);
     expect(pod.history).toEqual(['1 ProbeSucceeded']);
   });
 });
 
 it("a pod whose network is not in its namespace is Unsupported, and no error of the agent's", async () => {
-  const { pod, clock } = started(http(), OK);
+  const { pod, clock } = onePod(http(), OK);
   pod.enterError = new ForeignNetworkError('as under gVisor');
   await clock.advance(60_000);
   expect([pod.history, pod.errors]).toEqual([['1 Unsupported'], []]);
@@ -214,21 +225,25 @@ it("a pod whose network is not in its namespace is Unsupported, and no error of 
 
 describe('a finished pod', () => {
   it('is let go once its True is cleared, and is not taken up again', async () => {
-    const { node, pod, clock } = started(http(), OK);
+    const { node, pod, clock } = onePod(http(), OK);
     await clock.advance(1000);
     node.update(pod, ({ status }) => (status!.phase = 'Succeeded'));
-    node.registry.releaseFinished();
-    node.update(pod, ({ status }) => (status!.conditions = [pod.writes[1]!.condition as never]));
+    await clock.advance(2000);
+    const { listener } = pod;
+    node.update(pod);
+    await clock.advance(0);
     expect(pod.history).toEqual(['1 ProbeSucceeded', '1000 ContainerNotRunning']);
+    expect(pod.listener).toBe(listener);
   });
 
   it.each([
     ['ProbeSucceeded', ['0 ContainerNotRunning']],
     ['ProbeFailed', []],
-  ])('that a new agent finds with %s costs %j', (reason, history) => {
-    const { pod } = started(http(), OK, ({ status }) =>
+  ] as const)('that a new agent finds with %s costs %j', async (reason, history) => {
+    const { pod, clock } = onePod(http(), OK, ({ status }) =>
       Object.assign(status!, { phase: 'Failed', conditions: [conditionWith(reason)] }),
     );
+    await clock.advance(0);
     expect(pod.history).toEqual(history);
   });
 });

@@ -6,7 +6,9 @@ import { FakeClock } from '../../support/fake-clock.js';
 function scheduling() {
   const [clock, onStall] = [new FakeClock(), vi.fn()];
   const stalls = new StallMeter(clock, onStall);
-  return { clock, onStall, stalls, scheduler: new Scheduler(clock, stalls) };
+  const scheduler = new Scheduler(clock, stalls);
+  scheduler.start();
+  return { clock, onStall, stalls, scheduler };
 }
 
 it('gathers tasks on the grid, never early, and forgets cancelled ones', async () => {

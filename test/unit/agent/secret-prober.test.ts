@@ -8,11 +8,12 @@ import { transport } from '../../support/probes/loopback.js';
 
 const endpoint = { address: '127.0.0.1', port: 1 };
 
-async function passingWith(password: string) {
+async function passingWith(password: string, maxKeptBytes = 256 * 1024) {
   const clock = new FakeClock();
   const world = { file: password as string | Error, server: password as string | undefined, reads: 0 };
   const prober = new SecretProber({
     paths: ['password'],
+    maxKeptBytes: () => maxKeptBytes,
     read: () => {
       world.reads++;
       return world.file instanceof Error ? Promise.reject(world.file) : Promise.resolve(Buffer.from(world.file));
@@ -66,11 +67,19 @@ it('gives no verdict once the file has gone', async () => {
   await expect(attemptAfter(1)).rejects.toThrow('gone');
 });
 
-it('probes on while the file system hangs, but counts no refusal of the secret', async () => {
+it('probes on while the file system hangs, where a refusal of the secret counts, in doubt', async () => {
   const { world, attemptAfter } = await passingWith('a');
   world.file = new FileTimeout('password');
   await attemptAfter(10_000);
   expect((await attemptAfter(1)).ok).toBe(true);
   world.server = 'b';
-  await expect(attemptAfter(1)).rejects.toThrow('may hang');
+  expect(await attemptAfter(1)).toMatchObject({ ok: false, isInDoubt: true });
+});
+
+it('doubts a failure after the rotation of a secret that it had no room to remember, and no other', async () => {
+  const { world, attemptAfter } = await passingWith('long', 3);
+  world.file = 'longer';
+  expect(await attemptAfter(1)).toMatchObject({ ok: false, isInDoubt: true });
+  [world.file, world.server] = ['long', 'other'];
+  expect(await attemptAfter(1)).toEqual({ ok: false, endpoint, kind: 'bad-answer', detail: '' });
 });

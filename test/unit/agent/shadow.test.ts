@@ -15,8 +15,12 @@ function shadowed(container: Partial<V1Container>, own: Record<string, object> =
   });
   const kubeletSays = (fields: object) =>
     node.update(pod, ({ status }) => Object.assign(status!.containerStatuses![0]!, fields));
-  const shadows = () => node.registry.samples().filter(({ shadowOf }) => shadowOf);
-  return { pod, clock: node.clock, kubeletSays, shadows, disagrees: () => shadows()[0]!.disagrees };
+  const shadows = async () => {
+    await node.clock.advance(10_000);
+    return (await node.metrics()).select('nsprobe_shadow_status').map(({ labels }) => labels.probe);
+  };
+  const disagrees = async () => (await node.metrics()).select('nsprobe_shadow_disagreement')[0]!.value === 1;
+  return { node, pod, clock: node.clock, kubeletSays, shadows, disagrees };
 }
 
 it('costs a healthy pod one write for each shadow, and no Event', async () => {
@@ -53,22 +57,18 @@ it.each<[string, Partial<V1Container>, (pod: V1Pod) => unknown]>([
   ['a hostNetwork pod', { readinessProbe: HTTP }, ({ spec }) => (spec!.hostNetwork = true)],
   ['another namespace', { readinessProbe: HTTP }, ({ metadata }) => (metadata!.namespace = 'shop')],
 ])('leaves out %s', async (_, container, change) => {
-  const { pod, clock, shadows } = shadowed(container, {}, change);
-  await clock.advance(10_000);
-  expect([shadows(), pod.hasHelper, pod.writes, pod.events]).toEqual([[], false, [], []]);
+  const { pod, shadows } = shadowed(container, {}, change);
+  expect([await shadows(), pod.hasHelper, pod.writes, pod.events]).toEqual([[], false, [], []]);
 });
 
-it("gives way to the pod's own annotations, by name, number and rate", () => {
+it("gives way to the pod's own annotations, by name, number and rate", async () => {
   const both = { readinessProbe: HTTP, livenessProbe: HTTP };
   const many = (count: number, probe: object) =>
     Object.fromEntries(Array.from({ length: count }, (_, index) => [`p${index}`, probe]));
-  const namesBeside = (own: Record<string, object>) =>
-    shadowed(both, own)
-      .shadows()
-      .map(({ labels }) => labels.probe);
-  expect(namesBeside({ 'shadow-ready': HTTP })).toEqual(['shadow-live']);
-  expect(namesBeside(many(15, HTTP))).toEqual(['shadow-ready']);
-  expect(namesBeside(many(5, { ...HTTP, periodSeconds: 0.1 }))).toEqual([]);
+  const namesBeside = (own: Record<string, object>) => shadowed(both, own).shadows();
+  expect(await namesBeside({ 'shadow-ready': HTTP })).toEqual(['shadow-live']);
+  expect(await namesBeside(many(15, HTTP))).toEqual(['shadow-ready']);
+  expect(await namesBeside(many(5, { ...HTTP, periodSeconds: 0.1 }))).toEqual([]);
 });
 
 it('disagrees only once kubelet has had time for its threshold, and then blames the network', async () => {
@@ -76,20 +76,20 @@ it('disagrees only once kubelet has had time for its threshold, and then blames 
   pod.replyWith(OK);
   kubeletSays({ ready: false });
   await clock.advance(4000);
-  expect([disagrees(), pod.events]).toEqual([false, []]);
+  expect([await disagrees(), pod.events]).toEqual([false, []]);
   await clock.advance(101);
-  expect(disagrees()).toBe(true);
+  expect(await disagrees()).toBe(true);
   expect(pod.events).toMatchObject([
     { reason: 'ProbeExplained', message: expect.stringContaining('network') as string },
   ]);
   kubeletSays({ ready: true });
-  expect(disagrees()).toBe(false);
+  expect(await disagrees()).toBe(false);
 
   pod.replyWith(UNAVAILABLE);
   await clock.advance(8800);
-  expect(disagrees()).toBe(false);
+  expect(await disagrees()).toBe(false);
   await clock.advance(300);
-  expect([disagrees(), pod.events.length]).toEqual([true, 1]);
+  expect([await disagrees(), pod.events.length]).toEqual([true, 1]);
 });
 
 it.each([
@@ -102,7 +102,7 @@ it.each([
   kubeletSays({ ready: false });
   await clock.advance(600_000);
   expect(pod.events).toMatchObject([{ reason: 'ProbeExplained', message: expect.stringMatching(cause) as string }]);
-  expect(disagrees()).toBe(false);
+  expect(await disagrees()).toBe(false);
 });
 
 it("explains kubelet's startup probe while that holds the others back, with no write", async () => {

@@ -10,7 +10,13 @@ useLongestDelays();
 const KEY = 'nsprobe.io/ready';
 const CORRECT_EVERY_MS = 5000;
 const TIMES = { lastProbeTime: null, lastTransitionTime: null };
-const conditionWith = (reason: string): Condition => ({ type: KEY, status: 'False', reason, message: '', ...TIMES });
+const conditionWith = (message: string): Condition => ({
+  type: KEY,
+  status: 'False',
+  reason: 'ProbeFailed',
+  message,
+  ...TIMES,
+});
 const patchOf = (change: object) => ({ metadata: { uid: 'u' }, status: { conditions: [change] } });
 
 function setUp() {

@@ -1,7 +1,6 @@
 import { expect, it } from 'vitest';
 import { containersToWatch } from '../../../src/pod/watched-containers.js';
-import type { Probe } from '../../../src/spec/types.js';
-import { containerWith, viewWith } from '../../support/agent/fixtures.js';
+import { containerWith, probeWith, runnable, viewWith } from '../../support/agent/fixtures.js';
 
 const view = viewWith(
   containerWith({ name: 'app', id: 'app' }),
@@ -16,6 +15,6 @@ it.each([
   [[['app', 'job']], ['app']],
   [[['job'], ['app', 'job']], ['app']],
 ])('for probes that follow %j, watches %j', (groups, ids) => {
-  const plan = groups.map((containers) => ({ key: '', gated: true, probe: { containers } as unknown as Probe }));
+  const plan = groups.map((containers) => runnable(probeWith({ containers })));
   expect(containersToWatch(view, plan)).toEqual(ids);
 });

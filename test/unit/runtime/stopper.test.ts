@@ -15,6 +15,7 @@ function stopping(owner: string | undefined, wanted = true) {
     containerId: 'c',
     podUid: 'ours',
     graceSeconds: 7,
+    isKubeletStopping: () => Promise.resolve(false),
     stillWanted: () => wanted,
     onStopping: vi.fn(),
     onHookFailed: vi.fn(),

@@ -12,5 +12,5 @@ it.each([
 ])('knows whose restarts matter to %j, although it cannot run', (text, followed) => {
   const pod = { metadata: { annotations: { 'nsprobe.io/ready': text } }, spec: { containers } };
   const [planned] = planPod(pod, { unsupportedRuntimeClasses: [], canStopContainers: false });
-  expect([planned!.probe, planned!.containers]).toEqual([undefined, followed]);
+  expect(planned).toMatchObject({ kind: 'invalid', intent: { containers: followed } });
 });

@@ -29,7 +29,7 @@ it('makes a probe elsewhere Unsupported, and says why', () => {
   const plan = (...namespaces: string[]) =>
     planPod(pod, { namespaces, unsupportedRuntimeClasses: [], canStopContainers: false });
   expect(plan('shop')[0]!.problem).toBeUndefined();
-  expect(plan('!shop')).toEqual([
+  expect(plan('!shop')).toMatchObject([
     {
       key: 'nsprobe.io/ready',
       gated: false,

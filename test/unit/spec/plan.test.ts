@@ -151,14 +151,18 @@ describe('limits', () => {
 describe('the last valid probe', () => {
   const last = (text: string, key = 'ready') => new Map([[`nsprobe.io/${key}`, planOne(text).probe!]]);
 
-  it('stands in for an invalid edit, and for nothing else', () => {
+  it("stands in for an invalid edit and for a gate's removed annotation, and for nothing else", () => {
     const lastValid = last(FAST);
     expect(planOne('typo', {}, { lastValid })).toMatchObject({
       probe: { periodSeconds: 0.1 },
       problem: { reason: 'InvalidProbe' },
     });
     expect(planOne(TCP, {}, { lastValid })).toEqual(planOne(TCP));
-    expect(planOne('', {}, { lastValid }).probe).toBeUndefined();
+    expect(planOne('', {}, { lastValid })).toMatchObject({
+      probe: { periodSeconds: 0.1 },
+      problem: { reason: 'ProbeNotDefined' },
+    });
+    expect(plan(podWith({ ready: '' }), { lastValid })).toEqual([]);
   });
 
   it("must still suit the pod's IPs", () => {
@@ -173,6 +177,11 @@ describe('the last valid probe', () => {
     expect(withTypo('a', many(5, FAST))).toEqual(['a', ...names(4)]);
     expect(withTypo('z', many(5, FAST))).toEqual(names(5));
     expect(withTypo('z', many(16, TCP))).toEqual(names(16));
+    const withRemoved = (others: Record<string, string>) =>
+      running(plan(podWith(others, ['a']), { lastValid: last(FAST, 'a') }));
+    expect(withRemoved(many(15, TCP))).toEqual(['a', ...names(15)]);
+    expect(withRemoved(many(16, TCP))).toEqual(names(16));
+    expect(withRemoved(many(5, FAST))).toEqual(names(5));
   });
 
   it('stands in for an edit that is too fast', () => {

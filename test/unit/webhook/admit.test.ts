@@ -2,6 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { planPod } from '../../../src/spec/plan.js';
+import { probeOf } from '../../../src/spec/types.js';
 import { type AdmitOptions, check, injectGates, takeOver } from '../../../src/webhook/admit.js';
 import type { Operation } from '../../../src/webhook/patch.js';
 import { review } from '../../../src/webhook/review.js';
@@ -44,7 +45,9 @@ it('moves all three probes, and gates readiness and startup', () => {
   expect([probes(), warnings]).toEqual([['ready*', 'startup*', 'live'], []]);
   expect(Object.keys(pod.spec!.containers[0]!)).toEqual(['name', 'image', 'ports', 'lifecycle']);
   expect(
-    planPod(pod, plan).map(({ probe }) => [probe?.type, probe?.port, probe?.host, probe?.failureThreshold]),
+    planPod(pod, plan)
+      .map(probeOf)
+      .map((probe) => [probe?.type, probe?.port, probe?.host, probe?.failureThreshold]),
   ).toEqual([
     ['readiness', 8080, undefined, 3],
     ['startup', 8080, undefined, 30],
@@ -60,7 +63,13 @@ it.each([
   ['Enabled', 'enabled', []],
 ] as const)("goes by the pod's label %s over the namespace's %s", (label, fallback, hosts) => {
   const { pod, warnings } = admitted(podWith(label), takeOver(fallback));
-  expect([...new Set(planPod(pod, plan).map(({ probe }) => probe?.host))]).toEqual(hosts);
+  expect([
+    ...new Set(
+      planPod(pod, plan)
+        .map(probeOf)
+        .map((probe) => probe?.host),
+    ),
+  ]).toEqual(hosts);
   expect(warnings).toEqual(
     label === 'Enabled' ? [expect.stringContaining('must be enabled, localhost or disabled')] : [],
   );
@@ -159,7 +168,7 @@ it('loses no probe, adds none that is invalid, and changes nothing the second ti
         list.map((probes, index) => ({ ...WEB, ...probes, name: `c${index}` })),
       );
       const { pod } = admitted(before, undefined, { ...OPTIONS, exec });
-      expect(planPod(pod, plan).filter(({ probe }) => probe).length + count(pod)).toBe(count(before));
+      expect(planPod(pod, plan).filter(probeOf).length + count(pod)).toBe(count(before));
       for (const { startupProbe, readinessProbe, livenessProbe, name } of pod.spec!.containers) {
         const hadStartup = before.spec!.containers.find((each) => each.name === name)!.startupProbe;
         if (hadStartup && (readinessProbe ?? livenessProbe)) expect(startupProbe).toBeDefined();

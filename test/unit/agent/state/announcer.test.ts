@@ -1,14 +1,15 @@
 import { expect, it } from 'vitest';
 import { Announcer, type Notice } from '../../../../src/agent/state/announcer.js';
+import type { Reason } from '../../../../src/conditions/reasons.js';
 import { conditionWith, T0, TYPO } from '../../../support/agent/fixtures.js';
 
 const HALF_HOUR = 30 * 60_000;
 
-function announcing(adopted?: string, message?: string) {
+function announcing(adopted?: Reason, message?: string) {
   const announcer = new Announcer();
   const start = 10 * HALF_HOUR;
   if (adopted) announcer.adopt(conditionWith(adopted, T0, message), start);
-  return (reason: string, at = 0, trouble?: Notice, ending = false) =>
+  return (reason: Reason, at = 0, trouble?: Notice, ending = false) =>
     announcer
       .due(conditionWith(reason, T0, message), trouble, ending, start + at)
       .map((event) => `${event.type} ${event.reason}`);

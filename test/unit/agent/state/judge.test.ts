@@ -178,11 +178,14 @@ describe('liveness', () => {
     ['ProbeSucceeded', T0 - 1000, false],
     ['Released', T0, false],
     ['ProbeFailed', T0, false],
-  ])("ends that allowance for the last agent's %s only if this container passed (%i)", (reason, at, counts) => {
-    const { judge, hear } = judging(liveness, conditionWith(reason, at));
-    hear(false, 4);
-    expect(judge.callsForStop).toBe(counts);
-  });
+  ] as const)(
+    "ends that allowance for the last agent's %s only if this container passed (%i)",
+    (reason, at, counts) => {
+      const { judge, hear } = judging(liveness, conditionWith(reason, at));
+      hear(false, 4);
+      expect(judge.callsForStop).toBe(counts);
+    },
+  );
 
   it('gives that allowance again after an edit, even over an adopted True', () => {
     const { judge, hear, update } = judging(liveness, conditionWith('ProbeSucceeded'));

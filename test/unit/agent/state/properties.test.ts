@@ -17,7 +17,7 @@ const probes = fc
     dryRun: fc.constantFrom(undefined, undefined, true as const),
     successThreshold: fc.integer({ min: 1, max: 3 }),
     failureThreshold: fc.integer({ min: 1, max: 3 }),
-    periodSeconds: fc.constantFrom(0.3, 1, 10),
+    periodSeconds: fc.constantFrom(0.3, 1, 10, 15),
     initialDelaySeconds: fc.constantFrom(0, 0, 20),
     startupSeconds: fc.constantFrom(undefined, 60),
   })
@@ -40,10 +40,29 @@ function holds(rule: (turn: Turn, world: World) => boolean): void {
   expect(checked, 'the histories reach this rule').toBeGreaterThan(20);
 }
 
-it('lets a current True ride, unless the probe fails or the container goes', () => {
+it('keeps a current True, unless the probe fails or the container goes', () => {
   holds(({ wasProven }, world) => {
     if (!wasProven || !world.isProven) return false;
-    expect(world.condition!.reason).toBe('ProbeSucceeded');
+    const { status, reason } = world.condition!;
+    expect([status, reason]).toEqual(['True', expect.stringMatching(/^(ProbeSucceeded|Unverified)$/)]);
+    return true;
+  });
+});
+
+it('calls a True Unverified only after 30 s with no verdict, and never that of a startup probe', () => {
+  holds(({ before, writes }, { now, checkedAt, probe }) => {
+    if (writes[0]?.reason !== 'Unverified' || before?.reason === 'Unverified') return false;
+    expect([before?.reason, probe.type]).toEqual(['ProbeSucceeded', expect.not.stringMatching('startup')]);
+    expect(now - checkedAt).toBeGreaterThanOrEqual(29_999);
+    return true;
+  });
+});
+
+it('leaves no ProbeSucceeded that nothing is checking without a time at which it ends', () => {
+  holds((_, { condition, isProven, isProbing, isWaiting, isResting, isTerminating, state, now }) => {
+    if (!isProven || condition!.reason !== 'ProbeSucceeded' || isResting || isTerminating) return false;
+    if (isProbing && !isWaiting) return false;
+    expect(state.wakeAt - now).toBeLessThanOrEqual(30_000);
     return true;
   });
 });
@@ -58,10 +77,11 @@ it('holds a True only for the container that passed, or until the one attempt th
   });
 });
 
-it('gives each verdict at its threshold, and no sooner', () => {
-  holds(({ before }, { condition, passes, failures, probe }) => {
+it('gives each verdict at its threshold and no sooner, and counts every bad answer whatever else went wrong', () => {
+  holds(({ before, cause }, { condition, passes, failures, probe }) => {
     const reason = condition?.reason;
-    if (passes >= probe.successThreshold) expect(reason).toBe('ProbeSucceeded');
+    if (passes >= probe.successThreshold)
+      expect(reason).toMatch(cause === 'pass' ? 'ProbeSucceeded' : /ProbeSucceeded|Unverified/);
     else if (before?.status !== 'True') expect(reason).not.toBe('ProbeSucceeded');
     if (failures >= probe.failureThreshold) expect(reason).toBe('ProbeFailed');
     else if (before?.reason !== 'ProbeFailed') expect(reason).not.toBe('ProbeFailed');
@@ -70,8 +90,9 @@ it('gives each verdict at its threshold, and no sooner', () => {
 });
 
 it('writes nothing for a restart of the agent or a pass over a current True', () => {
-  holds(({ wasProven, writes, cause }, world) => {
-    const agrees = cause === 'agentRestart' || (cause === 'pass' && !world.wasEdited);
+  holds(({ wasProven, before, writes, cause }, world) => {
+    const agrees =
+      cause === 'agentRestart' || (cause === 'pass' && !world.wasEdited && before?.reason !== 'Unverified');
     if (!wasProven || !agrees) return false;
     expect(writes).toEqual([]);
     return true;
@@ -88,19 +109,27 @@ it('rewrites the message of a False at most every 30 s', () => {
 
 it('stops a container only for a threshold of failures by one agent, under a valid annotation, in a live pod', () => {
   holds(({ stops, cause }, world) => {
-    const { probe, failures, hasTypo, isTerminating, container } = world;
+    const { probe, sureFailures, hasTypo, isTerminating, container } = world;
     const mayStop = probe.type !== 'readiness' && !probe.dryRun;
-    const isCalledFor = mayStop && !hasTypo && !isTerminating && failures >= probe.failureThreshold;
+    const isCalledFor = mayStop && !hasTypo && !isTerminating && sureFailures >= probe.failureThreshold;
     expect(world.state.containerToStop?.id).toBe(isCalledFor ? container.id : undefined);
     expect(stops).toEqual(isCalledFor && (cause === 'refuse' || cause === 'fail') ? [container.id] : []);
     return stops.length > 0;
   });
 });
 
+it('stops no container while kubelet is ending it, or while a startup probe that was meant has not had its time', () => {
+  holds(({ stops }, { container, isTerminating, isWaiting, failures, probe, state }) => {
+    if (!container.interrupted && !isTerminating && !isWaiting) return false;
+    expect([stops, state.containerToStop]).toEqual([[], undefined]);
+    return probe.type !== 'readiness' && failures >= probe.failureThreshold;
+  });
+});
+
 it('warns in place of a stop under dryRun', () => {
-  holds(({ events }, { probe, failures, hasTypo }) => {
+  holds(({ events }, { probe, sureFailures, hasTypo }) => {
     if (!events.some(({ reason }) => reason === 'WouldStop')) return false;
-    expect([probe.dryRun, hasTypo, failures]).toEqual([true, false, probe.failureThreshold]);
+    expect([probe.dryRun, hasTypo, sureFailures]).toEqual([true, false, probe.failureThreshold]);
     return true;
   });
 });
@@ -117,7 +146,7 @@ it('gives a starting container all of failureThreshold times periodSeconds', () 
 it('rests a startup probe from its pass until the container is replaced, whatever else happens', () => {
   holds(({ attempt, stops }, { isResting, state }) => {
     if (!isResting) return false;
-    expect([attempt, stops, state.isPendingStartup]).toEqual([undefined, [], false]);
+    expect([attempt, stops, state.pendingStartup]).toEqual([undefined, [], undefined]);
     return true;
   });
 });
@@ -127,15 +156,15 @@ it('probes only a running container, after its delay and its startup probe, but 
     if (!attempt) return false;
     expect(world.isProbing).toBe(true);
     if (world.condition?.status === 'True' && !world.isProven) return true;
-    expect(world.container.started).toBe(true);
+    expect(world.isWaiting).toBe(false);
     expect(world.now - world.startedAt).toBeGreaterThanOrEqual(world.probe.initialDelaySeconds * 1000);
     return true;
   });
 });
 
 it('never falls silent: a probe that should run has an attempt in flight, or one due within its delay and period', () => {
-  holds((_, { isProbing, isResting, inFlight, container, state, probe, now }) => {
-    if (!isProbing || isResting || inFlight || !container.started) return false;
+  holds((_, { isProbing, isResting, inFlight, isWaiting, state, probe, now }) => {
+    if (!isProbing || isResting || inFlight || isWaiting) return false;
     expect(state.wakeAt - now).toBeLessThanOrEqual((probe.initialDelaySeconds + probe.periodSeconds + 2) * 1000);
     return true;
   });
@@ -149,19 +178,19 @@ it('never asks to be woken again at once, having done nothing', () => {
   });
 });
 
-it('makes extra attempts only while there is no verdict, or readiness or startup has yet to pass', () => {
-  holds(({ attempt }, { condition, probe, hasPassed, isProven, inFlight }) => {
+it('makes extra attempts only while there is no verdict, readiness or startup has yet to pass, or errors last', () => {
+  holds(({ attempt }, { condition, probe, hasPassed, isProven, inFlight, now, checkedAt }) => {
     if (!attempt?.isExtra) return false;
     expect(inFlight!.isOnSchedule).toBe(false);
-    expect(isProven).toBe(false);
+    if (isProven) expect([probe.periodSeconds, now - checkedAt >= 9900]).toEqual([15, true]);
     if (condition?.reason === 'ProbeFailed') expect([probe.type === 'liveness', hasPassed]).toEqual([false, false]);
     return true;
   });
 });
 
 it('has a False to show 5 s after the first attempt, if it has no verdict', () => {
-  holds(({ cause }, { firstAttemptAt, now, condition, container }) => {
-    if (cause !== 'wake' || !container.started || now < firstAttemptAt + 5000) return false;
+  holds(({ cause }, { firstAttemptAt, now, condition, isWaiting }) => {
+    if (cause !== 'wake' || isWaiting || now < firstAttemptAt + 5000) return false;
     expect(condition).toBeDefined();
     return true;
   });

@@ -1,0 +1,30 @@
+import { ExitWatch } from '../launcher/exit-watch.js';
+import { type LauncherAddress, ping } from '../launcher/orders.js';
+import { PodFiles } from '../launcher/pod-files.js';
+import { Scanner } from '../proc/scanner.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { helperCount } from '../transport/helper.js';
+import { PodNetwork } from '../transport/pod-network.js';
+import type { Clock } from '../util/clock.js';
+import type { NodeParts } from './node-parts.js';
+
+/** This machine, through /proc and a launcher. */
+export function linuxNode(launcher: LauncherAddress, runtime: Runtime | undefined, clock: Clock): NodeParts {
+  let knownContainers = (): ReadonlySet<string> => new Set();
+  let onKnown: () => void;
+  const scanner = new Scanner(clock, () => knownContainers(), new Promise((resolve) => (onKnown = resolve)));
+  return {
+    runtime,
+    helperCount,
+    pingLauncher: () => ping(launcher),
+    useContainers: (ids) => {
+      knownContainers = ids;
+      onKnown();
+    },
+    accessTo: (_, listener) => ({
+      network: new PodNetwork(scanner, launcher, clock, listener),
+      files: new PodFiles(scanner, launcher, clock),
+      exitWatch: new ExitWatch({ scanner, launcher, clock, onExit: (id) => listener.onVanished([id]) }),
+    }),
+  };
+}

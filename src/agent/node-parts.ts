@@ -1,0 +1,32 @@
+// All that the agent needs of the machine that it runs on. linux-node.ts has the real thing.
+import type { PodTransport } from '../net/pod-transport.js';
+import type { Survey } from '../proc/net.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Sandbox } from '../transport/locate.js';
+import type { NetworkListener } from '../transport/pod-network.js';
+
+export interface NodeParts {
+  /** Undefined while liveness is off. */
+  readonly runtime: Pick<Runtime, 'podOfRunning' | 'stop'> | undefined;
+  /** Rejects unless the launcher answers. */
+  pingLauncher(): Promise<void>;
+  helperCount(): number;
+  /** Called once all of the node's pods are known. Until then, a process could be taken for another pod's. */
+  useContainers(ids: () => ReadonlySet<string>): void;
+  accessTo(podUid: string, listener: NetworkListener): PodAccess;
+}
+
+/** The ways into one pod. */
+export interface PodAccess {
+  readonly network: {
+    /** With no sandbox, it lets go of the pod's namespace. */
+    update(sandbox: Sandbox | undefined): void;
+    enter(): Promise<PodTransport>;
+    /** For after a failure, which is also what an abandoned namespace gives. Never rejects. */
+    recheck(): Promise<void>;
+    survey(): Promise<Survey | undefined>;
+  };
+  readonly files: { read(containerId: string, path: string): Promise<Buffer> };
+  /** Tells the listener when one of these containers exits. */
+  readonly exitWatch: { update(containerIds: readonly string[], hostPID: boolean): void };
+}

@@ -1,0 +1,115 @@
+// Puts together the parts that serve one pod. It decides nothing.
+import type { PodRef } from '../conditions/types.js';
+import type { StreamClient } from '../kube/api.js';
+import { ConditionWriter } from '../kube/condition-writer.js';
+import type { EventRecorder } from '../kube/events.js';
+import { hasKubeletBegunStop } from '../kube/kubelet-stops.js';
+import type { WriteQueue } from '../kube/write-queue.js';
+import type { Stopper } from '../runtime/stopper.js';
+import type { Logger, Reporter } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { AgentErrorCause } from '../util/agent-error.js';
+import type { Clock } from '../util/clock.js';
+import { Teardown } from '../util/teardown.js';
+import type { NodeParts } from './node-parts.js';
+import { PodController } from './pod-controller.js';
+import { PodEvents } from './pod-events.js';
+import { type NodePlanOptions, PodPlanner } from './pod-planner.js';
+import { PodProber } from './pod-prober.js';
+import type { PodActions } from './probe-runner.js';
+import type { Scheduler } from './scheduler.js';
+import type { NodeSpare } from './shares/node-spare.js';
+import { PodShare } from './shares/pod-share.js';
+import type { StallMeter } from './stall-meter.js';
+
+/** The parts that all of the node's pods share. */
+export interface SharedParts {
+  readonly client: StreamClient;
+  readonly node: NodeParts;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly planOptions: NodePlanOptions;
+  readonly metrics: Metrics;
+  readonly scheduler: Scheduler;
+  readonly stalls: StallMeter;
+  readonly spare: NodeSpare;
+  readonly writeQueue: WriteQueue;
+  readonly eventRecorder: EventRecorder;
+  readonly stopper: Stopper | undefined;
+  readonly reportError: Reporter<AgentErrorCause>;
+  readonly logWriteError: Reporter<string>;
+}
+
+export function createController(pod: PodRef, shared: SharedParts): PodController {
+  const { clock, metrics, scheduler, reportError } = shared;
+  const teardown = new Teardown();
+  const writer = createWriter(pod, shared);
+  teardown.add(() => writer.close());
+  const events = createEvents(pod, shared);
+  teardown.add(() => events.close());
+  const share = new PodShare(clock, shared.spare, (resource) => events.warnOfDelay(resource));
+  teardown.add(() => share.close());
+  const access = shared.node.accessTo(pod.uid, {
+    onVanished: (ids) => controller.containersVanished(ids),
+    onLost: (error) => reportError(error.cause, error, pod),
+  });
+  teardown.add(() => access.network.update(undefined));
+  teardown.add(() => access.exitWatch.update([], false));
+
+  const planner = new PodPlanner(clock, shared.planOptions);
+  const prober = new PodProber({
+    access,
+    share,
+    clock,
+    stalledMs: shared.stalls.totalMs,
+    probesWithFiles: () => planner.probesWithFiles,
+    onVerdict: (handler, result, seconds) => metrics.observeAttempt(handler, result, seconds),
+  });
+  const actions: PodActions = {
+    attempt: (request, signal) => prober.attempt(request, signal),
+    writeCondition: (condition, periodMs) => {
+      writer.want(condition.type, condition, periodMs);
+      writer.sync();
+    },
+    raiseEvent: (key, event) => events.raise(key, event),
+    isKubeletStopping: (container, since) =>
+      hasKubeletBegunStop(shared, pod, container, since).catch((error: unknown) => {
+        reportError('event', error, pod);
+        return false;
+      }),
+    stopContainer: (request) =>
+      void shared.stopper
+        ?.stop({ ...request, podUid: pod.uid })
+        .catch((error: unknown) => reportError('cri', error, pod)),
+    reportError: (error) => reportError('internal', error, pod),
+    reportLateness: (ms) => metrics.observeLag(ms / 1000),
+    reportStop: () => metrics.countStop(pod.namespace),
+  };
+  const parts = { clock, scheduler, planner, access, writer, events, actions, teardown };
+  const controller: PodController = new PodController(pod, parts);
+  return controller;
+}
+
+function createWriter(
+  pod: PodRef,
+  { client, clock, writeQueue, metrics, logWriteError }: SharedParts,
+): ConditionWriter {
+  return new ConditionWriter(pod, {
+    client,
+    clock,
+    queue: writeQueue,
+    onWrite: (result, _, error) => {
+      metrics.countWrite(result);
+      if (result === 'error') logWriteError('write', error, pod);
+    },
+  });
+}
+
+/** Each Event is a line in the log too. */
+function createEvents(pod: PodRef, { clock, log, eventRecorder }: SharedParts): PodEvents {
+  return new PodEvents(clock, (key, event) => {
+    const fields = { namespace: pod.namespace, pod: pod.name, probe: key, reason: event.reason };
+    log[event.type === 'Warning' ? 'warn' : 'info'](fields, '%s', event.message);
+    eventRecorder.record(pod, key === undefined ? event : { ...event, message: `${key}: ${event.message}` });
+  });
+}

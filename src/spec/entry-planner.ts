@@ -1,0 +1,64 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { missingFamily } from './address.js';
+import { attemptBudget } from './attempt-budget.js';
+import { httpHookOf } from './http-hook.js';
+import { guessIntent } from './intent.js';
+import type { AnnotationReader } from './reader.js';
+import type { InvalidProbe, OwnProbe, PlanOptions, Probe, Problem, RunnableProbe } from './types.js';
+import { unsupportedStop } from './unsupported.js';
+
+export type Pod = Pick<V1Pod, 'metadata' | 'spec'>;
+
+/** Makes the entries of one pod's plan. Each probe that is to run is taken from the pod's budget of attempts. */
+export class EntryPlanner {
+  readonly #pod: Pod;
+  readonly #gates: ReadonlySet<string>;
+  readonly #options: PlanOptions;
+  readonly #reader: AnnotationReader;
+  readonly #refusalOf = attemptBudget();
+
+  constructor(pod: Pod, gates: ReadonlySet<string>, options: PlanOptions, reader: AnnotationReader) {
+    this.#pod = pod;
+    this.#gates = gates;
+    this.#options = options;
+    this.#reader = reader;
+  }
+
+  fromAnnotation(key: string): OwnProbe {
+    const text = this.#textOf(key);
+    const parsed = this.#reader.parse(text);
+    if ('problem' in parsed) {
+      return this.lastValid(key, parsed.problem) ?? this.invalid(key, parsed.problem, this.#reader.intentOf(text));
+    }
+    const { probe } = parsed;
+    const cannotStop = unsupportedStop(probe, this.#pod.spec, this.#options);
+    // A startup probe has a gate to open and other probes to let go, so it runs even if it can stop nothing.
+    if (cannotStop && probe.type !== 'startup') return this.invalid(key, cannotStop, probe);
+    const refusal = this.#refusalOf(probe);
+    if (refusal) return this.lastValid(key, refusal) ?? this.invalid(key, refusal, probe);
+    return this.#runnable(key, probe, cannotStop);
+  }
+
+  /** The probe that ran under this key before, if there was one and it still fits the pod. */
+  lastValid(key: string, problem: Problem): RunnableProbe | undefined {
+    const last = this.#options.lastValid?.get(key);
+    const fits = last && !missingFamily(last.ipFamily, this.#options.podIPs) && !this.#refusalOf(last);
+    return fits ? this.#runnable(key, last, problem) : undefined;
+  }
+
+  /** It does not parse the annotation. */
+  invalid(key: string, problem: Problem, parsed?: Partial<Pick<Probe, 'type' | 'containers'>>): InvalidProbe {
+    const intent = guessIntent(key, this.#textOf(key), this.#pod.spec, parsed);
+    return { kind: 'invalid', key, gated: this.#gates.has(key), problem, intent };
+  }
+
+  #runnable(key: string, probe: Probe, problem: Problem | undefined): RunnableProbe {
+    const hook = probe.type === 'readiness' || problem ? undefined : httpHookOf(this.#pod.spec, probe.containers[0]);
+    const httpHook = hook === undefined ? undefined : this.#reader.parse(hook);
+    return { kind: 'runnable', key, gated: this.#gates.has(key), probe, problem, httpHook };
+  }
+
+  #textOf(key: string): string {
+    return this.#pod.metadata?.annotations?.[key] ?? '';
+  }
+}

@@ -1,0 +1,35 @@
+// What an annotation that cannot run was meant to be. It goes by the text, which may not be YAML at all. Taking a
+// startup probe for something else would let liveness restart a slow app again and again, so a hint is enough.
+import type { V1PodSpec } from '@kubernetes/client-node';
+import { longRunningContainers } from './containers.js';
+import type { Intent, Probe } from './types.js';
+
+const TYPE_FIELD = /(?<![\w-])type["']?\s*[:=]\s*["']?(\w+)/gi;
+const CONTAINER_FIELD = /(?<![\w-])container["']?\s*:\s*["']?([\w-]+)/;
+/** As in `tpye: startup` or `startupProbe:`, and not in a path or in liveness's `startupSeconds`. */
+const STARTUP_IN_TEXT = /(?<![\w/])start[-_ ]?up(?!Seconds)/i;
+const STARTUP_IN_NAME = /(?<!re)start/i;
+
+/** `parsed` is what the YAML parser could make out, and is trusted over the text. */
+export function guessIntent(
+  key: string,
+  text: string,
+  spec: V1PodSpec | undefined,
+  parsed: Partial<Pick<Probe, 'type' | 'containers'>> = {},
+): Intent {
+  const containers = parsed.containers ?? namedContainer(text, spec);
+  if (parsed.type) return { containers, isStartup: parsed.type === 'startup' ? 'yes' : 'no' };
+  return { containers, isStartup: looksLikeStartup(key, text) };
+}
+
+export function looksLikeStartup(key: string, text: string): Intent['isStartup'] {
+  const types = Array.from(text.matchAll(TYPE_FIELD), ([, type = '']) => type);
+  if (types.some((type) => /^start/i.test(type))) return 'yes';
+  if (types.length > 0) return types.some((type) => /^(live|read)/i.test(type)) ? 'no' : 'maybe';
+  return STARTUP_IN_TEXT.test(text) || STARTUP_IN_NAME.test(key) ? 'maybe' : 'no';
+}
+
+function namedContainer(text: string, spec: V1PodSpec | undefined): string[] | undefined {
+  const named = CONTAINER_FIELD.exec(text)?.[1];
+  return named && longRunningContainers(spec).some(({ name }) => name === named) ? [named] : undefined;
+}

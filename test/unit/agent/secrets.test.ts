@@ -1,0 +1,57 @@
+// Probes that read files, while the files or the launcher are in trouble.
+import { expect, it } from 'vitest';
+import { OK, onePod } from '../../support/agent/fake-node.js';
+
+const NOT_FOUND = 'HTTP/1.1 404 X\r\nContent-Length: 0\r\n\r\n';
+const READY = { httpGet: { port: 80, httpHeaders: [{ name: 'X-Token', valueFile: 'token' }] }, periodSeconds: 1 };
+const LIVE = { ...READY, type: 'liveness', container: 'app' };
+
+async function passingWith(token: string, probes: Record<string, object>) {
+  const { pod, clock } = onePod(probes);
+  const server = { token };
+  pod.files = { token };
+  pod.answer = (socket, request) => socket.push(request.includes(`: ${server.token}\r\n`) ? OK : NOT_FOUND);
+  await clock.advance(1500);
+  expect(pod.condition()?.reason).toBe('ProbeSucceeded');
+  return { pod, clock, server };
+}
+
+it.each([1, 17_000])(
+  'a bad answer counts while a file of %i bytes hangs, and stops nothing until it is read',
+  async (size) => {
+    const { pod, clock, server } = await passingWith('a'.repeat(size), { ready: READY, live: LIVE });
+    [pod.filesHang, server.token] = [true, 'none'];
+    // The first failure waits for the read to time out, and the others do not.
+    await clock.advance(7500);
+    expect(pod.condition()).toMatchObject({ reason: 'ProbeFailed', message: expect.stringContaining('404') as string });
+    await clock.advance(60_000);
+    expect(pod.stops).toEqual([]);
+    pod.filesHang = false;
+    await clock.advance(10_000);
+    expect(pod.stops).toHaveLength(1);
+  },
+);
+
+it.each([16_000, 17_000, 60_000])(
+  'a secret of %i bytes that the server keeps after a rotation is still tried',
+  async (size) => {
+    const { pod, clock } = await passingWith('a'.repeat(size), { ready: LIVE });
+    pod.files = { token: 'b'.repeat(size) };
+    await clock.advance(60_000);
+    expect([pod.history, pod.stops]).toEqual([['1 ProbeSucceeded'], []]);
+  },
+);
+
+it('a True whose secret has gone is Unverified after 30 s, until the file is back', async () => {
+  const { pod, clock } = await passingWith('a', { ready: READY });
+  pod.files = {};
+  await clock.advance(60_000);
+  expect(pod.condition()).toMatchObject({
+    status: 'True',
+    message: expect.stringContaining('does not exist') as string,
+  });
+  pod.files = { token: 'a' };
+  await clock.advance(1000);
+  // The file is read again every 10 s.
+  expect(pod.history).toEqual(['1 ProbeSucceeded', '41001 Unverified', '62001 ProbeSucceeded']);
+});
