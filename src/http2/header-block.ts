@@ -92,7 +92,6 @@ export class BlockDecoder {
   /** Undefined for a change of the table's size. */
   #readField(input: hpack.Decoder, isFirst: boolean): Field | undefined {
     const table = this.#table;
-    const readText = (): string => Buffer.from(input.decodeStr()).toString('latin1');
     try {
       if (input.decodeBit()) {
         const { name, value } = table.lookup(input.decodeInt());
@@ -107,12 +106,19 @@ export class BlockDecoder {
       // This bit matters only to a proxy.
       if (!addsToTable) input.decodeBit();
       const index = input.decodeInt();
-      const name = index === 0 ? readText() : table.lookup(index).name;
-      const value = readText();
+      const name = index === 0 ? readText(input) : table.lookup(index).name;
+      const value = readText(input);
       if (addsToTable) table.add(name, value, name.length, value.length);
       return [name, value];
     } catch {
       throw new ProtocolError();
     }
   }
+}
+
+function readText(input: hpack.Decoder): string {
+  if (input.buffer.peekUInt8() !== 0) return Buffer.from(input.decodeStr()).toString('latin1');
+  // For an empty text the library calls `new Buffer`, at which Node.js prints a warning.
+  input.buffer.skip(1);
+  return '';
 }

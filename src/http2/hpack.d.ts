@@ -2,6 +2,7 @@
 declare module 'hpack.js' {
   namespace hpack {
     interface Decoder {
+      readonly buffer: { peekUInt8(): number; skip(bytes: number): void };
       push(bytes: Buffer): void;
       isEmpty(): boolean;
       decodeBit(): number;

@@ -1,5 +1,6 @@
 // Copies of kubelet's own probes, which run beside them and only report.
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import { isAgentPod } from '../pod/agent-pod.js';
 import { attemptBudget } from '../spec/attempt-budget.js';
 import { longRunningContainers } from '../spec/containers.js';
 import { LIMITS } from '../spec/limits.js';
@@ -30,8 +31,7 @@ export function isShadowed(pod: V1Pod, options: ShadowOptions): boolean {
   if (shadowNamespaces.length === 0 || !includesNamespace(shadowNamespaces, pod.metadata?.namespace ?? ''))
     return false;
   // The launcher lets no helper into the agent's own pod.
-  const isAgent = pod.metadata?.labels?.['app.kubernetes.io/name'] === 'nsprobe';
-  return !isAgent && !unsupportedPod(pod, options) && shadowNamesOf(pod).size > 0;
+  return !isAgentPod(pod) && !unsupportedPod(pod, options) && shadowNamesOf(pod).size > 0;
 }
 
 /** The keys that the pod's shadows would have, readiness first, but for those that the pod itself uses. */

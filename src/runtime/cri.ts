@@ -16,6 +16,8 @@ const MAX_HOOK_OUTPUT_BYTES = 256 * 1024;
 const PRE_STOP_ANNOTATION = 'io.kubernetes.container.preStopHandler';
 const POD_UID_LABEL = 'io.kubernetes.pod.uid';
 const CONTAINER_RUNNING = 1;
+/** How CRI-O reports a command that it ended at its timeout. No process can exit with it. */
+const TIMED_OUT_EXIT_CODE = -1;
 
 /** Field numbers of runtime.v1, from the Kubernetes CRI API. */
 const VERSION_RESPONSE = { runtimeName: 2, runtimeVersion: 3 };
@@ -30,10 +32,13 @@ const MAP_ENTRY = { key: 1, value: 2 };
 /** The runtime refused a call. It is the node's own program, so unlike a pod's its words may be shown. */
 class RuntimeError extends Error {
   readonly status: string;
+  /** The container has been removed. cri-dockerd has no status for that, and passes on Docker's words. */
+  readonly isGone: boolean;
 
   constructor(method: string, { message, status, serverText }: GrpcStatusError) {
     super(`${method} failed with ${message}: ${printable(unescape(serverText))}`);
     this.status = status;
+    this.isGone = status === 'NOT_FOUND' || this.message.includes('No such container');
   }
 }
 
@@ -67,18 +72,13 @@ export class Cri implements Runtime {
 
     const seconds = Math.max(secondsLeft(graceSeconds, performance.now() - began), MIN_GRACE_SECONDS);
     const request = naming(containerId).tag(STOP_REQUEST.timeout, WireType.Varint).int64(seconds);
-    await this.#call('StopContainer', request.finish(), seconds);
+    await this.#call('StopContainer', request.finish(), seconds).catch(unlessGone);
     return hookFailure;
   }
 
   async #statusOfRunning(containerId: string): Promise<Uint8Array | undefined> {
-    let reply: Uint8Array;
-    try {
-      reply = await this.#call('ContainerStatus', naming(containerId).finish());
-    } catch (error) {
-      if (error instanceof RuntimeError && error.status === 'NOT_FOUND') return undefined;
-      throw error;
-    }
+    const reply = await this.#call('ContainerStatus', naming(containerId).finish()).catch(unlessGone);
+    if (!reply) return undefined;
     const [status = new Uint8Array()] = fields(reply, STATUS_RESPONSE.status, (reader) => reader.bytes());
     const [state] = fields(status, CONTAINER_STATUS.state, (reader) => reader.int32());
     return state === CONTAINER_RUNNING ? status : undefined;
@@ -95,6 +95,7 @@ export class Cri implements Runtime {
       request.tag(EXEC_REQUEST.timeout, WireType.Varint).int64(graceSeconds);
       const reply = await this.#call('ExecSync', request.finish(), graceSeconds, MAX_HOOK_OUTPUT_BYTES);
       const [exitCode = 0] = fields(reply, EXEC_RESPONSE.exitCode, (reader) => reader.int32());
+      if (exitCode === TIMED_OUT_EXIT_CODE) return OUTLASTED_GRACE;
       return exitCode === 0 ? undefined : `it exited with status ${exitCode}`;
     } catch (error) {
       if (!(error instanceof RuntimeError)) return 'its outcome could not be read';
@@ -118,6 +119,11 @@ export class Cri implements Runtime {
       socket.destroy();
     }
   }
+}
+
+function unlessGone(error: unknown): undefined {
+  if (error instanceof RuntimeError && error.isGone) return undefined;
+  throw error;
 }
 
 function naming(containerId: string): BinaryWriter {

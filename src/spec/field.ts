@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
 import { quote } from '../util/printable.js';
-import { nearest } from './nearest.js';
+import { meantField, nearest } from './nearest.js';
 import { Invalid } from './problem.js';
 
 const NULL = /^(|~|null|Null|NULL)$/;
@@ -124,7 +124,8 @@ export class Field {
       const fix = `use only ${names.join(', ')}, and put a value that holds a comma in quotes`;
       this.fail(`unknown field on line ${line} of the annotation: ${fix}`, line);
     }
-    const hint = options.hints?.get(name) ?? `did you mean ${nearest(name, names) ?? ''}?`;
+    const meant = meantField(name, names);
+    const hint = options.hints?.get(name) ?? (meant ? `did you mean ${meant}?` : `use only ${names.join(', ')}`);
     throw new Invalid(`${this.#pathTo(name)}: unknown field; ${hint}`, line);
   }
 

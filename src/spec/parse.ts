@@ -46,6 +46,8 @@ const MISPLACED = new Map([
     ['readinessProbe', 'livenessProbe', 'startupProbe'],
     "put the probe's own fields at the top level of the annotation",
   ),
+  ...hint(['interval', 'intervalSeconds'], 'did you mean periodSeconds?'),
+  ...hint(['retries'], 'did you mean failureThreshold?'),
   ...hint(['headers'], 'did you mean httpGet.httpHeaders?'),
 ]);
 

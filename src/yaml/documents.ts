@@ -16,8 +16,10 @@ const YAML_OPTIONS = {
     ),
 } as const;
 
-/** Before a `---` line, unless that follows a directive, which belongs to it; and after a `...` line. */
-const DOCUMENT_START = /^(?:(?=\uFEFF?---(?:\s|$))(?<!^%.*\r?\n)|(?<=^\.\.\.(?:[ \t].*)?\r?\n))/m;
+/** Before a `---` line, unless that follows a directive, which belongs to it; and after a `...` or `---#` line. */
+const DOCUMENT_START = /^(?:(?=\uFEFF?---(?:[\s#]|$))(?<!^%.*\r?\n)|(?<=^(?:\.\.\.(?:[ \t].*)?|\uFEFF?---#.*)\r?\n))/m;
+/** To kubectl this is a separator with a comment. To YAML it would be text. */
+const GLUED_COMMENT = /^\uFEFF?---#/;
 
 /** What comes along when a manifest is copied from a web page, and would get a puzzling message. */
 const PASTED = [
@@ -70,7 +72,7 @@ function parsePart(text: string, firstLine: number, budget: AliasBudget): Manife
   const lastOffset = text.trimEnd().length;
   const lineAt = (offset: number): number => firstLine - 1 + lines.linePos(Math.min(offset, lastOffset)).line;
 
-  let { documents, error } = compose(unpadded(text), lineAt);
+  let { documents, error } = compose(unpadded(GLUED_COMMENT.test(text) ? '' : text), lineAt);
   if (error) ({ documents, error } = compose(pad(text), lineAt));
   if (error) {
     const line = lineAt(startOfError(text, error.code, error.pos));

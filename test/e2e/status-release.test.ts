@@ -1,3 +1,4 @@
+import type { V1DaemonSet } from '@kubernetes/client-node';
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { ProbeState } from '../../src/cli/status/states.js';
 import { cluster, condition, describeCluster, useNamespace, waitFor } from '../support/cluster/index.js';
@@ -110,6 +111,45 @@ describeCluster('the commands that go through pods', () => {
       const { code, stderr } = await inNamespace('probe', 'healthy', '--kubeconfig', kubeconfig);
       expect(code).toBe(4);
       expect(stderr).toMatch(/kubectl -n nsprobe exec .* nsprobe probe -n status-release healthy\n.* has no gate/);
+    });
+
+    it("takes no tenant's pod for a node's agent, not even a copy of one", async () => {
+      const { labels, ownerReferences } = (await cluster.agent.pod()).metadata!;
+      const owner = await cluster.api.post<V1DaemonSet>(`/apis/apps/v1/namespaces/${ns.name}/daemonsets`, {
+        metadata: { name: 'nsprobe' },
+        spec: {
+          selector: { matchLabels: { app: 'copy' } },
+          template: ns.manifest('copy', { labels: { app: 'copy' }, spec: { nodeSelector: { none: 'none' } } }),
+        },
+      });
+      await ns.createPod('labelled', { labels, spec: { nodeName: idleNode } });
+      await ns.createPod('copy', {
+        labels,
+        // Its owner's controller is kept from taking it back by the deletion, which no kubelet finishes.
+        metadata: { finalizers: ['example.com/hold'] },
+        spec: { nodeName: idleNode, hostPID: true },
+      });
+      await cluster.api.delete(ns.podPath('copy'));
+      await cluster.api.patch(ns.podPath('copy'), {
+        metadata: { ownerReferences: [{ ...ownerReferences![0], uid: owner.metadata!.uid }] },
+      });
+      for (const pod of ['labelled', 'copy']) await setConditions(pod, { type: 'Ready', status: 'True' });
+      await stranded('unserved', 'unserved');
+
+      const { stdout } = await inNamespace('status', '-l', 'group=unserved', '-o', 'json');
+      expect(JSON.parse(stdout)).toMatchObject({ nodesWithoutAgent: [idleNode] });
+      expect((await inNamespace('release', '-l', 'group=unserved')).code).toBe(0);
+    });
+
+    it('exits 1 for a True that nothing is checking', async () => {
+      await ns.createPod('unverified', {
+        gates: ['ready'],
+        labels: { group: 'unverified' },
+        spec: { schedulerName: 'none' },
+      });
+      await setConditions('unverified', { type: READY, status: 'True', reason: 'Unverified' });
+      expect((await inNamespace('status', '-l', 'group=unverified')).code).toBe(1);
+      await ns.deletePod('unverified');
     });
 
     it('follows changes with --watch', async () => {

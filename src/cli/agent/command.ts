@@ -5,7 +5,7 @@ import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
 import { VERSION } from '../../util/version.js';
 import { CliError, EXIT } from '../shared/exit.js';
-import { criSocketOption, launcherSocketOption, livenessOption, nodeNameOption } from '../shared/options.js';
+import { addLivenessOption, criSocketOption, launcherSocketOption, nodeNameOption } from '../shared/options.js';
 import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
 import {
   logLevelOption,
@@ -29,7 +29,7 @@ interface Flags {
 }
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command('agent')
     .description("probe this node's pods and write their conditions")
     .addOption(nodeNameOption())
@@ -41,8 +41,8 @@ export function register(program: Command): void {
         .default(parseAddress(':9797'), ':9797'),
     )
     .addOption(launcherSocketOption())
-    .addOption(criSocketOption())
-    .addOption(livenessOption())
+    .addOption(criSocketOption());
+  addLivenessOption(command)
     .addOption(namespacesOption())
     .addOption(
       new Option('--shadow-namespaces <glob,...>', "also run kubelet's own probes in these, only to compare")

@@ -11,6 +11,7 @@ import {
 import type { Warning } from '../../manifests/warnings.js';
 import { messageOf } from '../../util/errors.js';
 import { CliError, EXIT } from '../shared/exit.js';
+import { formatJson } from '../shared/print.js';
 
 export interface ConvertFlags extends ConvertOptions {
   readonly inPlace?: boolean;
@@ -44,7 +45,7 @@ export async function convert(paths: string[], flags: ConvertFlags): Promise<num
 
   // Half of the manifests, piped on to kubectl, would be taken for all of them.
   if (errors.length === 0 || (flags.inPlace && !isOneFile)) {
-    if (flags.output === 'json') console.log(JSON.stringify(isOneFile ? reports[0] : { files: reports }, null, 2));
+    if (flags.output === 'json') console.log(formatJson(isOneFile ? reports[0] : { files: reports }));
     else for (const report of reports) print(report, isOneFile, flags);
   }
   if (errors.length > 0) throw new CliError(EXIT.usage, errors.map(describePlace).join('\n'));

@@ -9,10 +9,12 @@ import { examine, type Finding, skipped } from './finding.js';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 const NEEDED = ['list pods', 'watch pods', 'patch pods/status', 'create events'];
+/** To see whether kubelet is stopping a container itself. */
+const NEEDED_FOR_LIVENESS = 'list events';
 
 const FIX = {
   api: "Check the kubeconfig or the pod's token, and that no network policy or firewall is in the way.",
-  permissions: 'Apply the ClusterRole and the ClusterRoleBinding in deploy/ again.',
+  permissions: "Apply the chart's ClusterRole and ClusterRoleBinding again.",
   node: 'Set --node-name or NODE_NAME to the name that kubectl get nodes shows for this machine.',
 };
 
@@ -22,7 +24,11 @@ export interface ApiFindings {
   readonly pods?: readonly V1Pod[];
 }
 
-export async function examineApi(options: ClusterOptions & { readonly nodeName?: string }): Promise<ApiFindings> {
+export async function examineApi(
+  options: ClusterOptions & { readonly nodeName?: string },
+  hasLiveness: boolean,
+): Promise<ApiFindings> {
+  const needed = hasLiveness ? [...NEEDED, NEEDED_FOR_LIVENESS] : NEEDED;
   let client: ApiClient;
   try {
     client = await ApiClient.connect(options);
@@ -32,13 +38,13 @@ export async function examineApi(options: ClusterOptions & { readonly nodeName?:
   try {
     let denied: readonly string[] = [];
     const api = await examine('API server', FIX.api, async () => {
-      denied = await deniedTo(client);
+      denied = await deniedTo(client, needed);
       return `${client.server} answers`;
     });
     if (api.status !== 'ok') return withoutApi(api);
     const permissions: Finding =
       denied.length === 0
-        ? { name: 'permissions', status: 'ok', message: `may ${NEEDED.join(', ')}` }
+        ? { name: 'permissions', status: 'ok', message: `may ${needed.join(', ')}` }
         : { name: 'permissions', status: 'failed', message: `may not ${denied.join(', ')}. ${FIX.permissions}` };
     if (denied.includes('list pods')) return { findings: [api, permissions, skipped('node name', 'needs list pods')] };
     const { findings, pods } = await examineNode(client, options.nodeName);
@@ -52,9 +58,9 @@ function withoutApi(api: Finding): ApiFindings {
   return { findings: [api, ...['permissions', 'node name'].map((name) => skipped(name, 'needs the API server'))] };
 }
 
-async function deniedTo(client: ApiClient): Promise<string[]> {
+async function deniedTo(client: ApiClient, needed: readonly string[]): Promise<string[]> {
   const denied: string[] = [];
-  for (const need of NEEDED) {
+  for (const need of needed) {
     const [verb, resource, subresource] = need.split(/[ /]/);
     const spec = { resourceAttributes: { verb, resource, subresource } };
     const { status } = await client

@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
-import type { DoctorFlags } from './run.js';
 import {
   addClusterOptions,
+  addLivenessOption,
   criSocketOption,
   launcherSocketOption,
-  livenessOption,
   nodeNameOption,
   outputOption,
 } from '../shared/options.js';
 import { runtimeClassesOption } from '../shared/server-options.js';
+import type { DoctorFlags } from './run.js';
 
 const HELP = `
 It checks the capabilities, /proc, the helper, the launcher, the API server, the permissions, the node's name,
@@ -23,11 +23,11 @@ Examples:
 Exit codes: 0 no check failed, 1 there is something to fix, 2 wrong flags.`;
 
 export function register(program: Command): void {
-  addClusterOptions(program.command('doctor').addOption(nodeNameOption()))
+  const command = addClusterOptions(program.command('doctor').addOption(nodeNameOption()))
     .description('check that the agent can work on this node, and say how to fix what is wrong')
     .addOption(launcherSocketOption())
-    .addOption(criSocketOption())
-    .addOption(livenessOption())
+    .addOption(criSocketOption());
+  addLivenessOption(command)
     .addOption(runtimeClassesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)

@@ -28,14 +28,15 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
   const launcher = launcherFor(flags);
   const local = await preflight(Boolean(flags.launcherSocket));
   if (flags.launcherSocket) local.push(await checkLauncher(launcher));
-  const { findings, pods } = await examineApi(flags);
+  const runtime = runtimeFor(flags, launcher);
+  const { findings, pods } = await examineApi(flags, runtime !== undefined);
   const checks = [
     ...local.map(findingOf),
     ...findings,
     pods && local.every(({ ok }) => ok)
       ? await examineNamespace(launcher, pods, flags.unsupportedRuntimeClasses)
       : skipped(POD_NAMESPACE, 'needs the checks above to pass'),
-    await examineCri(runtimeFor(flags, launcher), pods ?? []),
+    await examineCri(runtime, pods ?? []),
   ];
   const ok = checks.every(({ status }) => status !== 'failed');
   process.stdout.write(`${flags.output === 'json' ? formatJson({ ok, checks }) : formatTable(COLUMNS, checks)}\n`);

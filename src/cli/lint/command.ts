@@ -4,6 +4,7 @@ import type { Finding, LintOptions } from '../../manifests/lint.js';
 import type { Warning } from '../../manifests/warnings.js';
 import { EXIT } from '../shared/exit.js';
 import { outputOption } from '../shared/options.js';
+import { formatJson } from '../shared/print.js';
 
 const HELP = `
 Examples:
@@ -49,7 +50,7 @@ async function lint(paths: string[], options: LintOptions & { output?: string })
 
   const { podTemplates, probes, findings, errors } = report;
   if (options.output === 'json') {
-    console.log(JSON.stringify(report, null, 2));
+    console.log(formatJson(report));
   } else {
     for (const { object, key, reason, message, ...place } of findings) {
       console.log(describePlace({ ...place, message: `${object} ${key}: ${reason}: ${message}` }));

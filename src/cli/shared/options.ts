@@ -1,4 +1,8 @@
 import { type Command, Option } from 'commander';
+import { quote } from '../../util/printable.js';
+import { CliError, EXIT } from './exit.js';
+
+const LIVENESS_VARIABLE = 'NSPROBE_LIVENESS';
 
 export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the results').choices(['text', 'json']).default('text');
@@ -27,8 +31,20 @@ export function launcherSocketOption(): Option {
   ).env('NSPROBE_LAUNCHER_SOCKET');
 }
 
-export function livenessOption(): Option {
-  return new Option('--liveness', 'the launcher at --launcher-socket has a CRI socket').env('NSPROBE_LIVENESS');
+/** Commander would take any value of the variable for "on", so this reads it. */
+export function addLivenessOption(command: Command): Command {
+  return command
+    .option('--liveness', `the launcher at --launcher-socket has a CRI socket (env: ${LIVENESS_VARIABLE}=true)`)
+    .hook('preAction', () => {
+      if (!command.getOptionValue('liveness')) command.setOptionValue('liveness', isOn(LIVENESS_VARIABLE));
+    });
+}
+
+function isOn(variable: string): boolean {
+  const value = process.env[variable]?.trim() ?? '';
+  if (/^(true|1|yes|on)$/i.test(value)) return true;
+  if (/^(false|0|no|off|)$/i.test(value)) return false;
+  throw new CliError(EXIT.usage, `${variable} must be true or false, not ${quote(value)}`);
 }
 
 export function criSocketOption(): Option {

@@ -14,8 +14,8 @@ Examples:
   nsprobe status -n shop --watch
   nsprobe status -A -o json | jq '.probes[] | select(.status != "True")'
 
-Exit codes: 0 every probe is True, 1 some probe is not or its node has no ready agent, 2 wrong flags or
-kubeconfig, 3 the API server cannot be reached, 4 not allowed to list pods.
+Exit codes: 0 every probe is True, 1 some probe is not, is Unverified, or its node has no ready agent,
+2 wrong flags or kubeconfig, 3 the API server cannot be reached, 4 not allowed to list pods.
 No shadow's verdict changes the exit code.`;
 
 export function register(program: Command): void {

@@ -1,3 +1,4 @@
+import { readReason } from '../../conditions/reasons.js';
 import type { ApiClient } from '../../kube/client.js';
 import { printable } from '../../util/printable.js';
 import { nodesWithReadyAgent } from '../shared/agents.js';
@@ -28,7 +29,9 @@ export async function showStatus(client: ApiClient, options: StatusOptions): Pro
     const nodes = unserved.map((node) => printable(node)).join(', ');
     console.error(`nsprobe: no ready agent on ${nodes}, so the statuses there may be out of date`);
   }
-  return unserved.length === 0 && probes.every(({ status }) => status === 'True') ? EXIT.ok : EXIT.unhealthy;
+  const passes = ({ status, reason }: ProbeState): boolean =>
+    status === 'True' && readReason(reason ?? '') !== 'Unverified';
+  return unserved.length === 0 && probes.every(passes) ? EXIT.ok : EXIT.unhealthy;
 }
 
 /** A tenant may see its own pods, and not the agents. */

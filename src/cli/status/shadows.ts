@@ -1,4 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { readReason } from '../../conditions/reasons.js';
 import type { ApiClient } from '../../kube/client.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { PREFIX } from '../../spec/types.js';
@@ -56,13 +57,13 @@ function shadowStates(pod: V1Pod): ShadowState[] {
   const statuses = new Map([...containerStatuses, ...initContainerStatuses].map((each) => [each.name, each]));
   const names = shadowNamesOf(pod);
 
-  const rows = conditionsOf(pod).flatMap(({ type: probe, status, message = null }): ShadowState[] => {
+  const rows = conditionsOf(pod).flatMap(({ type: probe, status, reason, message = null }): ShadowState[] => {
     const shadowed = names.get(probe);
     if (!shadowed) return [];
     const { container, type } = shadowed;
     const { ready = false, restartCount: restarts = 0 } = statuses.get(container) ?? {};
     const kubelet = type === 'readiness' ? (ready ? 'True' : 'False') : null;
-    const agrees = kubelet && kubelet === status;
+    const agrees = kubelet === null || readReason(reason) === 'Unverified' ? null : kubelet === status;
     return [{ namespace, pod: name, container, probe, kubelet, status, agrees, restarts, message }];
   });
   return rows.sort((a, b) => a.probe.localeCompare(b.probe));

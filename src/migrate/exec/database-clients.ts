@@ -1,5 +1,5 @@
 import { DEFAULT_PORTS } from '../../spec/handlers.js';
-import { throwUnconvertible } from '../unconvertible.js';
+import { NoHandlerWouldDo, throwUnconvertible } from '../unconvertible.js';
 import type { Environment } from './environment.js';
 import { type Flags, readFlags } from './flags.js';
 import { type Call, expectOutput, ownHost, portNumber, seconds, type Translation } from './translation.js';
@@ -7,7 +7,7 @@ import { type Call, expectOutput, ownHost, portNumber, seconds, type Translation
 const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
 /** The ways in which a command line gives MySQL's clients a password. */
 export const MYSQL_PASSWORD = /(^|[\s"'])(-s?p|--pass|--defaults-(extra-)?file|--login-path|MYSQL_PWD=)/;
-export const WOULD_LOCK = 'a password, which the mysql handler cannot send: its failed logins could lock the account';
+const WOULD_LOCK = 'a password, which the mysql handler cannot send: its failed logins could lock the account';
 const MONGO_PING = /^db\.(adminCommand|runCommand)\((["']ping["']|\{["']?ping["']?:1\})\)(\.ok)?;?$/;
 
 export function translatePgIsready(call: Call, environment: Environment): Translation {
@@ -39,8 +39,8 @@ export function translatePgIsready(call: Call, environment: Environment): Transl
 export function translateMysqladmin(call: Call, environment: Environment): Translation {
   const hasSecretVariables = environment.container.envFrom?.some(({ secretRef }) => secretRef) ?? false;
   if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD'))
-    throwUnconvertible(`it has ${WOULD_LOCK}`);
-  if (hasSecretVariables) throwUnconvertible(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
+    throw new NoHandlerWouldDo(`it has ${WOULD_LOCK}`);
+  if (hasSecretVariables) throw new NoHandlerWouldDo(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
   const known = 'host/h= port/P= user/u= socket/S= protocol= silent/s connect-timeout= connect_timeout= no-defaults';
   const flags = readFlags(call.program, call.args, known);
   const command = flags.operands.join(' ');

@@ -1,14 +1,13 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { quote } from '../../util/printable.js';
 import type { SecretMounts } from '../secret-mounts.js';
-import { throwUnconvertible, Unconvertible } from '../unconvertible.js';
+import { NoHandlerWouldDo, throwUnconvertible, Unconvertible } from '../unconvertible.js';
 import {
   MYSQL_PASSWORD,
   translateMongoShell,
   translateMysqladmin,
   translatePgIsready,
   translateRedisCli,
-  WOULD_LOCK,
 } from './database-clients.js';
 import { Environment, withinLimit, withoutMarks } from './environment.js';
 import { translateGrpcHealthProbe } from './grpc-health-probe.js';
@@ -41,6 +40,15 @@ const QUERY_CLIENTS = [
   { name: /^(mysql|mariadb)$/, handler: 'mysql' },
 ];
 
+/** By handler: how its clients are told to connect in a way that no handler can. */
+const NOT_TCP: Partial<Record<string, RegExp>> = {
+  httpGet: /--(abstract-)?unix-socket|--http3-only/,
+  tcpSocket: /\b(nc|ncat|netcat)\s+(-\S+\s+)*(-[a-zA-Z]*[uU]|--udp|--unixsock)/,
+  grpc: /unix(-abstract)?:/,
+  redis: /-cli\b[^|;&]*\s-s\s/,
+  mongodb: /\.sock\b/,
+};
+
 /** Throws Unconvertible unless the command is one whose verdict an annotation can give. */
 export function translateCommand(
   command: readonly string[],
@@ -56,7 +64,7 @@ export function translateCommand(
   } catch (error) {
     if (!(error instanceof Unconvertible)) throw error;
     throwUnconvertible(
-      environment.describe(error.message) + (error.message.includes(WOULD_LOCK) ? '' : hintFor(command)),
+      environment.describe(error.message) + (error instanceof NoHandlerWouldDo ? '' : hintFor(command)),
     );
   }
 }
@@ -88,5 +96,6 @@ function hintFor(command: readonly string[]): string {
   const programs = new Set(words.match(/(?<![\w.-])[\w-]+(?=\s|$)/g));
   const client = [...CLIENTS, ...QUERY_CLIENTS].find(({ name }) => [...programs].some((word) => name.test(word)));
   if (client?.handler === 'mysql' && MYSQL_PASSWORD.test(words)) return '';
+  if (client && NOT_TCP[client.handler]?.test(words)) return '; it uses a Unix socket or UDP, and nsprobe only TCP';
   return client ? `; the ${client.handler} handler would do, if its verdict is enough` : '';
 }

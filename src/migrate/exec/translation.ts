@@ -1,6 +1,6 @@
 import { loopbackHost } from '../../spec/address.js';
 import { quote } from '../../util/printable.js';
-import { throwUnconvertible } from '../unconvertible.js';
+import { NoHandlerWouldDo, throwUnconvertible } from '../unconvertible.js';
 import { type Environment, POD_IP } from './environment.js';
 
 /** The fields of an annotation that give a command's verdict. */
@@ -34,8 +34,8 @@ export type Translator = (call: Call, environment: Environment) => Translation;
  */
 export function ownHost(text: string, family?: '4' | '6'): { host?: string } {
   if (text.replace(/^\[(.*)\]$/, '$1') === POD_IP && !family) return {};
-  const host =
-    loopbackHost(text) ?? throwUnconvertible(`it connects to ${quote(text)}, and only loopback can be carried over`);
+  const host = loopbackHost(text);
+  if (!host) throw new NoHandlerWouldDo(`it connects to ${quote(text)}, and only loopback can be carried over`);
   if (!family) return { host };
   if (host === 'localhost') return { host: family === '4' ? '127.0.0.1' : '::1' };
   return (host === '::1') === (family === '6')

@@ -48,6 +48,14 @@ describe('lint', () => {
   });
 });
 
+it.each(['lint', 'convert'])('%s -o json escapes what could steer a terminal', async (command) => {
+  const path = join(folder, 'a\u009b\u202e.yaml');
+  writeFileSync(path, `# \u202e\n${TYPO}`);
+  const { stdout } = await nsprobe([command, '-o', 'json', path]);
+  expect(stdout).toMatch(/^[ -~\n]+$/);
+  expect(JSON.stringify(JSON.parse(stdout))).toContain(path);
+});
+
 describe('convert', () => {
   it('prints the manifest, and what it did on standard error', async () => {
     const { stdout, stderr, code } = await nsprobe(['convert', '-'], BEFORE);

@@ -90,6 +90,18 @@ describe('a database client', () => {
   });
 });
 
+it.each([
+  ['curl -f --unix-socket /app.sock http://localhost/', 'nsprobe only TCP'],
+  ['curl -f --abstract-unix-socket app http://localhost/ && true', 'nsprobe only TCP'],
+  ['nc -zU /app.sock', 'nsprobe only TCP'],
+  ['nc -z -u 127.0.0.1 53', 'nsprobe only TCP'],
+  ['redis-cli -s /redis.sock ping', 'nsprobe only TCP'],
+  ['grpc_health_probe -addr=unix:///app.sock', ''],
+  ['curl -f http://db/', 'only loopback'],
+])('no handler is said to do for %s', (script, reason) => {
+  expect(() => translate(sh(script))).toThrow(new RegExp(`^(?!.*would do).*${reason}`));
+});
+
 describe('a password', () => {
   const httpGet = (more: object) => ({ httpGet: { host: 'localhost', port: 80, path: '/', ...more } });
 

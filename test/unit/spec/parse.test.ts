@@ -90,6 +90,13 @@ it('has room for 60 headers in the wordiest spelling', () => {
 describe('an invalid annotation', () => {
   it.each<[text: string, message: string, line?: number]>([
     ['httpGet:\n  port: 80\n  pth: /', 'httpGet.pth: unknown field; did you mean path?', 3],
+    [`${HTTP}period: 5`, 'period: unknown field; did you mean periodSeconds?', 2],
+    [`${HTTP}timeout: 5`, 'did you mean timeoutSeconds?', 2],
+    [`${HTTP}delay: 5`, 'did you mean initialDelaySeconds?', 2],
+    [`${HTTP}failure_threshold: 5`, 'did you mean failureThreshold?', 2],
+    [`${HTTP}interval: 5`, 'did you mean periodSeconds?', 2],
+    [`${HTTP}colour: red`, 'colour: unknown field; use only httpGet, tcpSocket,', 2],
+    ['httpGet: {prot: 80}', 'did you mean port?', 1],
     [`${HTTP}periodseconds: 1`, 'did you mean periodSeconds?', 2],
     [`${HTTP}__proto__: 1`, '__proto__: unknown field'],
     ['httpGet: {port: 80, periodSeconds: 1}', 'httpGet.periodSeconds: unknown field; it belongs at the top level'],

@@ -32,6 +32,20 @@ describe('what only kubectl takes for YAML', () => {
     expect(lintManifest(converted)).toMatchObject({ probes: 1, findings: [] });
   });
 
+  it.each(['---# a comment\n', '---#\n', '---#a: b\r\n'])(
+    'such as %j between documents, separates them and is kept',
+    async (line) => {
+      const pod = `${head}spec:\n${probed}`;
+      const text = pod + line + pod.replace('web', 'db');
+      const names = await run([await tool('kubectl'), ...'patch --local -f - --type merge -p {} -o name'.split(' ')], {
+        input: text,
+      });
+      expect([names.stdout, lintManifest(text).podTemplates]).toEqual(['pod/web\npod/db\n', 2]);
+      const converted = convertManifest(pod).text;
+      expect(convertManifest(text).text).toBe(converted + line + converted.replace('web', 'db'));
+    },
+  );
+
   it('leaves a later mistake its own line', () => {
     expect(() => valueOf('a:\n  b: [\n1\n]\nc: d: e\n')).toThrow(expect.objectContaining({ line: 5 }) as Error);
   });

@@ -1,0 +1,35 @@
+import { once } from 'node:events';
+import { createServer, type Http2Server } from 'node:http2';
+import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
+import { grpcMessage } from '../probes/servers.js';
+
+/** A reply's message, or a gRPC status and its text. */
+type Reply = Uint8Array | { status: number; text: string };
+
+const nested = (field: number, writer: BinaryWriter, into = new BinaryWriter()) =>
+  into.tag(field, WireType.LengthDelimited).bytes(writer.finish());
+const entry = (key: string, value: string) =>
+  new BinaryWriter().tag(1, WireType.LengthDelimited).string(key).tag(2, WireType.LengthDelimited).string(value);
+
+/** The reply to `ContainerStatus` for a running container of that pod. */
+export function runningIn(podUid: string, preStop?: object): Uint8Array {
+  const status = nested(12, entry('io.kubernetes.pod.uid', podUid)).tag(3, WireType.Varint).int32(1);
+  if (preStop) nested(13, entry('io.kubernetes.container.preStopHandler', JSON.stringify(preStop)), status);
+  return nested(1, status).finish();
+}
+
+/** A CRI server that gives each method its reply, or else an empty one. */
+export async function fakeRuntime(socket: string, replies: Record<string, Reply>): Promise<Http2Server> {
+  const server = createServer((request, response) => {
+    const reply = replies[request.url.split('/').at(-1)!] ?? new Uint8Array();
+    response.setHeader('content-type', 'application/grpc');
+    if ('status' in reply) {
+      response.writeHead(200, { 'grpc-status': reply.status, 'grpc-message': encodeURIComponent(reply.text) }).end();
+    } else {
+      response.addTrailers({ 'grpc-status': '0' });
+      response.end(grpcMessage(...reply));
+    }
+  });
+  await once(server.listen(socket), 'listening');
+  return server;
+}
