@@ -117,7 +117,6 @@ spec:
             - agent
             - --metrics-address=:9797
             - --log-level=info
-            - --unsupported-runtime-classes=gvisor,runsc,kata
           env:
             - name: NODE_NAME
               valueFrom:
@@ -126,6 +125,8 @@ spec:
             # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
             - name: NSPROBE_LAUNCHER_SOCKET
               value: /run/launcher/socket
+            - name: NSPROBE_UNSUPPORTED_RUNTIME_CLASSES
+              value: "gvisor,runsc,kata"
           ports:
             - name: metrics
               containerPort: 9797

@@ -34,22 +34,12 @@ consul.hashicorp.com/connect-inject: "false"
 app.kubernetes.io/name: nsprobe-webhook
 {{- end }}
 
-{{/* `helm upgrade --reuse-values` from a release without a webhook brings no defaults for it. */}}
-{{- define "nsprobe.webhook" -}}
-{{ toYaml (merge (dict) (.Values.webhook | default dict) (dict "replicas" 2 "timeoutSeconds" 5 "failurePolicy" "Ignore" "certManager" false)) }}
-{{- end }}
-
-{{/* The conditions below give "true" or nothing. */}}
-{{- define "nsprobe.hasWebhook" -}}
-{{ if (.Values.webhook | default dict).enabled }}true{{ end }}
-{{- end }}
-
-{{/* `helm template` knows no cluster's APIs, only the version that it is told. */}}
+{{/* The conditions below give "true" or nothing. `helm template` knows no cluster's APIs, only its version. */}}
 {{- define "nsprobe.servesPolicyV1" -}}
 {{ if or (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
 {{- end }}
 
 {{- define "nsprobe.webhookInjectsGates" -}}
 {{- $servesPolicy := or (include "nsprobe.servesPolicyV1" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy") -}}
-{{ if and .Values.gateInjection.enabled (include "nsprobe.hasWebhook" .) (not $servesPolicy) }}true{{ end }}
+{{ if and .Values.gateInjection.enabled .Values.webhook.enabled (not $servesPolicy) }}true{{ end }}
 {{- end }}

@@ -1,9 +1,7 @@
 {{- $criSocket := trimPrefix "unix://" .Values.liveness.criSocket -}}
 {{- $noMeshLabels := include "nsprobe.noMeshLabels" . | fromYaml -}}
 {{- $annotations := set (include "nsprobe.noMeshAnnotations" . | fromYaml) "kubectl.kubernetes.io/default-container" "agent" -}}
-{{- /* `helm upgrade --reuse-values` from a release without these values brings no defaults for them. */ -}}
-{{- $agentUser := .Values.agentUser | default 60973 | int64 -}}
-{{- $launcher := .Values.launcher | default dict -}}
+{{- $agentUser := int64 .Values.agentUser -}}
 {{- $launcherSocket := "/run/launcher/socket" -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -55,16 +53,15 @@ spec:
         # Node.js: it reads all that pods write and send, and has no privilege.
         - name: agent
           image: {{ include "nsprobe.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - agent
             - --metrics-address=:{{ .Values.metricsPort }}
             - --log-level={{ .Values.logLevel }}
-            - --unsupported-runtime-classes={{ join "," .Values.unsupportedRuntimeClasses }}
             {{- with .Values.namespaces }}
             - {{ printf "--namespaces=%s" (join "," .) | quote }}
             {{- end }}
-            {{- with (.Values.shadow | default dict).namespaces }}
+            {{- with .Values.shadow.namespaces }}
             - {{ printf "--shadow-namespaces=%s" (join "," .) | quote }}
             {{- end }}
             {{- range .Values.extraArgs }}
@@ -78,6 +75,8 @@ spec:
             # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
             - name: NSPROBE_LAUNCHER_SOCKET
               value: {{ $launcherSocket }}
+            - name: NSPROBE_UNSUPPORTED_RUNTIME_CLASSES
+              value: {{ join "," .Values.unsupportedRuntimeClasses | quote }}
             {{- if .Values.liveness.enabled }}
             - name: NSPROBE_LIVENESS
               value: 'true'
@@ -134,7 +133,7 @@ spec:
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
           image: {{ include "nsprobe.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           command:
             - nsprobe-helper
             - launcher
@@ -153,7 +152,7 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 10
             failureThreshold: 3
-          {{- with $launcher.resources }}
+          {{- with .Values.launcher.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -26,7 +26,7 @@ spec:
         # These name the agent, and would mislead beside a workload's namespace.
         - action: labeldrop
           regex: pod|container
-{{- if include "nsprobe.hasWebhook" . }}
+{{- if .Values.webhook.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

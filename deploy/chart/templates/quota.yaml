@@ -1,5 +1,5 @@
 {{- $class := .Values.priorityClassName | default "" -}}
-{{- if and (hasPrefix "system-" $class) (ne .Release.Namespace "kube-system") (dig "enabled" true (.Values.priorityQuota | default dict)) -}}
+{{- if and (hasPrefix "system-" $class) (ne .Release.Namespace "kube-system") .Values.priorityQuota.enabled -}}
 # GKE makes no pod of a system- priority class outside kube-system, unless a quota there names that class.
 apiVersion: v1
 kind: ResourceQuota

@@ -25,6 +25,12 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
+  {{- if .Values.liveness.enabled }}
+  # To leave alone a container that kubelet is stopping. In an eviction, only kubelet's Event shows that.
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [list]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,4 +1,4 @@
-{{- if and (include "nsprobe.hasWebhook" .) (include "nsprobe.webhook" . | fromYaml).certManager -}}
+{{- if and .Values.webhook.enabled .Values.webhook.certManager -}}
 # A CA of its own, so that the API server still trusts the old certificate while the pods take up a renewed one.
 apiVersion: cert-manager.io/v1
 kind: Issuer

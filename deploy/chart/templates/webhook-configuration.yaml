@@ -1,5 +1,5 @@
-{{- if include "nsprobe.hasWebhook" . -}}
-{{- $webhook := include "nsprobe.webhook" . | fromYaml -}}
+{{- if .Values.webhook.enabled -}}
+{{- $webhook := .Values.webhook -}}
 {{- $caBundle := "" -}}
 {{- if not $webhook.certManager -}}
 {{- /* The Secret is in this file because each call of genCA makes another CA. */ -}}

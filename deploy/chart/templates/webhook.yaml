@@ -1,5 +1,5 @@
-{{- if include "nsprobe.hasWebhook" . -}}
-{{- $webhook := include "nsprobe.webhook" . | fromYaml -}}
+{{- if .Values.webhook.enabled -}}
+{{- $webhook := .Values.webhook -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -44,7 +44,7 @@ spec:
       containers:
         - name: webhook
           image: {{ include "nsprobe.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - webhook
             - --address=:9443

@@ -176,7 +176,9 @@ export class Agent {
     const objects = parseAllDocuments(rendered).map((document) => document.toJS() as KubernetesObject);
     if (!liveness) return objects;
     const pick = await renderChart({ liveness: { enabled: true, criSocket: this.#cluster.node.criSocket } });
-    return objects.map((object) => (object.kind === 'DaemonSet' ? (pick('DaemonSet') as V1DaemonSet) : object));
+    return objects.map((object) =>
+      ['DaemonSet', 'ClusterRole'].includes(object.kind!) ? (pick(object.kind!) as KubernetesObject) : object,
+    );
   }
 
   async #kubectl(args: string[], items: KubernetesObject[]): Promise<void> {

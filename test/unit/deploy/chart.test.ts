@@ -93,9 +93,9 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect([agent.securityContext!.runAsUser, launcher.command![3]]).toEqual([2_000_000_000, '2000000000']);
   });
 
-  it('renders without the values that the first release lacked, as under --reuse-values', async () => {
-    const { agent } = await agentPod({ launcher: null, agentUser: null, namespaces: null, priorityQuota: null, shadow: null, webhook: null });
-    expect(agent.securityContext!.runAsUser).toBe(60973);
+  it('lets the agent read Events only with liveness', async () => {
+    const { rules } = (await renderChart({ liveness: { enabled: true } }))('ClusterRole') as V1ClusterRole;
+    expect(rules!.slice(3)).toEqual([{ apiGroups: [''], resources: ['events'], verbs: ['list'] }]);
   });
 
   it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
@@ -218,6 +218,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     ['criSocket', { liveness: { criSocket: '/containerd.sock' } }],
     ['namespaces', { namespaces: ["it's"] }],
     ['agentUser', { agentUser: 0 }],
+    ['launcher', { launcher: null }],
     ['maxUnavailable', { maxUnavailable: 0 }],
     ['unsupportedRuntimeClasses', { unsupportedRuntimeClasses: ["it's"] }],
   ])('refuses a bad %s by name', async (name, values) => {
