@@ -25,7 +25,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-          # The upgrade test builds the first release from its commit.
+          # The upgrade test builds the last release from its commit.
           fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
@@ -38,3 +38,4 @@ jobs:
       - run: sudo apt-get update
       # The tests make namespaces and run a kubelet, which takes root. sudo would reset PATH.
       - run: sudo env "PATH=$PATH" CI=true .ci/run
+      - run: sudo env "PATH=$PATH" CI=true npm run test:slow

@@ -10,7 +10,9 @@ export interface Entry {
   problem?: () => Promise<string | undefined>;
 }
 
-const CORE = ['test/e2e/main-job.test.ts', 'test/e2e/liveness.test.ts', 'test/e2e/admission.test.ts'];
+const CORE = ['default-agent/main-job', 'default-agent/admission', 'liveness-agent/liveness'].map(
+  (name) => `test/e2e/${name}.test.ts`,
+);
 
 export const ENTRIES: Entry[] = [
   { name: 'kubernetes-1.30', versions: { kubernetes: '1.30' }, files: [...CORE, 'test/matrix/webhook-gates.test.ts'] },

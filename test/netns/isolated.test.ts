@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { locate, tool } from '../support/cluster/tools/index.js';
+import { installGlobally } from '../support/deploy/package.js';
 import { REPO, run } from '../support/run.js';
 import { rootProblem, skipLoudly } from '../support/skip.js';
 import { waitFor } from '../support/wait-for.js';
@@ -62,7 +63,14 @@ describe.skipIf(skipLoudly('the namespace tests', await namespaceProblem())).con
 
   it('the seccomp filter', () => runInside('seccomp', process.execPath));
 
-  it('nsprobe probe and nsprobe doctor, with no cluster', () => runInside('commands', process.execPath, env));
+  it('nsprobe probe and nsprobe doctor, with no cluster', async () => {
+    await runInside('commands', process.execPath, { ...env, NSPROBE_TEST_NODE24: await tool('node24') });
+  });
+
+  it('the examples of the docs and of --help, on the installed package', async () => {
+    const bin = await installGlobally(join(folder, 'package'));
+    await runInside('examples', process.execPath, { NSPROBE_TEST_BIN: `${bin}:${dirname(await tool('helm'))}` });
+  });
 
   it.skipIf(skipLoudly('the cgroup tests', rootProblem())).for([
     ['finding, keeping and watching a pod', 'cgroups', 'node24'],

@@ -12,7 +12,7 @@ import { runInMachine } from './machine.js';
 import { fetchAppArmor, fetchEmulator, fetchKernel } from './packages.js';
 import { prefetch } from './prefetch.js';
 
-const DEFAULT_FILE = 'test/e2e/main-job.test.ts';
+const DEFAULT_FILE = 'test/e2e/default-agent/main-job.test.ts';
 const DEFAULT_SLOWNESS = '10';
 
 function job(appArmor: string, files: string[]): string {
@@ -37,7 +37,7 @@ function job(appArmor: string, files: string[]): string {
 /** Vitest ignores a name that matches nothing, and the run would pass on the machine's own test alone. */
 function testFile(argument: string): string {
   const file = relative(REPO, resolve(argument));
-  if (/^test\/(e2e|vm)\/[^/]+\.test\.ts$/.test(file) && existsSync(join(REPO, file))) return file;
+  if (/^test\/(e2e|slow|vm)\/.+\.test\.ts$/.test(file) && existsSync(join(REPO, file))) return file;
   throw new Error(`${argument} is not an end-to-end test file, such as ${DEFAULT_FILE}`);
 }
 

@@ -6,7 +6,7 @@ export default defineConfig({
   // Vite would look `localhost` up, and there is no resolver in here.
   server: { host: '127.0.0.1' },
   test: {
-    include: ['test/vm/*.test.ts', 'test/e2e/*.test.ts'],
+    include: ['test/{vm,e2e,slow}/**/*.test.ts'],
     globalSetup: 'test/vm/global-setup.ts',
     reporters: 'verbose',
     fileParallelism: false,

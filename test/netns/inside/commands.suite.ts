@@ -1,16 +1,15 @@
-import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { Result } from '../../../src/cli/probe/measure.js';
 import { idle, POD_IPV4, POD_IPV6, Sandbox } from '../../support/netns/sandbox.js';
-import { REPO, run, type RunOptions } from '../../support/run.js';
+import { h2Server } from '../../support/probes/servers.js';
+import { NSPROBE, run, type RunOptions } from '../../support/run.js';
 
-const NSPROBE = [process.execPath, join(REPO, 'bin/nsprobe.js')];
 const NO_CLUSTER = { KUBECONFIG: undefined, KUBERNETES_SERVICE_HOST: undefined, HOME: '/no/such/home' };
 const WITHOUT_SYS_ADMIN = ['setpriv', '--bounding-set=-sys_admin', '--inh-caps=-sys_admin'];
 const TCP = 'tcpSocket: {host: localhost, port: 80}\ntimeoutSeconds: 30';
 
 const nsprobe = (args: string[], { through = [], env, input }: RunOptions & { through?: string[] } = {}) =>
-  run([...through, ...NSPROBE, ...args], { allowFailure: true, input, env: { ...NO_CLUSTER, ...env } });
+  run([...through, process.execPath, NSPROBE, ...args], { allowFailure: true, input, env: { ...NO_CLUSTER, ...env } });
 
 let pod: Sandbox;
 
@@ -62,6 +61,14 @@ describe.concurrent('probe', () => {
     expect(stdout).toMatch(/ z{999}\n$/);
   });
 
+  it("reads an empty HTTP/2 header with no warning, on the image's Node.js", async () => {
+    const server = h2Server((stream) => stream.respond({ ':status': 200, empty: '' }, { endStream: true }));
+    await pod.listen('127.0.0.1', 83, (peer) => server.emit('connection', peer));
+    const text = 'httpGet: {host: localhost, port: 83, protocol: HTTP2}\ntimeoutSeconds: 30';
+    const command = [process.env.NSPROBE_TEST_NODE24!, NSPROBE, 'probe', '--pid', String(pod.pid), '--probe', text];
+    expect(await run(command)).toMatchObject({ code: 0, stderr: '' });
+  });
+
   it('ends at the timeout', async () => {
     const { code, results } = await probe('httpGet: {port: 81}\ntimeoutSeconds: 0.2');
     expect([code, results[0]!.cause]).toEqual([1, expect.stringContaining('timed out')]);
@@ -108,6 +115,23 @@ describe.concurrent('probe', () => {
 });
 
 describe.concurrent('doctor', () => {
+  it.for([
+    ['true', true],
+    ['1', true],
+    ['false', false],
+    ['0', false],
+    ['', false],
+  ] as const)('takes NSPROBE_LIVENESS=%s for %s', async ([value, isOn]) => {
+    const env = { NSPROBE_LIVENESS: value, NSPROBE_LAUNCHER_SOCKET: '/no/such/socket' };
+    const { stdout } = await nsprobe(['doctor'], { env });
+    expect(/^CRI socket +(\w+)/m.exec(stdout)![1]).toBe(isOn ? 'failed' : 'skipped');
+  });
+
+  it.for(['doctor', 'agent'])('%s refuses another value of that', async (command) => {
+    const { code, stderr } = await nsprobe([command, '--node-name=a'], { env: { NSPROBE_LIVENESS: 'flase' } });
+    expect([code, stderr]).toEqual([2, expect.stringContaining('NSPROBE_LIVENESS must be true or false')]);
+  });
+
   it('checks the machine even with no cluster', async () => {
     const { code, stdout } = await nsprobe(['doctor']);
     expect(stdout).toMatch(/^capabilities +ok .*\n\/proc +ok .*\nhelper +ok .*\nAPI server +failed .*--kubeconfig/m);

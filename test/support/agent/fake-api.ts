@@ -26,6 +26,8 @@ export class StoredPod {
 }
 
 export class FakeApi implements StreamClient {
+  /** When the pods were listed, by the wall clock. */
+  readonly lists: number[] = [];
   readonly #clock: FakeClock;
   readonly #pods = new Map<string, StoredPod>();
   #version = 1;
@@ -47,6 +49,11 @@ export class FakeApi implements StreamClient {
     this.#announce('DELETED', pod);
   }
 
+  /** The open watch stays open, but brings no more events. */
+  muteWatch(): void {
+    this.#sendToWatch = undefined;
+  }
+
   async request<T>(method: string, path: string, body?: unknown): Promise<T> {
     await Promise.resolve();
     if (method === 'PATCH') return this.#patch(path.split('/').at(-2)!, body as never) as T;
@@ -65,6 +72,7 @@ export class FakeApi implements StreamClient {
       receive(this.#listOf(this.#kubeletStops(/uid%3D([\w-]+)/.exec(path)![1]!)));
     } else {
       this.#unsent = [];
+      this.lists.push(this.#clock.wallTime());
       receive(this.#listOf([...this.#pods.values()].map(({ object }) => object)));
     }
   }

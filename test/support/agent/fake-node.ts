@@ -58,7 +58,7 @@ export class FakeNode {
   readonly clock = new FakeClock();
   /** How long the runtime takes to say whose a container is. */
   runtimeDelayMs = 0;
-  readonly #api = new FakeApi(this.clock);
+  readonly api = new FakeApi(this.clock);
   readonly #pods = new Map<string, FakePod>();
   #restarts = 0;
   agent: Agent;
@@ -86,7 +86,7 @@ export class FakeNode {
 
   update(pod: FakePod, change?: (pod: V1Pod) => unknown): void {
     change?.(pod.object);
-    this.#api.save(pod);
+    this.api.save(pod);
   }
 
   /** Adds annotations with no gate, or replaces them. */
@@ -101,7 +101,7 @@ export class FakeNode {
   }
 
   delete(pod: FakePod): void {
-    this.#api.delete(pod);
+    this.api.delete(pod);
   }
 
   async restartAgent(settings: Settings = {}): Promise<void> {
@@ -134,7 +134,7 @@ export class FakeNode {
     };
     const planOptions = { unsupportedRuntimeClasses: [], namespaces, shadowNamespaces: ['shadowed'] };
     const log = pino({ level: 'debug' }, { write });
-    const agent = new Agent({ nodeName: 'node', client: this.#api, node, planOptions, clock: this.clock, log });
+    const agent = new Agent({ nodeName: 'node', client: this.api, node, planOptions, clock: this.clock, log });
     agent.start();
     return agent;
   }

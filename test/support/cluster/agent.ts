@@ -52,7 +52,7 @@ export class Agent {
   /** `deploy`, without the wait. */
   async apply(options: AgentOptions): Promise<void> {
     const { api, node } = this.#cluster;
-    const [objects] = await Promise.all([this.#manifests(options.liveness), this.loadImage()]);
+    const [objects] = await Promise.all([this.manifests(options.liveness), this.loadImage()]);
     const wanted = objects.find(({ kind }) => kind === 'DaemonSet') as V1DaemonSet;
     customize(wanted, options);
 
@@ -72,7 +72,7 @@ export class Agent {
 
   /** Deletes what `deploy` made, but for the namespace, and waits until the agent has exited. */
   async remove(): Promise<void> {
-    const objects = (await this.#manifests()).filter(({ kind }) => kind !== 'Namespace');
+    const objects = (await this.manifests()).filter(({ kind }) => kind !== 'Namespace');
     await this.stop();
     await this.#kubectl(['delete', '--ignore-not-found', '--wait=false'], objects);
   }
@@ -165,11 +165,8 @@ export class Agent {
     return readFileSync(join(volumes, readdirSync(volumes)[0]!, 'token'), 'utf8');
   }
 
-  #pods(): Promise<V1Pod[]> {
-    return this.#cluster.api.list(`${this.#namespace.path}/pods?${POD_SELECTOR}`);
-  }
-
-  async #manifests(liveness = false): Promise<KubernetesObject[]> {
+  /** What `deploy` installs. */
+  async manifests(liveness = false): Promise<KubernetesObject[]> {
     const rendered = await this.#once('agent-manifests', () =>
       this.#cluster.kubectl(['kustomize', join(REPO, 'deploy')]),
     );
@@ -179,6 +176,10 @@ export class Agent {
     return objects.map((object) =>
       ['DaemonSet', 'ClusterRole'].includes(object.kind!) ? (pick(object.kind!) as KubernetesObject) : object,
     );
+  }
+
+  #pods(): Promise<V1Pod[]> {
+    return this.#cluster.api.list(`${this.#namespace.path}/pods?${POD_SELECTOR}`);
   }
 
   async #kubectl(args: string[], items: KubernetesObject[]): Promise<void> {

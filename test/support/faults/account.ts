@@ -1,17 +1,10 @@
-import type { KubernetesObject } from '@kubernetes/client-node';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { parseAllDocuments } from 'yaml';
-import { cluster, REPO } from '../cluster/index.js';
+import { cluster } from '../cluster/index.js';
 
-/** Leaves the node with no agent, but with the shipped account, role and admission policy. */
+/** Leaves the node with no agent, but with its image, and the account, role and admission policy of one with liveness. */
 export async function installAccountOnly(): Promise<void> {
-  const items = ['namespace.yaml', 'nsprobe.yaml']
-    .flatMap((file) => [...parseAllDocuments(readFileSync(join(REPO, 'deploy', file), 'utf8'))])
-    .map((document) => document.toJS() as KubernetesObject)
-    .filter(({ kind }) => kind !== 'DaemonSet');
+  const items = (await cluster.agent.manifests(true)).filter(({ kind }) => kind !== 'DaemonSet');
   await cluster.kubectl(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
-  await cluster.agent.stop();
+  await Promise.all([cluster.agent.stop(), cluster.agent.loadImage()]);
 }
 
 /** A token of the agent's account, good while the object exists. Either kind names the node, as the policy demands. */

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { cluster } from '../cluster/index.js';
-import { API_IP } from '../cluster/node/addresses.js';
+import { API_IP, NODE_IPV4 } from '../cluster/node/addresses.js';
 import { listenInNode } from './listen-in-node.js';
 
 export interface ProxiedRequest {
-  kind: 'list' | 'revision' | 'watch' | 'write' | 'event';
+  kind: 'list' | 'revision' | 'watch' | 'write' | 'event' | 'read events';
   path: string;
   httpVersion: string;
   time: number;
@@ -29,7 +29,7 @@ export function errorEvent(code: number, details?: object): Reply {
 }
 
 /**
- * A TLS and HTTP/2 proxy on the node's loopback, for the faults that the real API server cannot be made to show.
+ * A TLS and HTTP/2 proxy on the test node, for the faults that the real API server cannot be made to show.
  * Lists and watches through it see one namespace only, so that several agents can share the node.
  */
 export class ApiProxy {
@@ -62,7 +62,7 @@ export class ApiProxy {
   }
 
   get url(): string {
-    return `https://127.0.0.1:${(this.listener.address() as AddressInfo).port}`;
+    return `https://${NODE_IPV4}:${(this.listener.address() as AddressInfo).port}`;
   }
 
   get openWatches(): number {
@@ -165,6 +165,7 @@ export class ApiProxy {
 
 function kindOf(method: string, url: string): ProxiedRequest['kind'] {
   if (method !== 'GET') return method === 'PATCH' ? 'write' : 'event';
+  if (url.includes('/events?')) return 'read events';
   if (url.includes('watch=true')) return 'watch';
   // The agent learns the server's revision by asking for a single name.
   return url.includes('fieldSelector=metadata.name') ? 'revision' : 'list';

@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
 import { AGENT_USERNAME } from '../cluster/agent.js';
 import { cluster, type Namespace, waitFor } from '../cluster/index.js';
+import { NODE_IPV4 } from '../cluster/node/addresses.js';
 import { listenInNode } from './listen-in-node.js';
 
 const WEBHOOKS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
@@ -31,7 +32,7 @@ export async function hangWebhook(
     await webhook.remove();
     listener.close();
   });
-  const url = `https://127.0.0.1:${(listener.address() as AddressInfo).port}`;
+  const url = `https://${NODE_IPV4}:${(listener.address() as AddressInfo).port}`;
   await cluster.api.post(WEBHOOKS, {
     metadata: { name: ns.name },
     webhooks: [

@@ -1,4 +1,4 @@
-// No container is stopped while kubelet is ending it. test/e2e has the same stories beside the real kubelet.
+// No container is stopped while kubelet is ending it. Its namesake in test/e2e has the real kubelet.
 import type { V1Pod } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { timestamp } from '../../../src/conditions/types.js';

@@ -1,4 +1,4 @@
-// What e2e/databases.test.ts cannot have a real server say, and the words for each cause.
+// What test/slow/databases.test.ts cannot have a real server say, and the words for each cause.
 import net from 'node:net';
 import { expect, it } from 'vitest';
 import type { Handler } from '../../../src/probes/types.js';

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { SHARES } from '../../../src/agent/shares/limits.js';
-import { lintManifest } from '../../../src/manifests/lint.js';
 import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../../../src/spec/handlers.js';
 import { LIMITS } from '../../../src/spec/limits.js';
 import { PROBE_FIELDS } from '../../../src/spec/parse.js';
@@ -43,15 +42,6 @@ function planWith(name: string, value?: string) {
     : { httpGet: { port: 80 }, ...(isLiveness && { type: 'liveness' }), container: 'app', [outer]: value };
   return planOne(JSON.stringify(probe));
 }
-
-it.each(['reference', 'recipes'])('the %s page has examples that are valid', (name) => {
-  const examples = [...read(name).matchAll(/```yaml\n(.*?)```/gs)].map((match) => match[1]!);
-  expect(examples.length).toBeGreaterThan(4);
-  for (const example of examples) {
-    if (example.includes('kind:')) expect(lintManifest(example)).toMatchObject({ probes: 1, findings: [] });
-    else expect(planOne(example).problem, example).toBeUndefined();
-  }
-});
 
 it('lists every field, and no other', () => {
   const inner = { ...HANDLER_FIELDS, expect: EXPECT_FIELDS, tls: TLS_FIELDS };

@@ -1,0 +1,106 @@
+import { beforeAll, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { cluster, describeCluster, tool, useNamespace } from '../../support/cluster/index.js';
+import { documentedBlock, readRepoFile, renderChart, RULES } from '../../support/deploy/chart.js';
+import {
+  type PodMonitor,
+  type Prometheus,
+  type ScrapeConfig,
+  scrapeConfigOf,
+  startPrometheus,
+} from '../../support/deploy/prometheus.js';
+import { startUnreachablePod } from '../../support/faults/unreachable.js';
+import { run } from '../../support/run.js';
+
+interface Dashboard {
+  templating: { list: { type: string; name: string; query: string }[] };
+  panels: { title: string; targets?: { expr: string; legendFormat?: string }[] }[];
+}
+
+const dashboard = JSON.parse(readRepoFile('deploy/chart/files/dashboard.json')) as Dashboard;
+const panelQueries = dashboard.panels.flatMap(({ title, targets = [] }) => targets.map((each) => ({ title, ...each })));
+const rules = RULES.groups.flatMap((group) => group.rules);
+
+describeCluster('Prometheus', () => {
+  const ns = useNamespace('prometheus');
+  const variables = () => ({ node: cluster.node.name, namespace: ns.name, __rate_interval: '1m' });
+  let prometheus: Prometheus;
+  let withoutOperator: Prometheus;
+
+  beforeAll(async () => {
+    const probe = (port: number) => ({ httpGet: { host: 'localhost', port }, periodSeconds: 0.2 });
+    const live = { ...probe(8081), type: 'liveness', container: 'app', startupSeconds: 1, failureThreshold: 1 };
+    await ns.createPod('healthy', { probes: { ready: probe(8080) } });
+    await ns.createPod('broken', { probes: { ready: probe(8081), typo: 'httpGot: {}' } });
+    await ns.createPod('hung', { probes: { live }, gates: [] });
+    const pick = await renderChart({ podMonitor: { enabled: true }, prometheusRule: { enabled: true } });
+    await cluster.agent.deploy({ liveness: true, args: [`--shadow-namespaces=${ns.name}`] });
+    await startUnreachablePod(ns, 'unreachable');
+    [prometheus, withoutOperator] = await Promise.all([
+      startPrometheus(
+        9090,
+        scrapeConfigOf(pick('PodMonitor') as PodMonitor),
+        (pick('PrometheusRule') as { spec: object }).spec,
+      ),
+      startPrometheus(9091, parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig),
+    ]);
+    await ns.waitForReady('healthy');
+    return () => Promise.all([prometheus.stop(), withoutOperator.stop()]);
+  });
+
+  it.each([
+    ['the PodMonitor', () => prometheus],
+    ['the documented scrape job', () => withoutOperator],
+  ])("keeps the probed pod's namespace and name under %s", async (_, server) => {
+    const [series] = await server().waitForData('nsprobe_probe_status{pod="healthy"} == 1');
+    expect(series!.metric).toMatchObject({ job: 'nsprobe', node: cluster.node.name, namespace: ns.name });
+    const [invalid] = await server().waitForData(`nsprobe_invalid_probes{namespace="${ns.name}"}`);
+    expect(invalid!.metric).not.toHaveProperty('pod');
+  });
+
+  it.each(panelQueries)('has data for the panel $title $legendFormat', async ({ expr, legendFormat = '' }) => {
+    // The fallback would hide a query that matches nothing.
+    const filled = expr
+      .replace(' or vector(0)', '')
+      .replace(/\$(\w+)/g, (_, name: keyof ReturnType<typeof variables>) => variables()[name]);
+    const [series] = await prometheus.waitForData(filled);
+    const legendLabels = legendFormat.match(/(?<=\{\{)\w+/g) ?? [];
+    expect(Object.keys(series!.metric)).toEqual(expect.arrayContaining(legendLabels));
+  });
+
+  it.each(dashboard.templating.list.filter(({ type }) => type === 'query'))('has a $name to pick', async (variable) => {
+    const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(variable.query)!;
+    const values = (await prometheus.waitForData(selector!)).map(({ metric }) => metric[label!]);
+    expect(values).toContain(variables()[variable.name as 'node' | 'namespace']);
+  });
+
+  // A quiet alert and one with a misspelled metric look alike, so each input must exist. No kube-state-metrics runs here.
+  it.each(rules.map((rule) => [rule.alert ?? rule.record, rule.expr]))('has the inputs of %s', async (name, expr) => {
+    await prometheus.query(expr);
+    const selectors = expr.match(/\b([\w:]*nsprobe_[\w:]+|up\b)(\{.*?\})?/g) ?? [];
+    expect(selectors.length === 0).toBe(name === 'NsprobeAgentMissing');
+    for (const selector of selectors) await prometheus.waitForData(selector);
+  });
+
+  it('has a bucket bound where NsprobeProbesLate draws its line', async () => {
+    const bound = /> ([\d.]+)$/.exec(rules.find(({ alert }) => alert === 'NsprobeProbesLate')!.expr)![1]!;
+    const bounds = (await prometheus.waitForData('nsprobe_schedule_lag_seconds_bucket')).map(({ metric }) => metric.le);
+    expect(bounds).toContain(bound);
+    // A quantile is never above the highest finite bound.
+    expect(bounds.some((le) => Number(le) > Number(bound))).toBe(true);
+  });
+
+  it("evaluates every rule, and raises the invalid probe in its owner's namespace", async () => {
+    const [alert] = await prometheus.waitForData('ALERTS{alertname="NsprobeInvalidProbes"}');
+    expect(alert!.metric.namespace).toBe(ns.name);
+    const { groups } = await prometheus.get<{ groups: { rules: { health: string }[] }[] }>('rules');
+    expect(groups.flatMap((group) => group.rules.map(({ health }) => health))).toEqual(rules.map(() => 'ok'));
+    expect(await prometheus.query('ALERTS{alertname="NsprobeWatchStale"}')).toEqual([]);
+  });
+
+  it('finds nothing wrong with the metrics', async () => {
+    const input = (await cluster.agent.metrics()).text;
+    const result = await run([await tool('promtool'), 'check', 'metrics'], { input, allowFailure: true });
+    expect(result).toEqual({ code: 0, stdout: '', stderr: '' });
+  });
+});

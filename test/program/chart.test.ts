@@ -1,0 +1,246 @@
+import type {
+  V1ClusterRole,
+  V1ConfigMap,
+  V1DaemonSet,
+  V1Deployment,
+  V1MutatingWebhookConfiguration,
+} from '@kubernetes/client-node';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
+import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../src/spec/plan.js';
+import { CHART, readRepoFile, renderChart, type RuleFile, RULES } from '../support/deploy/chart.js';
+import { toolIfAny } from '../support/deploy/tool-if-any.js';
+import { REPO, run } from '../support/run.js';
+
+const helm = await toolIfAny('helm');
+const defaults = parse(readRepoFile('deploy/chart/values.yaml')) as Record<string, unknown>;
+
+async function agentPod(values?: object) {
+  const daemonSet = (await renderChart(values))('DaemonSet') as V1DaemonSet;
+  const { metadata, spec } = daemonSet.spec!.template;
+  return {
+    daemonSet,
+    labels: metadata!.labels,
+    spec: spec!,
+    agent: spec!.containers[0]!,
+    launcher: spec!.containers[1]!,
+  };
+}
+
+const hooksOf = (pick: (kind: string) => unknown) =>
+  (pick('MutatingWebhookConfiguration') as V1MutatingWebhookConfiguration).webhooks!;
+
+describe('the chart', () => {
+  it('has the version of the package', () => {
+    const { version } = JSON.parse(readRepoFile('package.json')) as { version: string };
+    expect(parse(readRepoFile('deploy/chart/Chart.yaml'))).toMatchObject({ version, appVersion: version });
+  });
+
+  it("has the agent's default runtime classes", () => {
+    expect(defaults.unsupportedRuntimeClasses).toEqual(DEFAULT_UNSUPPORTED_RUNTIME_CLASSES);
+  });
+
+  it('has every value in docs/install.md', () => {
+    const page = readRepoFile('docs/install.md');
+    const names = Object.entries(defaults).flatMap(([name, value]) => {
+      const fields = name !== 'resources' && value?.constructor === Object ? Object.keys(value) : [];
+      return fields.length > 0 ? fields.map((field) => `${name}.${field}`) : name;
+    });
+    expect(names.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
+  });
+});
+
+describe.skipIf(!helm)('the rendered chart', () => {
+  it('equals deploy/nsprobe.yaml (if not, run scripts/render-manifests.sh)', async () => {
+    const folder = mkdtempSync(join(tmpdir(), 'nsprobe-manifests-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    await run([join(REPO, 'scripts/render-manifests.sh'), join(folder, 'fresh')], { env: { HELM: helm } });
+    expect(readRepoFile('deploy/nsprobe.yaml')).toBe(readFileSync(join(folder, 'fresh'), 'utf8'));
+  });
+
+  it('passes helm lint', async () => {
+    const { stdout } = await run([helm, 'lint', '--strict', '--kube-version=1.30.0', CHART]);
+    expect(stdout).toContain('0 chart(s) failed');
+  });
+
+  it('grants no more than the agent needs', async () => {
+    const { rules } = (await renderChart())('ClusterRole') as V1ClusterRole;
+    expect(rules!.map(({ resources, verbs }) => `${String(verbs)} ${String(resources)}`)).toEqual([
+      'list,watch pods',
+      'patch pods/status',
+      'create events',
+    ]);
+    const { spec, launcher } = await agentPod();
+    expect(launcher.securityContext!.capabilities).toEqual({ drop: ['ALL'], add: ['SYS_ADMIN', 'SYS_PTRACE'] });
+    const hostPaths = spec.volumes!.map(({ hostPath }) => hostPath);
+    expect([launcher.securityContext!.privileged, spec.hostNetwork, ...hostPaths].filter(Boolean)).toEqual([]);
+  });
+
+  it('gives the agent the token and no privilege, and the launcher the reverse, whatever the values', async () => {
+    const { spec, agent, launcher } = await agentPod({ privileged: true, liveness: { enabled: true } });
+    expect(agent.securityContext).toEqual({
+      runAsNonRoot: true,
+      runAsUser: 60973,
+      runAsGroup: 61973,
+      readOnlyRootFilesystem: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+      seLinuxOptions: { type: 'spc_t' },
+    });
+    expect(spec.automountServiceAccountToken).toBe(false);
+    expect([agent, launcher].map(({ volumeMounts }) => volumeMounts!.map(({ name }) => name))).toEqual([
+      ['token', 'launcher'],
+      ['launcher', 'cri'],
+    ]);
+  });
+
+  it('gives each container its own resources, and the launcher the user to expect', async () => {
+    const values = { resources: { limits: { memory: '1Gi' } }, launcher: { resources: { limits: { memory: '2Gi' } } } };
+    const { agent, launcher } = await agentPod({ ...values, agentUser: 2_000_000_000 });
+    expect([agent, launcher].map(({ resources }) => resources!.limits!.memory)).toEqual(['1Gi', '2Gi']);
+    expect([agent.securityContext!.runAsUser, launcher.command![3]]).toEqual([2_000_000_000, '2000000000']);
+  });
+
+  it("gives unsupportedRuntimeClasses to every command in the agent's container", async () => {
+    const { agent } = await agentPod({ unsupportedRuntimeClasses: ['wall', 'moat'] });
+    expect(agent.env).toContainEqual({ name: 'NSPROBE_UNSUPPORTED_RUNTIME_CLASSES', value: 'wall,moat' });
+  });
+
+  it('lets the agent read Events only with liveness', async () => {
+    const { rules } = (await renderChart({ liveness: { enabled: true } }))('ClusterRole') as V1ClusterRole;
+    expect(rules!.slice(3)).toEqual([{ apiGroups: [''], resources: ['events'], verbs: ['list'] }]);
+  });
+
+  it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
+    expect((await renderChart())('ResourceQuota')).toMatchObject({
+      spec: { scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', values: ['system-node-critical'] }] } },
+    });
+    const without = [
+      renderChart({ priorityClassName: 'high' }),
+      renderChart({ priorityClassName: '' }),
+      renderChart({ priorityQuota: { enabled: false } }),
+      renderChart({}, ['--namespace=kube-system']),
+    ];
+    expect((await Promise.all(without)).map((pick) => pick('ResourceQuota'))).toEqual(Array(4).fill(undefined));
+  });
+
+  it("may use OpenShift's privileged SCC only where that API exists", async () => {
+    const pick = await renderChart({}, ['--api-versions=security.openshift.io/v1']);
+    expect(pick('Role')).toMatchObject({ rules: [{ resourceNames: ['privileged'], verbs: ['use'] }] });
+    expect(pick('RoleBinding')).toMatchObject({ subjects: [{ name: 'nsprobe', namespace: 'nsprobe' }] });
+    expect((await renderChart())('Role')).toBeUndefined();
+  });
+
+  it("gives the launcher SELinux's spc_t", async () => {
+    expect((await agentPod()).launcher.securityContext!.seLinuxOptions).toEqual({ type: 'spc_t' });
+  });
+
+  it('puts one agent at a time on every Linux node', async () => {
+    const { daemonSet, spec } = await agentPod();
+    expect(daemonSet.spec!.updateStrategy!.rollingUpdate!.maxSurge).toBe(0);
+    expect(spec).toMatchObject({
+      nodeSelector: { 'kubernetes.io/os': 'linux' },
+      tolerations: [{ operator: 'Exists' }],
+      priorityClassName: 'system-node-critical',
+    });
+  });
+
+  it('applies its options, and keeps what the user may not replace', async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const { labels, spec, agent, launcher } = await agentPod({
+      image: { repository: 'registry.example.com:5000/nsprobe', digest },
+      privileged: true,
+      hostNetwork: true,
+      liveness: { enabled: true, criSocket: 'unix:///run/k3s/containerd/containerd.sock' },
+      metricsPort: 19797,
+      extraArgs: ['--a: #b'],
+      namespaces: ['*', '!kube-*'],
+      nodeSelector: { pool: 'web' },
+      podLabels: { team: 'true', 'app.kubernetes.io/name': 'other' },
+    });
+    expect(labels).toMatchObject({ team: 'true', 'app.kubernetes.io/name': 'nsprobe' });
+    expect(spec).toMatchObject({
+      hostNetwork: true,
+      nodeSelector: { 'kubernetes.io/os': 'linux', pool: 'web' },
+      volumes: [{}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
+    });
+    expect(agent).toMatchObject({
+      image: `registry.example.com:5000/nsprobe@${digest}`,
+      ports: [{ containerPort: 19797 }],
+    });
+    expect(launcher).toMatchObject({ image: agent.image, securityContext: { privileged: true } });
+    // The API server refuses this beside `privileged`.
+    expect(launcher.securityContext).not.toHaveProperty('allowPrivilegeEscalation');
+    expect(agent.args).toEqual(
+      expect.arrayContaining(['--metrics-address=:19797', '--a: #b', '--namespaces=*,!kube-*']),
+    );
+  });
+
+  it('carries the rules and the dashboard, and links each alert to its runbook entry', async () => {
+    const runbookUrl = 'https://docs.example.com/alerts';
+    const pick = await renderChart({ prometheusRule: { enabled: true, runbookUrl }, dashboard: { enabled: true } });
+    const { spec } = pick('PrometheusRule') as { spec: RuleFile };
+    expect(spec).toMatchObject(RULES);
+    expect(spec.groups[0]!.rules[0]!.annotations!.runbook_url).toBe(`${runbookUrl}#nsprobeagentmissing`);
+    expect((pick('ConfigMap') as V1ConfigMap).data!['nsprobe.json']!.trim()).toBe(
+      readRepoFile('deploy/chart/files/dashboard.json').trim(),
+    );
+  });
+
+  it.each([
+    ['v1', '--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy'],
+    ['v1', '--kube-version=1.36.0'],
+    ['v1', '--kube-version=v1.36.0-gke.1000'],
+    ['v1beta1', '--kube-version=1.35.9'],
+  ])('injects gates through the %s API with %s', async (version, flag) => {
+    const pick = await renderChart({ gateInjection: { enabled: true } }, [flag]);
+    expect(pick('MutatingAdmissionPolicy')).toMatchObject({ apiVersion: `admissionregistration.k8s.io/${version}` });
+  });
+
+  it('runs two webhooks under a disruption budget, which fail open and move only what the agents would run', async () => {
+    const pick = await renderChart({ webhook: { enabled: true }, namespaces: ['a*'], liveness: { enabled: true } });
+    const { spec } = pick('Deployment') as V1Deployment;
+    expect([spec!.replicas, pick('PodDisruptionBudget')]).toMatchObject([2, { spec: { selector: spec!.selector } }]);
+    expect(spec!.template.spec!.containers[0]!.args).toEqual(expect.arrayContaining(['--namespaces=a*', '--liveness']));
+    expect(new Set(hooksOf(pick).map(({ failurePolicy }) => failurePolicy))).toEqual(new Set(['Ignore']));
+    expect((await renderChart())('Deployment')).toBeUndefined();
+  });
+
+  it("takes the webhook's certificate from cert-manager, if asked", async () => {
+    const pick = await renderChart({ webhook: { enabled: true, certManager: true } });
+    expect([pick('Secret'), hooksOf(pick)[0]!.clientConfig.caBundle]).toEqual([undefined, undefined]);
+    expect(pick('Certificate')).toBeDefined();
+    expect(pick('MutatingWebhookConfiguration')).toMatchObject({
+      metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'nsprobe/nsprobe-webhook' } },
+    });
+  });
+
+  it.each([
+    ['--kube-version=1.30.0', true],
+    ['--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy', false],
+  ])('injects gates through the webhook or the policy, never both, with %s', async (flag, isByWebhook) => {
+    const pick = await renderChart({ gateInjection: { enabled: true }, webhook: { enabled: true } }, [flag]);
+    const paths = hooksOf(pick).map(({ clientConfig }) => clientConfig.service!.path);
+    expect([paths.includes('/gates'), !pick('MutatingAdmissionPolicy')]).toEqual([isByWebhook, isByWebhook]);
+  });
+
+  it.each([
+    ['failurePolicy', { webhook: { failurePolicy: 'ignore' } }],
+    ['privilegd', { privilegd: true }],
+    ['enabled', { admissionPolicy: { enabled: 'false' } }],
+    ['repository', { image: { repository: 'registry.example.com/nsprobe:0.1.0' } }],
+    // Its directory would be the node's whole filesystem.
+    ['criSocket', { liveness: { criSocket: '/containerd.sock' } }],
+    ['namespaces', { namespaces: ["it's"] }],
+    ['agentUser', { agentUser: 0 }],
+    ['launcher', { launcher: null }],
+    ['maxUnavailable', { maxUnavailable: 0 }],
+    ['unsupportedRuntimeClasses', { unsupportedRuntimeClasses: ["it's"] }],
+  ])('refuses a bad %s by name', async (name, values) => {
+    await expect(renderChart(values)).rejects.toThrow(new RegExp(`schema.*${name}`, 's'));
+  });
+});
