@@ -1,4 +1,4 @@
-import type { V1Container, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { longRunningContainers } from '../spec/containers.js';
 import type { Instant } from '../util/clock.js';
 import { hasFinished, isWorkOver, kubeletInterrupts, restartPolicyOf } from './ending.js';

@@ -120,7 +120,7 @@ export class Judge {
   update(situation: Situation, now: Instant): boolean {
     const before = this.#situation;
     this.#situation = situation;
-    const { probe, problem, followed } = situation;
+    const { followed } = situation;
     const gone = followed.stopped ?? (before && replacedIn(before.followed, followed));
     const edited = before !== undefined && isEdit(before, situation);
     const reset = !before || edited || gone !== undefined || before.followed.started !== followed.started;
@@ -132,6 +132,12 @@ export class Judge {
     if (gone !== undefined || edited) this.#hasPassed = false;
     else if (this.#isAdoptedPass) this.#hasPassed = true;
 
+    this.#decideWithoutAttempt(situation, gone, now);
+    return reset;
+  }
+
+  /** `gone` says how the followed container ended, if it has. */
+  #decideWithoutAttempt({ probe, problem, followed }: Situation, gone: string | undefined, now: Instant): void {
     if (!probe && problem) {
       if (gone !== undefined || !this.isCurrentTrue) this.#decide(problem.reason, problem.message, now.wall, now);
     } else if (gone !== undefined) {
@@ -140,7 +146,6 @@ export class Judge {
       // A startup probe that has passed makes no more attempts, and needs none.
       this.#decide('ProbeSucceeded', 'it passed when the container started', this.#probedAt, now);
     }
-    return reset;
   }
 
   record({ ok, message, began, isScheduled, isInDoubt }: Result, now: Instant): void {

@@ -36,11 +36,17 @@ export function translatePgIsready(call: Call, environment: Environment): Transl
   };
 }
 
-export function translateMysqladmin(call: Call, environment: Environment): Translation {
-  const hasSecretVariables = environment.container.envFrom?.some(({ secretRef }) => secretRef) ?? false;
-  if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD'))
+function refusePassword(call: Call, environment: Environment): void {
+  if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD')) {
     throw new NoHandlerWouldDo(`it has ${WOULD_LOCK}`);
-  if (hasSecretVariables) throw new NoHandlerWouldDo(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
+  }
+  if (environment.container.envFrom?.some(({ secretRef }) => secretRef)) {
+    throw new NoHandlerWouldDo(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
+  }
+}
+
+export function translateMysqladmin(call: Call, environment: Environment): Translation {
+  refusePassword(call, environment);
   const known = 'host/h= port/P= user/u= socket/S= protocol= silent/s connect-timeout= connect_timeout= no-defaults';
   const flags = readFlags(call.program, call.args, known);
   const command = flags.operands.join(' ');

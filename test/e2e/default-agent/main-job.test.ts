@@ -251,7 +251,7 @@ describeCluster('the agent as a DaemonSet', () => {
   });
 
   it("lists and watches its own node's pods only", () => {
-    const reads = cluster.agent.requests().filter(({ verb, code }) => ['list', 'watch'].includes(verb) && code === 200);
+    const reads = cluster.agent.requests().filter(({ resource, code }) => resource === 'pods' && code === 200);
     expect(reads.map(({ verb }) => verb)).toContain('watch');
     // After a broken watch, the agent learns the server's revision by asking for one name.
     const selectors = reads.map(({ uri }) => new URLSearchParams(uri.split('?')[1]).get('fieldSelector') ?? '');

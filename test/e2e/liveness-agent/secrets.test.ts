@@ -99,7 +99,7 @@ describeCluster('secrets', () => {
     expect(containerStatus(await ns.pod('etcd'))?.restartCount).toBe(0);
   });
 
-  it('take a StatefulSet with redis-cli -a through convert, lint, apply and two rotations', async () => {
+  it.concurrent('take a StatefulSet with redis-cli -a through convert, lint, apply and two rotations', async () => {
     await createSecret('redis', { password: OLD, other: 'not for nsprobe' });
     const check = {
       exec: { command: ['sh', '-c', 'redis-cli -a "$PASSWORD" ping'] },
@@ -145,7 +145,7 @@ describeCluster('secrets', () => {
     await cluster.kubectl(['-n', ns.name, 'delete', 'statefulset/redis', '--cascade=orphan']);
   });
 
-  it('that cannot be read are InvalidProbe, keep a True, and stop no container', async () => {
+  it.concurrent('that cannot be read are InvalidProbe, keep a True, and stop no container', async () => {
     const header = (valueFile: string) =>
       probe({ httpGet: { host: 'localhost', port: 8080, httpHeaders: [{ name: 'X-Key', valueFile }] } });
     const script = `cd /run/nsprobe; echo a >good; echo a >goes; mkfifo fifo; ln -s /etc/passwd link

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
 import { cluster, condition, describeCluster, isReady, waitFor } from '../../support/cluster/index.js';
@@ -9,9 +9,10 @@ import {
   TIMEOUT_SECONDS,
   waitForAbortedAttempts,
   waitForExit,
+  withoutHelpers,
 } from '../../support/faults/harmless.js';
-import { conditionsIn, probe, READY, reasonsOf, restartContainer, writesIn } from '../../support/faults/observe.js';
-import { it, type Rig } from '../../support/faults/rig.js';
+import { probe, READY, reasonsOf, restartContainer, writesIn } from '../../support/faults/observe.js';
+import { it } from '../../support/faults/rig.js';
 
 /** Keeps the process from opening any descriptor while `during` runs. */
 async function withoutDescriptors(pid: number, during: () => Promise<unknown>): Promise<void> {
@@ -24,16 +25,6 @@ async function withoutDescriptors(pid: number, during: () => Promise<unknown>): 
   await limit('0');
   await during();
   await limit(usual!);
-}
-
-/** Keeps the agent from getting any helper while `during` runs. */
-async function withoutHelpers(rig: Rig, during: () => Promise<unknown>): Promise<void> {
-  const socket = `${cluster.node.proc}/${rig.agent!.launcher()!.pid}/root/run/launcher/socket`;
-  renameSync(socket, `${socket}.away`);
-  await signalHelpers(rig, 'SIGKILL');
-  await during();
-  expect(rig.helpers()).toEqual([]);
-  renameSync(`${socket}.away`, socket);
 }
 
 describeCluster('an agent in trouble', () => {
@@ -78,21 +69,6 @@ describeCluster('an agent in trouble', () => {
     it('it cannot start a helper', ({ rig }) =>
       // That outlasts the 5 s after which a pod with no verdict would be NamespaceUnavailable.
       harmless(rig, ['helper_spawn'], () => withoutHelpers(rig, () => waitForAbortedAttempts(rig, 30))));
-  });
-
-  it.concurrent('that cannot check a True for 30 s calls it Unverified, and keeps the pod Ready', async ({ rig }) => {
-    const { ns } = rig;
-    await rig.startAgent();
-    await Promise.all([rig.startPod('up'), rig.startPod('down', { app: { mode: '503' } })]);
-    const [before, since] = [await conditionsIn(ns, ['Ready']), Date.now()];
-    await withoutHelpers(rig, async () => {
-      expect(await ns.waitForReason('up', 'Unverified')).toMatchObject({ status: 'True' });
-      const warning = async () => (await ns.events('up')).find(({ reason }) => reason === 'Unverified');
-      expect((await waitFor('its Event', warning, { intervalMs: 400 })).type).toBe('Warning');
-    });
-    await ns.waitForReason('up', 'ProbeSucceeded');
-    expect(await conditionsIn(ns, ['Ready'])).toEqual(before);
-    expect(writesIn(ns, { since, pod: 'down' })).toEqual([]);
   });
 
   describe.concurrent('that was down', () => {

@@ -1,3 +1,4 @@
+import { renameSync } from 'node:fs';
 import { expect } from 'vitest';
 import { cluster, waitFor } from '../cluster/index.js';
 import { conditionsIn, probe, probingGoesOn, READY, waitForWrites, writesIn } from './observe.js';
@@ -46,4 +47,14 @@ export async function waitForAbortedAttempts(rig: Rig, count: number): Promise<v
     return ['up', 'down'].every((pod) => metrics.sum('nsprobe_probe_total', { pod, result: 'error' }) >= count);
   };
   await waitFor(`${count} attempts on each pod to end in an error`, enough, { intervalMs: 200 });
+}
+
+/** Keeps the agent from getting any helper while `during` runs. */
+export async function withoutHelpers(rig: Rig, during: () => Promise<unknown>): Promise<void> {
+  const socket = `${cluster.node.proc}/${rig.agent!.launcher()!.pid}/root/run/launcher/socket`;
+  renameSync(socket, `${socket}.away`);
+  await signalHelpers(rig, 'SIGKILL');
+  await during();
+  expect(rig.helpers()).toEqual([]);
+  renameSync(`${socket}.away`, socket);
 }

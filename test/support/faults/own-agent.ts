@@ -15,7 +15,7 @@ export interface OwnAgent {
   launcher(): NodeProcess | undefined;
   log(): Promise<string>;
   /** With SIGTERM. Resolves when it has ended. */
-  stop(): Promise<void>;
+  stop(): Promise<unknown>;
 }
 
 export interface PodAgentOptions {
@@ -76,6 +76,6 @@ export async function startRootAgent(name: string, apiUrl: string, helperFile: s
     url: `http://127.0.0.1:${port}`,
     launcher: () => node.processes().find(({ name, parent }) => name === 'nsprobe-launch' && parent === agent.pid),
     log: () => Promise.resolve(agent.output()),
-    stop: async () => void (await agent.stop('SIGTERM')),
+    stop: () => agent.stop('SIGTERM'),
   };
 }
