@@ -69,6 +69,21 @@ describeCluster('a drain runs once and in full', () => {
     });
   });
 
+  // This kubelet sets neither condition yet, and leaves them alone.
+  it.concurrent.for(['Checkpointing', 'AllContainersRestarting'])('and no stop comes during %s', async (type) => {
+    const pod = await createTwin(ns, type.toLowerCase(), 'nsprobe', DIES_AT_ONCE);
+    const set = (status: string) =>
+      cluster.api.patch(`${ns.podPath(pod.name)}/status`, { status: { conditions: [{ type, status }] } });
+    await ns.waitForReady(pod.name);
+    await set('True');
+    await pod.app.waitForConnections(2);
+    await pod.app.setMode('503');
+    await pod.app.waitForConnections(4);
+    expect(await pod.events('Killing')).toEqual([]);
+    await set('False');
+    await pod.waitForEnd();
+  });
+
   // Kubelet does nothing else while it evicts, and takes the pods in turn.
   it('in pods that kubelet evicts for a critical one, under kubelet and under nsprobe', async () => {
     const { api, node } = cluster;

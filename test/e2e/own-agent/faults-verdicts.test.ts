@@ -1,7 +1,7 @@
 // Trouble on the node must neither hide a broken app nor condemn a healthy one, and the reports must be true.
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
 import {
@@ -26,6 +26,17 @@ const liveness = (fields: object = {}) => ({ ready: probe({ type: 'liveness', co
 function withSteppingClock(spec: V1PodSpec): void {
   mountInAgent(spec, join(REPO, 'test/support/faults/step-wall-clock.js'), '/step-wall-clock.mjs');
   spec.containers[0]!.env!.push({ name: 'NODE_OPTIONS', value: '--import=/step-wall-clock.mjs' });
+}
+
+const WITH_KEY = { httpGet: { host: 'localhost', port: 8080, httpHeaders: [{ name: 'X-Key', valueFile: 'key' }] } };
+const keyFile = ({ ns }: Rig) => join(cluster.node.state, ns.name, 'key');
+
+function keyMount(rig: Rig, key: string) {
+  const path = dirname(keyFile(rig));
+  mkdirSync(path);
+  writeFileSync(keyFile(rig), key);
+  const volumeMounts = [{ name: 'key', mountPath: '/run/nsprobe' }];
+  return { app: { volumeMounts }, spec: { volumes: [{ name: 'key', hostPath: { path } }] } };
 }
 
 async function createPod({ ns }: Rig, options: PodOptions) {
@@ -84,9 +95,41 @@ describeCluster('verdicts under stress', () => {
       });
       expect((await rig.metrics()).sum('nsprobe_probe_total', { pod: 'web', result: 'failed' })).toBe(0);
     });
+
+    it('a bad answer counts while the launcher, which would read the secret again, is frozen', async ({ rig }) => {
+      await rig.startAgent();
+      const app = await rig.startPod('web', { probes: { ready: probe(WITH_KEY) }, ...keyMount(rig, 'old') });
+      const launcher = rig.agent!.launcher()!;
+      await cluster.node.kill(launcher.pid, 'SIGSTOP');
+      try {
+        await app.setMode('503');
+        expect((await rig.ns.waitForReason('web', 'ProbeFailed')).message).toContain('503');
+      } finally {
+        await cluster.node.kill(launcher.pid, 'SIGCONT');
+      }
+    });
   });
 
   describe.concurrent('liveness', () => {
+    it('leaves a server that keeps its old secret of 17,000 bytes', async ({ rig }) => {
+      await rig.startAgent(withLiveness());
+      const serve = String.raw`status=401
+        while read -r name value && test -n "$value"; do case $value in old*) status=200;; esac; done
+        printf "HTTP/1.0 $status x\r\nContent-Length: 0\r\n\r\n"`;
+      const { app, spec } = keyMount(rig, 'old'.padEnd(17_000, '.'));
+      const command = ['nc', '-ll', '-p', '8080', '-e', 'sh', '-c', serve];
+      const probes = liveness({ ...WITH_KEY, periodSeconds: 1, startupSeconds: 60 });
+      await rig.ns.createPod('web', { probes, app: { ...app, command }, spec });
+      await rig.ns.waitForReason('web', 'ProbeSucceeded');
+      writeFileSync(keyFile(rig), 'new'.padEnd(17_000, '.'));
+      // The file is read again within 10 s.
+      const attempts = async () => (await rig.metrics()).sum('nsprobe_probe_total');
+      const wanted = (await attempts()) + 13;
+      await waitFor('more attempts', async () => (await attempts()) >= wanted, { intervalMs: 400 });
+      await expectNeverStopped(rig);
+      expect((await rig.metrics()).sum('nsprobe_probe_total', { result: 'failed' })).toBe(0);
+    });
+
     it('leaves a healthy container whose pod has no free port to connect from', async ({ rig }) => {
       await rig.startAgent(withLiveness());
       // The only port in the range is the one that the app listens on.
