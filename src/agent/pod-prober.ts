@@ -9,6 +9,7 @@ import { messageOf } from '../util/errors.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
 import type { PodAccess } from './node-parts.js';
 import { proberFor } from './prober-for.js';
+import type { SecretMemory } from './secret-prober.js';
 import { SHARES } from './shares/limits.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
@@ -25,6 +26,11 @@ export interface PodProberOptions {
   /** How many of the pod's probes divide its room for secrets. */
   readonly probesWithFiles: () => number;
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
+}
+
+export interface ProberRequest extends AttemptRequest {
+  /** The same object for as long as the probe names the same files. */
+  readonly secretMemory?: SecretMemory;
 }
 
 interface TimedVerdict {
@@ -51,7 +57,7 @@ export class PodProber {
   }
 
   /** Gives undefined if the attempt was declined or called off before it began. Never rejects. */
-  async attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined> {
+  async attempt(request: ProberRequest, signal: AbortSignal): Promise<TimedOutcome | undefined> {
     try {
       const timed = await this.#runWithinShare(request, signal);
       return timed && { seconds: timed.seconds, ...(await this.#outcomeOf(timed.verdict, request)) };
@@ -65,9 +71,10 @@ export class PodProber {
     }
   }
 
-  async #runWithinShare({ target, isExtra }: AttemptRequest, signal: AbortSignal): Promise<TimedVerdict | undefined> {
+  async #runWithinShare(request: ProberRequest, signal: AbortSignal): Promise<TimedVerdict | undefined> {
+    const { target, isExtra } = request;
     const { share } = this.#options;
-    const prepared = this.#prepared.get(target) ?? { run: await this.#proberFor(target), isLarge: false };
+    const prepared = this.#prepared.get(target) ?? { run: await this.#proberFor(request), isLarge: false };
     this.#prepared.set(target, prepared);
     // Only one attempt per pod may exceed 64 KiB. A second is aborted and retried.
     for (;;) {
@@ -89,9 +96,11 @@ export class PodProber {
     }
   }
 
-  #proberFor({ probe, podIPs, secretsContainerId = '' }: ProbeTarget): Promise<RunProbe> {
+  #proberFor({ target, secretMemory }: ProberRequest): Promise<RunProbe> {
+    const { probe, podIPs, secretsContainerId = '' } = target;
     const { access, probesWithFiles } = this.#options;
     return proberFor(probe, podIPs, {
+      memory: secretMemory,
       read: (path) => access.files.read(secretsContainerId, path),
       maxKeptBytes: () => SHARES.secretBytesPerPod / Math.max(probesWithFiles(), 1),
     });

@@ -1,11 +1,13 @@
 import type { Condition, PodEvent } from '../conditions/types.js';
+import { secretFilesOf } from '../probes/secrets.js';
 import type { StopRequest } from '../runtime/stopper.js';
-import type { PlannedProbe } from '../spec/types.js';
+import { type PlannedProbe, probeOf } from '../spec/types.js';
 import type { ProbeSample } from '../telemetry/metrics.js';
 import { type Clock, instantOn } from '../util/clock.js';
 import { callHttpHook } from './http-hook.js';
-import type { TimedOutcome } from './pod-prober.js';
+import type { ProberRequest, TimedOutcome } from './pod-prober.js';
 import type { Scheduler } from './scheduler.js';
+import type { SecretMemory } from './secret-prober.js';
 import type { PendingStartup } from './state/pending-startup.js';
 import { ProbeState } from './state/probe-state.js';
 import { ShadowState } from './state/shadow-state.js';
@@ -21,7 +23,7 @@ const RESULT_LABELS = {
 /** All that a probe can do to the world, for one pod. */
 export interface PodActions {
   /** Gives undefined if an extra attempt is declined. Never rejects. */
-  attempt(request: AttemptRequest, signal: AbortSignal): Promise<TimedOutcome | undefined>;
+  attempt(request: ProberRequest, signal: AbortSignal): Promise<TimedOutcome | undefined>;
   writeCondition(condition: Condition, periodMs: number): void;
   raiseEvent(key: string, event: PodEvent): void;
   /** Whether kubelet has begun to stop that container since a time on the wall clock. Never rejects. */
@@ -47,6 +49,7 @@ export class ProbeRunner {
   #seconds = 0;
   #attempts = new AbortController();
   #isStopped = false;
+  #secrets: { readonly files: string; readonly memory: SecretMemory } = { files: '', memory: {} };
 
   constructor(planned: PlannedProbe, clock: Clock, scheduler: Scheduler, actions: RunnerActions) {
     this.#key = planned.key;
@@ -67,6 +70,9 @@ export class ProbeRunner {
   }
 
   update(change: PodChange): void {
+    const probe = probeOf(change.plan);
+    const files = probe ? secretFilesOf(probe.handler).join('\0') : '';
+    if (files !== this.#secrets.files) this.#secrets = { files, memory: {} };
     this.#send({ kind: 'pod-changed', ...change });
   }
 
@@ -138,7 +144,7 @@ export class ProbeRunner {
 
   async #attempt(request: AttemptRequest): Promise<void> {
     const { signal } = this.#attempts;
-    const outcome = await this.#actions.attempt(request, signal);
+    const outcome = await this.#actions.attempt({ ...request, secretMemory: this.#secrets.memory }, signal);
     if (signal.aborted) return;
     this.#seconds += outcome?.seconds ?? 0;
     if (outcome) this.#counts[RESULT_LABELS[outcome.result]]++;

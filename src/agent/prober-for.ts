@@ -11,7 +11,7 @@ import type { ProbeVerdict, RunProbe } from './verdict.js';
 export async function proberFor(
   probe: Probe,
   podIPs: readonly string[],
-  files: Pick<SecretSource, 'read' | 'maxKeptBytes'>,
+  files: Pick<SecretSource, 'read' | 'maxKeptBytes' | 'memory'>,
 ): Promise<RunProbe> {
   const paths = secretFilesOf(probe.handler);
   if (paths.length === 0) return forAddresses(probe, podIPs);

@@ -25,7 +25,19 @@ interface Version {
 
 type Tried = [version: Version, verdict: ProbeVerdict];
 
+interface LastPassed {
+  readonly digest: string;
+  /** Undefined if there was no room to keep it. */
+  readonly version: Version | undefined;
+}
+
+/** Outlives a prober: a database keeps its old password through a restart of its container, or an edit of its probe. */
+export interface SecretMemory {
+  lastPassed?: LastPassed;
+}
+
 export interface SecretSource {
+  readonly memory?: SecretMemory | undefined;
   readonly paths: readonly string[];
   readonly read: (path: string) => Promise<Buffer>;
   readonly prepare: (secrets: Secrets) => Promise<RunProbe>;
@@ -40,12 +52,15 @@ export interface SecretSource {
 export class SecretProber {
   readonly #source: SecretSource;
   #current: Version | undefined;
-  #lastPassed: { readonly digest: string; readonly version: Version | undefined } | undefined;
+  #lastPassed: LastPassed | undefined;
   #readAt = -Infinity;
   #didReadFail = false;
 
   constructor(source: SecretSource) {
     this.#source = source;
+    const last = source.memory?.lastPassed;
+    // What an earlier prober prepared may be for another request or address.
+    if (last) this.#remember({ ...last, version: last.version && { ...last.version, prepared: undefined } });
   }
 
   readonly run: RunProbe = async (context) => {
@@ -75,10 +90,10 @@ export class SecretProber {
     const { version } = this.#lastPassed;
     const verdict = version && (await unlessItFails(this.#try(version, context)));
     if (!verdict) return { ...failure, isInDoubt: true };
-    if (!verdict.ok) return failure;
+    if (!verdict.ok) return withBothCauses(failure, verdict);
     if (context.clock.now() - failed.since < ROTATION_MS) return verdict;
     const files = this.#source.paths.map(fullPath).join(' and ');
-    const warning = `the server takes only what ${files} held before: reload or restart it, or restore the file`;
+    const warning = `the server takes only what ${files} held before: give it the new secret, or restore the file`;
     return { ...verdict, warning };
   }
 
@@ -86,8 +101,13 @@ export class SecretProber {
     if (!version.prepared && !context.meter.addBytes(version.size)) throw new OverBudget();
     const run = version.prepared ?? (await this.#prepare(version.secrets, context));
     const verdict = await run(context);
-    if (verdict.ok) this.#lastPassed = { digest: version.digest, version: this.#ifKept(version) };
+    if (verdict.ok) this.#remember({ digest: version.digest, version: this.#ifKept(version) });
     return verdict;
+  }
+
+  #remember(lastPassed: LastPassed): void {
+    this.#lastPassed = lastPassed;
+    if (this.#source.memory) this.#source.memory.lastPassed = lastPassed;
   }
 
   async #load(context: AttemptContext): Promise<Version> {
@@ -131,6 +151,12 @@ export class SecretProber {
 /** A server that is down or hung has not seen the secret. */
 function mayBeTheSecret(verdict: ProbeVerdict): boolean {
   return !verdict.ok && (verdict.kind === 'bad-answer' || verdict.kind === 'hung-up');
+}
+
+/** One of the two is likely to be the server's refusal of a secret, and the other what is really wrong. */
+function withBothCauses(failure: ProbeVerdict, { detail }: ProbeVerdict): ProbeVerdict {
+  if (detail === failure.detail) return failure;
+  return { ...failure, detail: `${failure.detail}; with the secret that last passed: ${detail}` };
 }
 
 /** For the steps after a bad answer, which no error of theirs may hide. An attempt that is over budget is made again. */

@@ -1,19 +1,19 @@
 // Probes that read files, while the files or the launcher are in trouble.
-import { expect, it } from 'vitest';
-import { OK, onePod } from '../../support/agent/fake-node.js';
+import { describe, expect, it } from 'vitest';
+import { OK, onePod, UNAVAILABLE } from '../../support/agent/fake-node.js';
 
 const NOT_FOUND = 'HTTP/1.1 404 X\r\nContent-Length: 0\r\n\r\n';
 const READY = { httpGet: { port: 80, httpHeaders: [{ name: 'X-Token', valueFile: 'token' }] }, periodSeconds: 1 };
 const LIVE = { ...READY, type: 'liveness', container: 'app' };
 
 async function passingWith(token: string, probes: Record<string, object>) {
-  const { pod, clock } = onePod(probes);
+  const { node, pod, clock } = onePod(probes);
   const server = { token };
   pod.files = { token };
   pod.answer = (socket, request) => socket.push(request.includes(`: ${server.token}\r\n`) ? OK : NOT_FOUND);
   await clock.advance(1500);
   expect(pod.condition()?.reason).toBe('ProbeSucceeded');
-  return { pod, clock, server };
+  return { node, pod, clock, server };
 }
 
 it.each([1, 17_000])(
@@ -41,6 +41,44 @@ it.each([16_000, 17_000, 60_000])(
     expect([pod.history, pod.stops]).toEqual([['1 ProbeSucceeded'], []]);
   },
 );
+
+describe('a server that keeps its old secret', () => {
+  async function rotated() {
+    const world = await passingWith('old', { ready: READY, live: LIVE });
+    world.pod.files = { token: 'new', other: 'new' };
+    await world.clock.advance(20_000);
+    return world;
+  }
+
+  it('is still sent it after its container has restarted', async () => {
+    const { node, pod, clock } = await rotated();
+    node.restart(pod);
+    await clock.advance(60_000);
+    expect([pod.condition()!.reason, pod.stops]).toEqual(['ProbeSucceeded', []]);
+  });
+
+  it('is still sent it after an edit', async () => {
+    const { node, pod, clock } = await rotated();
+    node.annotate(pod, { live: { ...LIVE, periodSeconds: 2 } });
+    await clock.advance(60_000);
+    expect([pod.condition('live')!.reason, pod.stops]).toEqual(['ProbeSucceeded', []]);
+  });
+
+  it('is not sent it by a probe that now names another file', async () => {
+    const { node, pod, clock } = await rotated();
+    const httpGet = { port: 80, httpHeaders: [{ name: 'X-Token', valueFile: 'other' }] };
+    node.annotate(pod, { ready: { ...READY, httpGet } });
+    await clock.advance(5000);
+    expect(pod.condition()).toMatchObject({ reason: 'ProbeFailed', message: 'httpGet 10.0.0.2:80: HTTP status 404' });
+  });
+
+  it('has its answer to that secret in the message when it breaks', async () => {
+    const { pod, clock } = await rotated();
+    pod.answer = (socket, request) => socket.push(request.includes(': old\r\n') ? UNAVAILABLE : NOT_FOUND);
+    await clock.advance(5000);
+    expect(pod.condition()!.message).toMatch(/status 404; with the secret that last passed: HTTP status 503$/);
+  });
+});
 
 it('a True whose secret has gone is Unverified after 30 s, until the file is back', async () => {
   const { pod, clock } = await passingWith('a', { ready: READY });
