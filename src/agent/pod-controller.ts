@@ -142,15 +142,13 @@ export class PodController {
 
     const observed = new Map(conditions.map((condition) => [condition.type, condition]));
     const unplanned = new Set([...this.#runners.keys(), ...observed.keys()]);
-    const update = (planned: PlannedProbe, pendingStartups: readonly PendingStartup[]): void => {
-      this.#runnerOf(planned).update({ plan: planned, view, observed: observed.get(planned.key), pendingStartups });
+    const pendingStartups: PendingStartup[] = [];
+    for (const planned of plan.toSorted((a, b) => turnOf(a) - turnOf(b))) {
+      const runner = this.#runnerOf(planned);
+      runner.update({ plan: planned, view, observed: observed.get(planned.key), pendingStartups });
+      if (runner.pendingStartup) pendingStartups.push(runner.pendingStartup);
       unplanned.delete(planned.key);
-    };
-    // Whatever may be a startup probe goes first, since the others depend on where it stands.
-    const isFirst = (planned: PlannedProbe): boolean => planned.kind === 'invalid' || planned.probe.type === 'startup';
-    for (const planned of plan) if (isFirst(planned)) update(planned, []);
-    const pending = plan.filter(isFirst).flatMap((planned) => this.#runnerOf(planned).pendingStartup ?? []);
-    for (const planned of plan) if (!isFirst(planned)) update(planned, pending);
+    }
     for (const key of unplanned) {
       this.#runners.get(key)?.stop();
       this.#runners.delete(key);
@@ -158,6 +156,11 @@ export class PodController {
       writer.want(key, undefined, DEFAULT_PERIOD_MS);
     }
   }
+}
+
+/** A probe is updated after all that it may have to wait for. */
+function turnOf(planned: PlannedProbe): number {
+  return planned.kind === 'invalid' ? 0 : { startup: 0, readiness: 1, liveness: 2 }[planned.probe.type];
 }
 
 /** The conditions of the planned probes, and a bounded number of the others, which are to be removed. */

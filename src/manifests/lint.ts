@@ -166,7 +166,8 @@ function lintProbe(pod: Located, entry: OwnProbe, options: LintOptions): Found |
     return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
   }
   if (gated || probeOf(entry)?.type !== 'readiness' || options.allowUngated) return undefined;
-  const fix = `add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
+  const orType = entry.kind === 'runnable' && entry.mayBeStartup ? 'add "type: startup" if it is one, or ' : '';
+  const fix = `${orType}add "- conditionType: ${key}" to spec.readinessGates, or pass --allow-ungated`;
   return { line, key, reason: 'NoGate', message: `with no gate, this probe has no say in readiness: ${fix}` };
 }
 

@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { missingFamily } from './address.js';
 import { attemptBudget } from './attempt-budget.js';
 import { httpHookOf } from './http-hook.js';
-import { guessIntent } from './intent.js';
+import { guessIntent, lacksStartupType } from './intent.js';
 import type { AnnotationReader } from './reader.js';
 import type { InvalidProbe, OwnProbe, PlanOptions, Probe, Problem, RunnableProbe } from './types.js';
 import { unsupportedStop } from './unsupported.js';
@@ -55,7 +55,9 @@ export class EntryPlanner {
   #runnable(key: string, probe: Probe, problem: Problem | undefined): RunnableProbe {
     const hook = probe.type === 'readiness' || problem ? undefined : httpHookOf(this.#pod.spec, probe.containers[0]);
     const httpHook = hook === undefined ? undefined : this.#reader.parse(hook);
-    return { kind: 'runnable', key, gated: this.#gates.has(key), probe, problem, httpHook };
+    const entry: RunnableProbe = { kind: 'runnable', key, gated: this.#gates.has(key), probe, problem, httpHook };
+    const mayBeStartup = probe.type === 'readiness' && lacksStartupType(key, this.#textOf(key));
+    return mayBeStartup ? { ...entry, mayBeStartup } : entry;
   }
 
   #textOf(key: string): string {

@@ -92,7 +92,10 @@ export class Field {
 
   /** One field of a mapping, whatever is wrong with the others. */
   pick(name: string): Field {
-    return new Field(isMap(this.#node) ? this.#node.get(name, true) : undefined, this.#pathTo(name), this.#lineAt);
+    const items = isMap(this.#node) ? this.#node.items : [];
+    const [item, repeated] = items.filter(({ key }) => isScalar(key) && key.source === name);
+    const field = new Field(item?.value, this.#pathTo(name), this.#lineAt);
+    return repeated ? field.fail('is given twice: keep one') : field;
   }
 
   mapping<const Name extends string>(names: readonly Name[], options: MappingOptions = {}): Record<Name, Field> {

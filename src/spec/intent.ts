@@ -1,4 +1,4 @@
-// What an annotation that cannot run was meant to be. It goes by the text, which may not be YAML at all. Taking a
+// What a mistaken annotation was meant to be. It goes by the text, which may not be YAML at all. Taking a
 // startup probe for something else would let liveness restart a slow app again and again, so a hint is enough.
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { longRunningContainers } from './containers.js';
@@ -23,10 +23,21 @@ export function guessIntent(
 }
 
 export function looksLikeStartup(key: string, text: string): Intent['isStartup'] {
-  const types = Array.from(text.matchAll(TYPE_FIELD), ([, type = '']) => type);
+  const types = typesIn(text);
   if (types.some((type) => /^start/i.test(type))) return 'yes';
+  if (types.some((type) => /^(liveness|readiness)$/i.test(type))) return 'no';
+  if (STARTUP_IN_NAME.test(key)) return 'maybe';
   if (types.length > 0) return types.some((type) => /^(live|read)/i.test(type)) ? 'no' : 'maybe';
-  return STARTUP_IN_TEXT.test(text) || STARTUP_IN_NAME.test(key) ? 'maybe' : 'no';
+  return STARTUP_IN_TEXT.test(text) ? 'maybe' : 'no';
+}
+
+/** A valid annotation with no `type` is a readiness probe, but its author may have trusted its name to say more. */
+export function lacksStartupType(key: string, text: string): boolean {
+  return STARTUP_IN_NAME.test(key) && typesIn(text).length === 0;
+}
+
+function typesIn(text: string): string[] {
+  return Array.from(text.matchAll(TYPE_FIELD), ([, type = '']) => type);
 }
 
 function namedContainer(text: string, spec: V1PodSpec | undefined): string[] | undefined {

@@ -59,6 +59,8 @@ export interface RunnableProbe extends PlanEntry {
   readonly problem: Problem | undefined;
   /** For a probe that stops its container: that container's preStop hook, if it is an httpGet. */
   readonly httpHook: Parsed | undefined;
+  /** It is a readiness probe for want of a `type`, and has the name of a startup probe. */
+  readonly mayBeStartup?: true;
 }
 
 /** What the author of an annotation that cannot run had in mind, as far as that can be told. */

@@ -7,7 +7,7 @@ import type { Instant } from '../../util/clock.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
 import { Judge } from './judge.js';
-import { type PendingStartup, waitsForStartup } from './pending-startup.js';
+import { awaitedStartups, explainMistakenStartup, type PendingStartup } from './pending-startup.js';
 import { cannotProbe, Series } from './series.js';
 import { StopNotices } from './stop-notices.js';
 import type { ContainerRef, Effect, Input, Outcome, PodChange, ProbeTarget, StateMachine } from './types.js';
@@ -73,16 +73,17 @@ export class ProbeState implements StateMachine {
 
   get pendingStartup(): PendingStartup | undefined {
     const plan = this.#plan;
-    if (plan?.kind === 'invalid') {
-      const isPending = plan.intent.isStartup !== 'no' && !this.#judge.isProven;
-      return isPending ? { containers: plan.intent.containers, holdsReadiness: false } : undefined;
-    }
-    if (plan?.probe.type !== 'startup' || this.#judge.isProven) return undefined;
-    const { containers, dryRun } = plan.probe;
-    if (this.#series?.latest?.result === 'misconfigured') return { containers, holdsReadiness: false };
-    if (!this.#judge.isPastThreshold || !(dryRun || plan.problem)) return { containers, holdsReadiness: true };
+    if (!plan || this.#judge.isProven) return undefined;
+    const containers = plan.kind === 'invalid' ? plan.intent.containers : plan.probe.containers;
+    const mistaken = { key: plan.key, containers, holdsReadiness: false };
+    if (plan.kind === 'invalid') return plan.intent.isStartup === 'no' ? undefined : mistaken;
+    const { hasPassed, isPastThreshold } = this.#judge;
+    if (plan.mayBeStartup) return hasPassed || isPastThreshold ? undefined : mistaken;
+    if (plan.probe.type !== 'startup') return undefined;
+    if (this.#series?.latest?.result === 'misconfigured') return mistaken;
+    if (!isPastThreshold || !(plan.probe.dryRun || plan.problem)) return { ...mistaken, holdsReadiness: true };
     // Its time is up, and it restarts nothing. But a broken edit may have been meant to give the app longer.
-    return plan.problem?.reason === 'InvalidProbe' ? { containers, holdsReadiness: false } : undefined;
+    return plan.problem?.reason === 'InvalidProbe' ? mistaken : undefined;
   }
 
   get wakeAt(): number {
@@ -139,19 +140,27 @@ export class ProbeState implements StateMachine {
 
     const wasAdopted = observed !== undefined && this.#judge.adopt(observed);
     if (wasAdopted) this.#announcer.adopt(observed, now.monotonic);
-    const followed = this.#follow(view, pendingStartups);
+    const containers = followedContainers(view, this.#followedNames);
+    const awaited = this.#awaited(containers, pendingStartups);
+    // They do not count as started while the probe waits for a startup probe.
+    const followed = awaited.length > 0 ? { ...containers, started: false } : containers;
+    const before = this.condition;
     const wasReset = this.#judge.update({ probe, problem: plan.problem, followed }, now);
+    // A new condition is written first, and the pod's next version brings us back here.
+    if (containers.started && this.condition === before) this.#explainHold(awaited, now);
     return this.#updateSeries(view, followed, wasReset || wasAdopted, now.monotonic);
   }
 
-  /** The probe's containers. They do not count as started while it waits for a startup probe. */
-  #follow(view: PodView, pendingStartups: readonly PendingStartup[]): FollowedContainers {
-    const followed = followedContainers(view, this.#followedNames);
+  #explainHold(awaited: readonly PendingStartup[], now: Instant): void {
+    const why = explainMistakenStartup(awaited);
+    if (why && !this.isEnding && !this.#judge.isStaleTrue) this.#judge.explainWait('Starting', why, now);
+  }
+
+  #awaited(followed: FollowedContainers, pendingStartups: readonly PendingStartup[]): PendingStartup[] {
     // Times are kept to the second, so only the ID tells a container from one that it replaced within that second.
     const isReplaced = this.#series !== undefined && replacedIn(this.#series.followed, followed) !== undefined;
     const hasVerdict = !isReplaced && this.#judge.hasVerdictSince(followed.startedAt);
-    const waits = this.#probe !== undefined && waitsForStartup(this.#probe, hasVerdict, pendingStartups);
-    return waits ? { ...followed, started: false } : followed;
+    return this.#probe ? awaitedStartups(this.#probe, hasVerdict, pendingStartups) : [];
   }
 
   #updateSeries(view: PodView, followed: FollowedContainers, mustRestart: boolean, now: number): Effect[] {

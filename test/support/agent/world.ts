@@ -212,7 +212,9 @@ export class World {
     const plan: OwnProbe = this.#knowsProbe
       ? runnable(this.probe, this.hasTypo ? TYPO : undefined)
       : { kind: 'invalid', key: KEY, gated: true, problem: TYPO, intent };
-    const pendingStartups = this.hasBrokenStartup ? [{ containers: ['app'], holdsReadiness: false }] : [];
+    const pendingStartups = this.hasBrokenStartup
+      ? [{ key: 'nsprobe.io/startup', containers: ['app'], holdsReadiness: false }]
+      : [];
     const view = { ...viewWith(this.container), terminating: this.isTerminating };
     this.#send({ kind: 'pod-changed', plan, view, observed: this.condition, pendingStartups }, cause, wasProven);
   }

@@ -30,6 +30,9 @@ describe('liveness', () => {
     ['names no container', { warm: { ...STARTUP, container: 'ap' } }],
     ["is the pod's 17th probe", { ...others(15), warm: STARTUP }],
     ["is the pod's 40th", { ...others(38), warm: STARTUP }],
+    ['gives its type twice', { warm: `type: liveness\n${AS_YAML}` }],
+    ['has the name of one, and the misspelt type of another', { startup: { ...STARTUP, type: 'readyness' } }],
+    ['has the name of one, and no type', { startup: { ...STARTUP, type: undefined } }],
     ['is too long', { warm: AS_YAML.padEnd(20_000, '#') }],
   ])('waits for a startup annotation that %s', async (_, annotations) => {
     expect(await stopsOfSlowApp(annotations)).toEqual([]);
@@ -50,9 +53,45 @@ describe('liveness', () => {
   it.each([
     ['an invalid readiness probe', { ready: 'httpGet: {port: 80, path: /startup' }],
     ['an invalid liveness probe', { deep: 'type: liveness\nstartupSeconds: {' }],
+    ['a readiness probe that says it is one', { started: { ...STARTUP, type: 'readiness' } }],
+    ['a broken one that says so', { started: 'type: readiness\nhttpGet: {' }],
     ["another container's startup probe", { startup: AS_YAML.replace('app', 'other').replace('}', '') }],
   ])('does not wait for %s', async (_, annotations) => {
     expect(await stopsOfSlowApp(annotations)).toHaveLength(1);
+  });
+
+  it('says what it waits for, and goes on once that is removed', async () => {
+    const { node, pod, clock } = onePod({ live: LIVE }, OK, ({ metadata }) => {
+      metadata!.annotations!['nsprobe.io/warm'] = AS_YAML.replace('type', 'tpye');
+    });
+    await clock.advance(1000);
+    const waiting = { reason: 'Starting', message: expect.stringContaining('it waits for nsprobe.io/warm') as string };
+    expect(pod.condition('live')).toMatchObject(waiting);
+    expect(pod.events).toContainEqual(expect.objectContaining({ type: 'Warning', ...waiting }));
+    node.restart(pod);
+    await clock.advance(1000);
+    expect(pod.condition('live')).toMatchObject(waiting);
+    node.annotate(pod, { warm: '' });
+    await clock.advance(2000);
+    expect(pod.condition('live')!.reason).toBe('ProbeSucceeded');
+  });
+
+  describe('beside a readiness probe that is named like a startup probe', () => {
+    const probes = { live: LIVE, startup: { ...STARTUP, type: undefined } };
+
+    it('waits no longer than its time', async () => {
+      const { pod, clock } = onePod(probes, UNAVAILABLE);
+      await clock.advance(60_000);
+      expect(pod.stops).toMatchObject([{ at: 31_501 }]);
+    });
+
+    it('waits no more once that has passed', async () => {
+      const { pod, clock } = onePod(probes, OK);
+      await clock.advance(2000);
+      pod.replyWith(UNAVAILABLE);
+      await clock.advance(4000);
+      expect(pod.stops).toHaveLength(1);
+    });
   });
 
   it('waits for a dry run of a startup probe until that has had its time', async () => {
