@@ -44,7 +44,10 @@ export function containerOf(at: Located): V1Container {
     command: itemsAt(at, 'command').map((word) => textAt(word)),
     args: itemsAt(at, 'args').map((word) => textAt(word)),
     env: itemsAt(at, 'env').map(variableOf),
-    envFrom: itemsAt(at, 'envFrom').map((source) => ({ secretRef: source.get('secretRef') && {} })),
+    envFrom: itemsAt(at, 'envFrom').map((source) => ({
+      prefix: source.get('prefix')?.text,
+      secretRef: source.get('secretRef') && {},
+    })),
     volumeMounts: itemsAt(at, 'volumeMounts').map((mount) => ({
       name: textAt(mount, 'name'),
       mountPath: textAt(mount, 'mountPath'),

@@ -6,7 +6,7 @@ import { type Call, expectOutput, ownHost, portNumber, seconds, type Translation
 
 const OVER_TCP = 'this connects over TCP, where the command used a Unix socket: the server must listen on loopback';
 /** The ways in which a command line gives MySQL's clients a password. */
-export const MYSQL_PASSWORD = /(^|[\s"'])(-s?p|--pass|--defaults-(extra-)?file|--login-path|MYSQL_PWD=)/;
+export const MYSQL_PASSWORD = /(^|[\s"'+])(-s?p|--(loose[-_])?pass|--defaults-(extra-)?file|--login-path|MYSQL_PWD=)/;
 const WOULD_LOCK = 'a password, which the mysql handler cannot send: its failed logins could lock the account';
 const MONGO_PING = /^db\.(adminCommand|runCommand)\((["']ping["']|\{["']?ping["']?:1\})\)(\.ok)?;?$/;
 
@@ -40,8 +40,12 @@ function refusePassword(call: Call, environment: Environment): void {
   if (MYSQL_PASSWORD.test(call.args.join(' ')) || environment.exported('MYSQL_PWD')) {
     throw new NoHandlerWouldDo(`it has ${WOULD_LOCK}`);
   }
-  if (environment.container.envFrom?.some(({ secretRef }) => secretRef)) {
+  const { envFrom = [], volumeMounts = [] } = environment.container;
+  if (envFrom.some(({ prefix = '' }) => 'MYSQL_PWD'.startsWith(prefix))) {
     throw new NoHandlerWouldDo(`envFrom may set MYSQL_PWD, ${WOULD_LOCK}`);
+  }
+  if (volumeMounts.some(({ mountPath }) => /\/\.my(login)?\.cnf$/.test(mountPath))) {
+    throw new NoHandlerWouldDo(`a mounted .my.cnf or .mylogin.cnf may hold ${WOULD_LOCK}`);
   }
 }
 

@@ -97,5 +97,6 @@ function hintFor(command: readonly string[]): string {
   const client = [...CLIENTS, ...QUERY_CLIENTS].find(({ name }) => [...programs].some((word) => name.test(word)));
   if (client?.handler === 'mysql' && MYSQL_PASSWORD.test(words)) return '';
   if (client && NOT_TCP[client.handler]?.test(words)) return '; it uses a Unix socket or UDP, and nsprobe only TCP';
-  return client ? `; the ${client.handler} handler would do, if its verdict is enough` : '';
+  const proviso = client?.handler === 'mysql' ? 'its user needs no password and ' : '';
+  return client ? `; the ${client.handler} handler would do, if ${proviso}its verdict is enough` : '';
 }

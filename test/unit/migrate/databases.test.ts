@@ -63,7 +63,7 @@ describe('a database client', () => {
     [sh('pg_isready && [ -f /initialized ]'), 'the postgres handler would do'],
     ['psql -c SELECT', 'the postgres handler would do'],
     [sh('mysqladmin ping -p$UNKNOWN'), 'lock the account'],
-    [sh('mysqladmin ping || test -e /sst'), 'the mysql handler would do'],
+    [sh('mysqladmin ping || test -e /sst'), 'the mysql handler would do, if its user needs no password'],
     ['mysqladmin --defaults-file=/my.cnf ping', 'lock the account'],
     ['mysqladmin ping shutdown', 'more than ping'],
     [sh('redis-cli ping || true'), 'the redis handler would do'],
@@ -82,6 +82,9 @@ describe('a database client', () => {
   it.each([
     ['pg_isready', { ports: [{ containerPort: 5433 }] }, 'does not declare 5432'],
     ['mysqladmin ping', { args: ['--skip-networking'] }, '--skip-networking'],
+    ['mysqladmin ping', { envFrom: [{ configMapRef: { name: 'a' } }] }, 'may set MYSQL_PWD'],
+    ['mysqladmin ping', { envFrom: [{ prefix: 'MYSQL_', secretRef: { name: 'a' } }] }, 'may set MYSQL_PWD'],
+    ['mysqladmin ping', { volumeMounts: [{ name: 'a', mountPath: '/root/.my.cnf' }] }, 'may hold a password'],
     ['redis-cli ping', { args: ['--requirepass', 'a'] }, 'may have a password'],
     ['redis-cli ping', { env: [fromSecret('REDIS_PASSWORD')] }, 'may have a password'],
     ['redis-cli ping', { envFrom: [{ secretRef: { name: 'a' } }] }, 'may have a password'],
@@ -129,6 +132,7 @@ describe('a password', () => {
     'mysqladmin status -phunter2',
     'mysqladmin ping -h 127.0.0.1 -ushop -p"$PASSWORD"',
     'mariadb-admin --password=$PASSWORD ping',
+    'mysqladmin ping --loose-password=hunter2',
     'MYSQL_PWD=$PASSWORD mysqladmin ping',
     'export MYSQL_PWD="$PASSWORD"\nmysqladmin ping',
   ])("keeps MySQL's probe with kubelet, and no handler is suggested: %j", (script) => {
