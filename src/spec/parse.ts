@@ -4,7 +4,7 @@ import { missingFamily, readHost, readIpFamily } from './address.js';
 import type { Placer } from './containers.js';
 import { readDocument } from './document.js';
 import type { Field } from './field.js';
-import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, readHandler } from './handlers.js';
+import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS, KUBELET_KINDS, readHandler } from './handlers.js';
 import { LIMITS } from './limits.js';
 import { problemFrom } from './problem.js';
 import { TLS_FIELDS } from './secret-fields.js';
@@ -34,9 +34,15 @@ type Fields = Record<(typeof PROBE_FIELDS)[number], Field>;
 
 const hint = (names: readonly string[], text: string): [string, string][] => names.map((name) => [name, text]);
 
+function fieldsOf(kinds: readonly Handler['kind'][]): [string, string][] {
+  const has = (kind: Handler['kind'], name: string): boolean => HANDLER_FIELDS[kind].some((field) => field === name);
+  const names = kinds.flatMap((kind) => HANDLER_FIELDS[kind]);
+  return names.map((name) => [name, `it belongs inside ${kinds.filter((kind) => has(kind, name)).join(' or ')}`]);
+}
+
 /** For a valid name at the wrong level, where the nearest name of that level would mislead. */
-const MISPLACED = new Map([
-  ...HANDLER_KINDS.flatMap((kind) => hint(HANDLER_FIELDS[kind], `it belongs inside ${kind}`)),
+const MISPLACED_IN_HANDLER = new Map([
+  ...fieldsOf(KUBELET_KINDS),
   ...hint(['host', 'port'], "it belongs inside httpGet, tcpSocket or grpc, or a database's handler"),
   ...hint(TLS_FIELDS, 'it belongs inside tls'),
   ...hint(['password'], 'anyone who can read the pod would see it: redis and httpGet.basicAuth take a passwordFile'),
@@ -50,6 +56,8 @@ const MISPLACED = new Map([
   ...hint(['retries'], 'did you mean failureThreshold?'),
   ...hint(['headers'], 'did you mean httpGet.httpHeaders?'),
 ]);
+/** Inside one database's handler, the field of another is a slip such as `username` for `user`, and is not misplaced. */
+const MISPLACED = new Map([...fieldsOf(HANDLER_KINDS), ...MISPLACED_IN_HANDLER]);
 
 const INTERVAL = { min: LIMITS.minSeconds, max: LIMITS.maxSeconds };
 const DELAY = { min: 0, max: LIMITS.maxSeconds };
@@ -88,7 +96,7 @@ function unlessInvalid<T>(read: () => T): T | undefined {
 function readProbe(root: Field, place: Placer, podIPs: readonly string[] | undefined): Probe {
   const fields = root.mapping(PROBE_FIELDS, { hints: MISPLACED });
   const kind = handlerKind(root, fields);
-  const { handler, port, host: hostField } = readHandler(kind, fields, MISPLACED);
+  const { handler, port, host: hostField } = readHandler(kind, fields, MISPLACED_IN_HANDLER);
   const files = secretFilesOf(handler);
   if (files.length > LIMITS.filesPerProbe) root.fail(`a probe may read ${LIMITS.filesPerProbe} files: use fewer`);
   const host = readHost(hostField);

@@ -33,8 +33,7 @@ export function unsupportedStop(probe: Probe, spec: V1PodSpec | undefined, optio
     return unsupported(`${probe.type} needs the restart policy Always, and this container's is ${quote(policy)}`);
   }
   if (options.canStopContainers || probe.dryRun) return undefined;
-  return problem(
-    'Unsupported',
-    "liveness is off on this node: set liveness.enabled in the chart (--cri-socket), or use kubelet's own probe",
-  );
+  const effect = probe.type === 'startup' ? ', so this probe runs and stops no container' : '';
+  const fix = "set liveness.enabled in the chart (outside it, --cri-socket), or use kubelet's own probe";
+  return problem('Unsupported', `liveness is off on this node${effect}: ${fix}`);
 }

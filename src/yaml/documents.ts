@@ -16,8 +16,19 @@ const YAML_OPTIONS = {
     ),
 } as const;
 
-/** Before a `---` line, unless that follows a directive, which belongs to it; and after a `...` or `---#` line. */
-const DOCUMENT_START = /^(?:(?=\uFEFF?---(?:[\s#]|$))(?<!^%.*\r?\n)|(?<=^(?:\.\.\.(?:[ \t].*)?|\uFEFF?---#.*)\r?\n))/m;
+const DOCUMENT_START = new RegExp(
+  [
+    // Before a `---` line, unless that follows a directive, which belongs to it.
+    /^(?=\uFEFF?---(?:[\s#]|$))(?<!^%.*\r?\n)/,
+    // After a `...` or `---#` line.
+    /^(?<=^(?:\.\.\.(?:[ \t].*)?|\uFEFF?---#.*)\r?\n)/,
+    // At the BOM of a file that was joined on after a `---` line.
+    /^(?=\uFEFF)(?<=^---(?:[ \t].*)?\r?\n)/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'm',
+);
 /** To kubectl this is a separator with a comment. To YAML it would be text. */
 const GLUED_COMMENT = /^\uFEFF?---#/;
 

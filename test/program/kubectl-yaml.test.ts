@@ -31,7 +31,7 @@ describe('what only kubectl takes for YAML', () => {
     expect(lintManifest(converted)).toMatchObject({ probes: 1, findings: [] });
   });
 
-  it.each(['---# a comment\n', '---#\n', '---#a: b\r\n'])(
+  it.each(['---# a comment\n', '---#\n', '---#a: b\r\n', '---\n\uFEFF', '--- # a\r\n\uFEFF# b\n'])(
     'such as %j between documents, separates them and is kept',
     async (line) => {
       const pod = `${head}spec:\n${probed}`;

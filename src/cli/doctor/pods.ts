@@ -43,7 +43,7 @@ export async function examineNamespace(
 }
 
 export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[]): Promise<Finding> {
-  if (!cri) return skipped('CRI socket', 'none was given; only liveness probes need --cri-socket');
+  if (!cri) return skipped('CRI socket', 'none was given; only liveness and startup probes need one');
   const fix = "Give --cri-socket, or the chart's liveness.criSocket, the path of kubelet's containerRuntimeEndpoint.";
   return examine('CRI socket', fix, async () => {
     const runtime = await cri.version();
