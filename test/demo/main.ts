@@ -12,6 +12,7 @@ import { withCluster } from '../support/cluster/start.js';
 import { shellQuote, tool } from '../support/cluster/tools/index.js';
 import { installChart } from '../support/deploy/release.js';
 import { step } from '../support/progress.js';
+import { REPO } from '../support/run.js';
 import { waitFor } from '../support/wait-for.js';
 
 const { keep } = new Command('npm run demo --')
@@ -94,11 +95,16 @@ async function demonstrate(cluster: Cluster): Promise<void> {
 /** The cluster has no address on the host, so kubectl must run in its namespaces. */
 async function stayUp({ node }: Cluster): Promise<never> {
   const command = node.enter(['env', `KUBECONFIG=${node.kubeconfig}`, `KUBECACHEDIR=${node.state}/home`]);
-  const wrapper = join(node.state, 'kubectl');
-  const script = `#!/bin/sh\nexec ${command.map(shellQuote).join(' ')} env -C "$PWD" ${shellQuote(await tool('kubectl'))} "$@"\n`;
-  writeFileSync(wrapper, script, { mode: 0o755 });
+  const wrap = (name: string, ...program: string[]): string => {
+    const [enter, run] = [command, program].map((words) => words.map(shellQuote).join(' '));
+    writeFileSync(join(node.state, name), `#!/bin/sh\nexec ${enter!} env -C "$PWD" ${run!} "$@"\n`, { mode: 0o755 });
+    return join(node.state, name);
+  };
+  const kubectl = wrap('kubectl', await tool('kubectl'));
+  const helm = wrap('helm', await tool('helm'));
+  const nsprobe = wrap('nsprobe', process.execPath, join(REPO, 'bin/nsprobe.js'));
   step('The cluster stays up until you press Ctrl-C. In another terminal, as root:');
-  show(`${wrapper} describe pod ${NSPROBE_POD}\n${wrapper} logs -n nsprobe daemonset/nsprobe`);
+  show(`${kubectl} describe pod ${NSPROBE_POD}\n${nsprobe} status\n${helm} get values nsprobe -n nsprobe`);
   return new Promise(() => undefined);
 }
 
