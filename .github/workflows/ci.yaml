@@ -25,7 +25,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-          # The upgrade test builds the last release from its commit.
+          # Some tests build earlier releases from their commits.
           fetch-depth: 0
       - uses: actions/setup-node@v4
         with:

@@ -1,4 +1,4 @@
-// The conditions that those commits wrote are in test/e2e/chart/upgrade.test.ts and test/slow/first-format.test.ts.
+// The conditions that those commits wrote are in test/slow/upgrade.test.ts and test/slow/first-format.test.ts.
 import { expect, it } from 'vitest';
 import { documentedPods } from '../support/deploy/doc-examples.js';
 import { checkOut, FORMATS } from '../support/deploy/released.js';

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { cluster, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../../support/cluster/index.js';
-import { documentedBlock } from '../../support/deploy/chart.js';
-import { NSPROBE } from '../../support/deploy/nsprobe.js';
-import { conditionsIn, writesIn } from '../../support/faults/observe.js';
+import { cluster, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../support/cluster/index.js';
+import { documentedBlock } from '../support/deploy/chart.js';
+import { NSPROBE } from '../support/deploy/nsprobe.js';
+import { conditionsIn, writesIn } from '../support/faults/observe.js';
 
 const NAMESPACE = '/api/v1/namespaces/nsprobe';
 const probe = { httpGet: { host: 'localhost', port: 8080 }, periodSeconds: 0.2 };

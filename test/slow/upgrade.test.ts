@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { VERSION } from '../../../src/util/version.js';
+import { VERSION } from '../../src/util/version.js';
 import {
   cluster,
   condition,
@@ -9,11 +9,11 @@ import {
   REPO,
   type TestApp,
   useNamespace,
-} from '../../support/cluster/index.js';
-import { CHART } from '../../support/deploy/chart.js';
-import { LAST_RELEASE } from '../../support/deploy/released.js';
-import { helm, installRelease, LIVE, live, storeFirstFormat, unnoticed } from '../../support/deploy/upgrade.js';
-import { probe, startPod } from '../../support/faults/observe.js';
+} from '../support/cluster/index.js';
+import { CHART } from '../support/deploy/chart.js';
+import { LAST_RELEASE } from '../support/deploy/released.js';
+import { helm, installRelease, LIVE, live, storeFirstFormat, unnoticed } from '../support/deploy/upgrade.js';
+import { probe, startPod } from '../support/faults/observe.js';
 
 const both = (tag: string) => [`agent ${tag}`, `launcher ${tag}`];
 
