@@ -1,7 +1,10 @@
 import type { V1Deployment, V1Pod } from '@kubernetes/client-node';
+import { join } from 'node:path';
 import type { Cluster } from '../cluster/cluster.js';
+import { agentImageArchive } from '../cluster/images/agent-image.js';
 import { tool } from '../cluster/tools/index.js';
 import { waitFor } from '../wait-for.js';
+import { checkOut } from './released.js';
 
 const WEBHOOK = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-webhook';
 
@@ -9,13 +12,22 @@ async function helm({ node }: Cluster, args: string[], input?: string): Promise<
   return (await node.run([await tool('helm'), ...args, '--namespace=nsprobe'], { input })).stdout;
 }
 
+/** NSPROBE_TEST_RELEASE names a commit to install in place of this tree, to see that a test fails without its fix. */
+async function chartUnderTest(cluster: Cluster): Promise<string[]> {
+  const commit = process.env.NSPROBE_TEST_RELEASE;
+  if (!commit) return cluster.agent.loadImage().then(() => ['deploy/chart']);
+  const released = await checkOut(commit);
+  await cluster.importImage(await agentImageArchive(released, `docker.io/library/nsprobe:${commit}`));
+  return [join(released, 'deploy/chart'), `--set=image.tag=${commit}`];
+}
+
 /** Installs the chart as the install guide does, or upgrades it to just these values, and waits until all is Ready. */
 export async function installChart(cluster: Cluster, values: object = {}): Promise<void> {
   const isInstalled = (await helm(cluster, ['list', '--short'])).trim() !== '';
   // Helm refuses to take over what another test file applied.
-  await Promise.all([isInstalled || cluster.agent.remove(), cluster.agent.loadImage()]);
+  const [chart] = await Promise.all([chartUnderTest(cluster), isInstalled || cluster.agent.remove()]);
   await cluster.kubectl(['apply', '-f', 'deploy/namespace.yaml']);
-  const upgrade = ['upgrade', '--install', 'nsprobe', 'deploy/chart', '--reset-values', '--values=-'];
+  const upgrade = ['upgrade', '--install', 'nsprobe', ...chart, '--reset-values', '--values=-'];
   await helm(cluster, upgrade, JSON.stringify(values));
   await cluster.agent.waitForReady();
   if (await cluster.api.find(WEBHOOK)) await waitForWebhook(cluster);
