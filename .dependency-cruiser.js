@@ -16,11 +16,12 @@ const MAY_IMPORT = {
   pod: ['conditions', 'spec'],
   migrate: ['pod', 'spec'],
   manifests: ['migrate', 'probes', 'spec', 'yaml'],
+  supervision: ['conditions', 'pod'],
   server: [],
-  telemetry: ['conditions', 'server'],
+  telemetry: ['conditions', 'server', 'supervision'],
   webhook: ['migrate', 'server', 'spec', 'telemetry'],
   'agent/state': ['conditions', 'pod', 'spec'],
-  agent: 'conditions kube launcher migrate net pod probes proc runtime spec telemetry transport'.split(' '),
+  agent: 'conditions kube launcher migrate net pod probes proc runtime spec supervision telemetry transport'.split(' '),
   cli: ['[^/]+'],
 };
 

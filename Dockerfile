@@ -21,7 +21,9 @@ COPY --from=build /out /opt/nsprobe
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.
+# Only the agent is supervised. Without NSPROBE_STATE_DIR, `supervise` gives way to Node.js.
 # V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
-ENTRYPOINT ["node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=25", \
+ENTRYPOINT ["nsprobe-helper", "supervise", \
+  "node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=25", \
   "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", "/opt/nsprobe/bin/nsprobe.js"]
 CMD ["--help"]

@@ -127,6 +127,9 @@ spec:
               value: /run/launcher/socket
             - name: NSPROBE_UNSUPPORTED_RUNTIME_CLASSES
               value: "gvisor,runsc,kata"
+            # Turns the supervisor on. The folder outlives the container, so the next agent learns why the last ended.
+            - name: NSPROBE_STATE_DIR
+              value: /run/state
           ports:
             - name: metrics
               containerPort: 9797
@@ -138,7 +141,7 @@ spec:
             periodSeconds: 3
             timeoutSeconds: 5
             failureThreshold: 5
-          # Two minutes of silence: restarting an agent that is only starved of CPU would make things worse.
+          # Behind the supervisor, and slow: this cannot tell a frozen agent from one that is only starved of CPU.
           livenessProbe:
             httpGet:
               path: /healthz
@@ -175,6 +178,8 @@ spec:
             - name: launcher
               mountPath: /run/launcher
               readOnly: true
+            - name: state
+              mountPath: /run/state
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
           image: "nsprobe:0.1.0"
@@ -226,6 +231,10 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 1Mi
+        - name: state
+          emptyDir:
+            medium: Memory
+            sizeLimit: 2Mi
         # What Kubernetes would mount in both containers.
         - name: token
           projected:

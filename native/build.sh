@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the launcher and the helper, which are one static program. Usage: [CC=compiler] build.sh OUTPUT
+# Builds the launcher, the helper and the supervisor, which are one static program. Usage: [CC=compiler] build.sh OUTPUT
 set -eu
 source=$(dirname "$0")
 ${CC:-cc} -std=c11 -O2 -Wall -Wextra -Werror -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 \

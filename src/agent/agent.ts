@@ -1,23 +1,29 @@
 import type { StreamClient } from '../kube/api.js';
 import { EventRecorder } from '../kube/events.js';
-import { type PodListener, podsOfNode, watchPods } from '../kube/pod-watch.js';
+import { type PodListener, podsOfNode, PodWatch } from '../kube/pod-watch.js';
 import { WriteQueue } from '../kube/write-queue.js';
 import { isShadowed } from '../migrate/shadow.js';
 import { refOf } from '../pod/metadata.js';
 import { Stopper } from '../runtime/stopper.js';
+import { type Supervision, UNSUPERVISED } from '../supervision/state-folder.js';
 import { errorReporter, type Logger, throttled } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { type Clock, sleep } from '../util/clock.js';
 import { Teardown } from '../util/teardown.js';
+import { TokenBucket } from '../util/token-bucket.js';
 import type { NodeParts } from './node-parts.js';
 import type { NodePlanOptions } from './pod-planner.js';
 import { PodRegistry } from './pod-registry.js';
-import { createController, type SharedParts } from './pod-wiring.js';
+import { createController, setAside, type SharedParts } from './pod-wiring.js';
 import { Scheduler } from './scheduler.js';
+import { DEFAULT_MEMORY_LIMIT } from './shares/limits.js';
 import { NodeSpare } from './shares/node-spare.js';
 import { StallMeter } from './stall-meter.js';
 
 const TIDY_INTERVAL_MS = 2000;
+const BEAT_INTERVAL_MS = 500;
+/** Pods can cause these lists, and each is costly to the API server. */
+const EXTRA_LISTS = { burst: 3, perSecond: 1 / 60 };
 const LAUNCHER_RETRY_MS = 500;
 const HELPERS_END_TIMEOUT_MS = 3000;
 
@@ -28,6 +34,9 @@ export interface AgentOptions {
   readonly planOptions: Omit<NodePlanOptions, 'canStopContainers'>;
   readonly clock: Clock;
   readonly log: Logger;
+  readonly supervision?: Supervision | undefined;
+  /** In bytes. What the node's pods may keep in memory is a part of it. */
+  readonly memoryLimit?: number | undefined;
 }
 
 /** Puts a node's parts together, and runs them from start() until stop(). It decides nothing. */
@@ -35,18 +44,20 @@ export class Agent {
   readonly metrics: Metrics;
   readonly #nodeName: string;
   readonly #parts: SharedParts;
-  readonly #pods = new PodRegistry(
-    (pod) => createController(pod, this.#parts),
-    (pod) => isShadowed(pod, this.#parts.planOptions),
-  );
+  readonly #pods: PodRegistry;
+  readonly #extraLists = new TokenBucket(EXTRA_LISTS.burst, EXTRA_LISTS.perSecond);
   readonly #teardown = new Teardown();
+  #watch: PodWatch | undefined;
   #hasListed = false;
   #hasLauncher = false;
 
-  constructor({ nodeName, client, node, planOptions, clock, log }: AgentOptions) {
+  constructor({ nodeName, client, node, planOptions, clock, log, supervision, memoryLimit }: AgentOptions) {
+    const { notes, suspensions, restarts } = supervision ?? UNSUPERVISED;
     const writeQueue = new WriteQueue(clock);
     const metrics = new Metrics({
       probes: () => this.#pods.samples(),
+      unprobed: () => this.#pods.unprobed(),
+      restarts,
       helpers: () => node.helperCount(),
       pendingWrites: () => writeQueue.size,
     });
@@ -61,17 +72,27 @@ export class Agent {
       node,
       clock,
       log,
+      notes,
       metrics,
       stalls,
       writeQueue,
       reportError,
       planOptions: { ...planOptions, canStopContainers: node.runtime !== undefined },
       scheduler: new Scheduler(clock, stalls),
-      spare: new NodeSpare(),
+      spare: new NodeSpare(memoryLimit ?? DEFAULT_MEMORY_LIMIT),
       eventRecorder: new EventRecorder({ client, nodeName, clock, onDropped: (error) => reportError('event', error) }),
       stopper: node.runtime && new Stopper(node.runtime, clock),
       logWriteError: throttled(log),
     };
+    this.#pods = new PodRegistry({
+      clock,
+      notes,
+      suspensions,
+      records: this.#parts.spare.records,
+      isShadowed: (pod) => isShadowed(pod, this.#parts.planOptions),
+      createController: (pod) => createController(pod, this.#parts),
+      setAside: (pod, why) => setAside(pod, why, this.#parts),
+    });
   }
 
   /** Whether the node's pods have been listed, and the launcher has answered, once. */
@@ -83,13 +104,15 @@ export class Agent {
     const { client, clock, scheduler } = this.#parts;
     scheduler.start();
     this.#teardown.add(() => scheduler.stop());
+    this.#beat();
     this.#tidy();
     this.#teardown.add(() => this.#pods.keepOnly(new Set()));
 
     const running = new AbortController();
     const { signal } = running;
     void this.#waitForLauncher(signal);
-    void watchPods({ client, clock, signal, path: podsOfNode(this.#nodeName), listener: this.#listener() });
+    this.#watch = new PodWatch({ client, clock, signal, path: podsOfNode(this.#nodeName), listener: this.#listener() });
+    void this.#watch.run();
     this.#teardown.add(() => running.abort());
   }
 
@@ -140,9 +163,16 @@ export class Agent {
     };
   }
 
+  readonly #beat = (): void => {
+    const { notes, scheduler, clock } = this.#parts;
+    notes.beat();
+    scheduler.schedule(this.#beat, clock.now() + BEAT_INTERVAL_MS);
+  };
+
   readonly #tidy = (): void => {
     const { stopper, scheduler, clock } = this.#parts;
     this.#pods.releaseFinished();
+    if (this.#pods.needsList && this.#extraLists.take(clock.now())) this.#watch?.listAgain();
     stopper?.retain(this.#pods.knownContainers());
     scheduler.schedule(this.#tidy, clock.now() + TIDY_INTERVAL_MS);
   };

@@ -14,6 +14,7 @@ import type { PodEvents } from './pod-events.js';
 import type { PodPlanner } from './pod-planner.js';
 import { type PodActions, ProbeRunner } from './probe-runner.js';
 import type { Scheduler } from './scheduler.js';
+import type { Slot } from './shares/pod-cache.js';
 import type { PendingStartup } from './state/pending-startup.js';
 import { DEFAULT_PERIOD_MS } from './state/probe-state.js';
 
@@ -29,6 +30,9 @@ export interface PodParts {
   readonly writer: ConditionWriter;
   readonly events: PodEvents;
   readonly actions: PodActions;
+  /** For the newest version of the pod, as JSON, while its edit waits to be read. */
+  readonly unread: Slot<string>;
+  readonly onEdited: () => void;
   /** Ends the parts above. The controller adds its own steps. */
   readonly teardown: Teardown;
 }
@@ -39,8 +43,8 @@ export class PodController {
   readonly #parts: PodParts;
   readonly #runners = new Map<string, ProbeRunner>();
   #seen: { view: PodView; plan: readonly PlannedProbe[]; conditions: readonly Condition[] } | undefined;
-  /** The newest version of the pod, while its edit waits to be read. */
-  #unread: V1Pod | undefined;
+  /** An edit is due to be read, and there was no room to keep it. */
+  #needsPod = false;
   /** Containers that have exited ahead of their status. */
   #vanished: ReadonlySet<string> = new Set();
 
@@ -58,12 +62,21 @@ export class PodController {
     return this.#seen?.view.finished === true && this.#parts.writer.isSettled;
   }
 
+  get needsPod(): boolean {
+    return this.#needsPod;
+  }
+
+  get conditions(): readonly Condition[] {
+    return this.#seen?.conditions ?? [];
+  }
+
   update(pod: V1Pod, isFromList = false): void {
     const { clock, scheduler, planner, writer } = this.#parts;
     const before = this.#seen;
     const view = viewOf(pod, instantOn(clock), before?.view);
     const plan = planner.planFor(pod, view.podIPs);
-    this.#unread = planner.catchUpAt === undefined ? undefined : pod;
+    if (plan !== before?.plan && !isFromList) this.#parts.onEdited();
+    this.#keepIfUnread(pod);
     scheduler.schedule(this.#readEdit, planner.catchUpAt ?? Infinity);
 
     const deadlineAt = clock.now() + view.deadline - clock.wallTime();
@@ -103,8 +116,20 @@ export class PodController {
     this.#parts.teardown.run();
   }
 
+  #keepIfUnread(pod: V1Pod): void {
+    const { planner, unread } = this.#parts;
+    this.#needsPod = false;
+    unread.clear();
+    if (planner.catchUpAt === undefined) return;
+    const json = JSON.stringify(pod);
+    unread.keep(json, 2 * json.length);
+  }
+
   readonly #readEdit = (): void => {
-    if (this.#unread) this.update(this.#unread);
+    const { actions, unread } = this.#parts;
+    actions.onHandling();
+    if (unread.value === undefined) this.#needsPod = true;
+    else this.update(JSON.parse(unread.value) as V1Pod);
   };
 
   /** Kubelet begins to end the pod now, and says so only when it has finished. */
@@ -129,7 +154,8 @@ export class PodController {
 
   #reconcile(): void {
     if (!this.#seen) return;
-    const { access, writer, events } = this.#parts;
+    const { access, writer, events, actions } = this.#parts;
+    actions.onHandling();
     const { network, exitWatch } = access;
     const { plan, conditions } = this.#seen;
     const view = withStopped(this.#seen.view, this.#vanished);

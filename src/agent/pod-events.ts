@@ -1,3 +1,4 @@
+import type { EventReason } from '../conditions/reasons.js';
 import type { PodEvent } from '../conditions/types.js';
 import type { Clock, Timer } from '../util/clock.js';
 import { TokenBucket } from '../util/token-bucket.js';
@@ -15,6 +16,8 @@ const DELAYS: Record<Resource, string> = {
   cpu: `they take more than the pod's share of the agent's CPU, ${SHARES.cpuMsPerSecond} ms a second. Lengthen their periods, or make the replies smaller`,
   connections: `they need more than the pod's share of ${SHARES.connectionsPerPod} open connections. Use fewer probes, or shorter timeouts`,
   'large replies': `several of them send and receive over ${SHARES.smallAttemptBytes / 1024} KiB, and those take turns. Make the replies smaller`,
+  memory:
+    "the node's agent has no room to keep their requests, certificates and secrets, so they take turns. Make those smaller, or use fewer probes",
 };
 
 /**
@@ -48,8 +51,12 @@ export class PodEvents {
     if (now - this.#delayWarnedAt < REPEAT_DELAY_WARNING_MS) return;
     this.#delayWarnedAt = now;
     const message = `this pod's probes are running late, and none fails for that: ${DELAYS[resource]}`;
-    // Its own limit is stricter than the pod's, which a pod that flaps may have used up.
-    this.#send(undefined, { type: 'Warning', reason: 'ProbeDelayed', message });
+    this.warnOfPod('ProbeDelayed', message);
+  }
+
+  /** The caller's own limit must be stricter than the pod's, which a pod that flaps may have used up. */
+  warnOfPod(reason: EventReason, message: string): void {
+    this.#send(undefined, { type: 'Warning', reason, message });
   }
 
   /** For a probe that has been removed. */

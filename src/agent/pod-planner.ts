@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { planShadows, type ShadowOptions } from '../migrate/shadow.js';
 import { annotationsOf } from '../pod/metadata.js';
 import { planPod } from '../spec/plan.js';
-import { type PlannedProbe, type Probe, probesIn } from '../spec/types.js';
+import type { PlannedProbe, Probe } from '../spec/types.js';
 import type { Clock } from '../util/clock.js';
 import { TokenBucket } from '../util/token-bucket.js';
 
@@ -31,10 +31,6 @@ export class PodPlanner {
   /** When to ask again, if the last plan left an edit unread. */
   get catchUpAt(): number | undefined {
     return this.#isBehind ? this.#restsUntil : undefined;
-  }
-
-  get probesWithFiles(): number {
-    return probesIn(this.#plan).filter(({ secretsIn }) => secretsIn !== undefined).length;
   }
 
   /** The same object as before, unless an edit or a change of IPs was read. */

@@ -1,5 +1,7 @@
 import { Misconfigured, OverBudget } from '../net/failure.js';
 import { formatEndpoint } from '../net/pod-transport.js';
+import { secretFilesOf } from '../probes/secrets.js';
+import type { AttemptContext } from '../probes/types.js';
 import type { Probe } from '../spec/types.js';
 import type { AttemptResult } from '../telemetry/metrics.js';
 import { ForeignNetworkError } from '../transport/locate.js';
@@ -8,9 +10,8 @@ import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
 import { diagnose, diagnoseForKubelet } from './diagnose.js';
 import type { PodAccess } from './node-parts.js';
-import { proberFor } from './prober-for.js';
-import type { SecretMemory } from './secret-prober.js';
-import { SHARES } from './shares/limits.js';
+import type { Preparer } from './preparer.js';
+import type { ProbeMemory } from './probe-memory.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
@@ -23,14 +24,14 @@ export interface PodProberOptions {
   readonly share: PodShare;
   readonly clock: Clock;
   readonly stalledMs: () => number;
-  /** How many of the pod's probes divide its room for secrets. */
-  readonly probesWithFiles: () => number;
+  readonly preparer: Preparer;
+  readonly onHandling: () => void;
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
 }
 
 export interface ProberRequest extends AttemptRequest {
-  /** The same object for as long as the probe names the same files. */
-  readonly secretMemory?: SecretMemory;
+  /** Absent for a request that is made once, and names no file. */
+  readonly memory?: ProbeMemory;
 }
 
 interface TimedVerdict {
@@ -41,8 +42,11 @@ interface TimedVerdict {
 /** The time is the app's, without any wait for the pod's share. */
 export type TimedOutcome = Outcome & { readonly seconds?: number };
 
-interface Prepared {
-  readonly run: RunProbe;
+/** What is known of one target from its last attempt. */
+interface Known {
+  readonly prepare: (context: AttemptContext) => Promise<RunProbe>;
+  /** What it had to prepare for that attempt alone. */
+  reservedBytes: number;
   /** Its last attempt was large, so the next waits for its turn before it begins. */
   isLarge: boolean;
 }
@@ -50,7 +54,7 @@ interface Prepared {
 /** Makes one pod's attempts: inside its namespace, and within its share of the agent. */
 export class PodProber {
   readonly #options: PodProberOptions;
-  readonly #prepared = new WeakMap<ProbeTarget, Prepared>();
+  readonly #known = new WeakMap<ProbeTarget, Known>();
 
   constructor(options: PodProberOptions) {
     this.#options = options;
@@ -74,43 +78,54 @@ export class PodProber {
   async #runWithinShare(request: ProberRequest, signal: AbortSignal): Promise<TimedVerdict | undefined> {
     const { target, isExtra } = request;
     const { share } = this.#options;
-    const prepared = this.#prepared.get(target) ?? { run: await this.#proberFor(request), isLarge: false };
-    this.#prepared.set(target, prepared);
-    // Only one attempt per pod may exceed 64 KiB. A second is aborted and retried.
+    const known = this.#known.get(target) ?? {
+      prepare: await this.#sourceOf(request),
+      isLarge: false,
+      reservedBytes: 0,
+    };
+    this.#known.set(target, known);
+    // An attempt that turns out to need more memory than it asked for is aborted, and waits for that much.
     for (;;) {
-      const demand = { connections: socketsFor(target.probe), isLarge: prepared.isLarge };
+      const demand = { connections: socketsFor(target.probe), isLarge: known.isLarge, bytes: known.reservedBytes };
       const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
       if (!permit) return undefined;
       // A connect that hangs cannot be called off, but holds nothing of the agent's.
       const release = (): void => permit.release();
       signal.addEventListener('abort', release);
       try {
-        return await this.#run(prepared, target.probe, permit, signal);
+        return await this.#run(known, target.probe, permit, signal);
       } catch (error) {
         if (!(error instanceof OverBudget)) throw error;
       } finally {
-        prepared.isLarge = permit.isLarge;
+        known.isLarge = permit.isLarge;
+        known.reservedBytes = permit.reservedBytes;
         signal.removeEventListener('abort', release);
         release();
       }
     }
   }
 
-  #proberFor({ target, secretMemory }: ProberRequest): Promise<RunProbe> {
-    const { probe, podIPs, secretsContainerId = '' } = target;
-    const { access, probesWithFiles } = this.#options;
-    return proberFor(probe, podIPs, {
-      memory: secretMemory,
-      read: (path) => access.files.read(secretsContainerId, path),
-      maxKeptBytes: () => SHARES.secretBytesPerPod / Math.max(probesWithFiles(), 1),
+  async #sourceOf({ target, memory }: ProberRequest): Promise<Known['prepare']> {
+    const { access, preparer } = this.#options;
+    const paths = secretFilesOf(target.probe.handler);
+    if (paths.length === 0 || !memory) return (context) => preparer.proberFor(target, memory, context);
+    const { SecretProber } = await import('./secret-prober.js');
+    const { run } = new SecretProber({
+      memory,
+      paths,
+      read: (path) => access.files.read(target.secretsContainerId ?? '', path),
+      prepare: (version, context) => preparer.proberFor(target, memory, context, version),
     });
+    return () => Promise.resolve(run);
   }
 
-  async #run({ run }: Prepared, probe: Probe, meter: Permit, signal: AbortSignal): Promise<TimedVerdict> {
-    const { access, clock, stalledMs, onVerdict } = this.#options;
+  async #run({ prepare }: Known, probe: Probe, meter: Permit, signal: AbortSignal): Promise<TimedVerdict> {
+    const { access, clock, stalledMs, onHandling, onVerdict } = this.#options;
     const transport = await access.network.enter();
+    const context = { transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter, onHandling };
+    const run = await prepare(context);
     const began = clock.now();
-    const verdict = await run({ transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter });
+    const verdict = await run(context);
     const seconds = (clock.now() - began) / 1000;
     onVerdict(probe.handler.kind, verdict.ok ? 'successful' : 'failed', seconds);
     return { verdict, seconds };

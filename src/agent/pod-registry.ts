@@ -1,34 +1,37 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { PodRef } from '../conditions/types.js';
-import { conditionsOf, refOf, usesNsprobe } from '../pod/metadata.js';
-import { containerIdsOf, isFinished } from '../pod/view.js';
-import type { ProbeSample } from '../telemetry/metrics.js';
-import type { PodController } from './pod-controller.js';
+import { refOf } from '../pod/metadata.js';
+import { containerIdsOf } from '../pod/view.js';
+import type { ProbeSample, UnprobedPod } from '../telemetry/metrics.js';
+import { type PodEntryParts, PodEntry } from './pod-entry.js';
 
 /** The node's pods, by UID, so that one recreated under the same name inherits nothing. */
 export class PodRegistry {
-  readonly #createController: (pod: PodRef) => PodController;
-  readonly #isShadowed: (pod: V1Pod) => boolean;
-  readonly #controllers = new Map<string, PodController>();
+  readonly #parts: PodEntryParts;
+  readonly #entries = new Map<string, PodEntry>();
   /** Of every pod, probed or not: a process must not be taken for another pod's. */
   readonly #containerIds = new Map<string, readonly string[]>();
 
-  constructor(createController: (pod: PodRef) => PodController, isShadowed: (pod: V1Pod) => boolean) {
-    this.#isShadowed = isShadowed;
-    this.#createController = createController;
+  constructor(parts: PodEntryParts) {
+    this.#parts = parts;
+  }
+
+  /** Whether a pod needs to be read again, although it has not changed. */
+  get needsList(): boolean {
+    return [...this.#entries.values()].some(({ needsPod }) => needsPod);
   }
 
   update(pod: V1Pod, isFromList: boolean): void {
     const ref = refOf(pod);
+    this.#parts.notes.handling(ref);
     this.#containerIds.set(ref.uid, containerIdsOf(pod));
-    if (!this.#controllers.has(ref.uid) && this.#needsController(pod)) {
-      this.#controllers.set(ref.uid, this.#createController(ref));
-    }
-    this.#controllers.get(ref.uid)?.update(pod, isFromList);
+    const entry = this.#entries.get(ref.uid) ?? new PodEntry(ref, this.#parts);
+    this.#entries.set(ref.uid, entry);
+    entry.update(pod, isFromList);
+    if (entry.isEmpty) this.#close(ref.uid);
   }
 
   delete(uid: string): void {
-    this.#closeController(uid);
+    this.#close(uid);
     this.#containerIds.delete(uid);
   }
 
@@ -38,7 +41,7 @@ export class PodRegistry {
 
   /** Kubelet limits how many pods run on a node, but nothing limits how many have finished there. */
   releaseFinished(): void {
-    for (const [uid, controller] of this.#controllers) if (controller.isDone) this.#closeController(uid);
+    for (const [uid, entry] of this.#entries) if (entry.isDone) this.#close(uid);
   }
 
   knownContainers(): Set<string> {
@@ -46,17 +49,15 @@ export class PodRegistry {
   }
 
   samples(): ProbeSample[] {
-    return [...this.#controllers.values()].flatMap((controller) => controller.samples());
+    return [...this.#entries.values()].flatMap((entry) => entry.samples());
   }
 
-  #closeController(uid: string): void {
-    this.#controllers.get(uid)?.close();
-    this.#controllers.delete(uid);
+  unprobed(): UnprobedPod[] {
+    return [...this.#entries.values()].flatMap(({ unprobed }) => unprobed ?? []);
   }
 
-  #needsController(pod: V1Pod): boolean {
-    // All that is left to do for a finished pod is to clear a True.
-    if (isFinished(pod)) return conditionsOf(pod).some(({ status }) => status === 'True');
-    return usesNsprobe(pod) || this.#isShadowed(pod);
+  #close(uid: string): void {
+    this.#entries.get(uid)?.close();
+    this.#entries.delete(uid);
   }
 }

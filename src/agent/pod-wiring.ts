@@ -6,6 +6,7 @@ import type { EventRecorder } from '../kube/events.js';
 import { hasKubeletBegunStop } from '../kube/kubelet-stops.js';
 import type { WriteQueue } from '../kube/write-queue.js';
 import type { Stopper } from '../runtime/stopper.js';
+import type { Notes } from '../supervision/types.js';
 import type { Logger, Reporter } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { AgentErrorCause } from '../util/agent-error.js';
@@ -16,9 +17,13 @@ import { PodController } from './pod-controller.js';
 import { PodEvents } from './pod-events.js';
 import { type NodePlanOptions, PodPlanner } from './pod-planner.js';
 import { PodProber } from './pod-prober.js';
+import { Preparer } from './preparer.js';
+import { ProbeMemory } from './probe-memory.js';
 import type { PodActions } from './probe-runner.js';
 import type { Scheduler } from './scheduler.js';
+import { SetAside, type Why } from './set-aside.js';
 import type { NodeSpare } from './shares/node-spare.js';
+import { PodCache } from './shares/pod-cache.js';
 import { PodShare } from './shares/pod-share.js';
 import type { StallMeter } from './stall-meter.js';
 
@@ -28,6 +33,7 @@ export interface SharedParts {
   readonly node: NodeParts;
   readonly clock: Clock;
   readonly log: Logger;
+  readonly notes: Notes;
   readonly planOptions: NodePlanOptions;
   readonly metrics: Metrics;
   readonly scheduler: Scheduler;
@@ -41,7 +47,7 @@ export interface SharedParts {
 }
 
 export function createController(pod: PodRef, shared: SharedParts): PodController {
-  const { clock, metrics, scheduler, reportError } = shared;
+  const { clock, metrics, scheduler, notes, reportError } = shared;
   const teardown = new Teardown();
   const writer = createWriter(pod, shared);
   teardown.add(() => writer.close());
@@ -55,18 +61,25 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
   });
   teardown.add(() => access.network.update(undefined));
   teardown.add(() => access.exitWatch.update([], false));
+  const cache = new PodCache(shared.spare.cache);
+  const unread = cache.slot<string>();
+  teardown.add(() => unread.close());
 
+  const onHandling = (): void => notes.handling(pod);
   const planner = new PodPlanner(clock, shared.planOptions);
   const prober = new PodProber({
     access,
     share,
     clock,
     stalledMs: shared.stalls.totalMs,
-    probesWithFiles: () => planner.probesWithFiles,
+    preparer: new Preparer((work) => notes.alone(pod, work)),
+    onHandling,
     onVerdict: (handler, result, seconds) => metrics.observeAttempt(handler, result, seconds),
   });
   const actions: PodActions = {
     attempt: (request, signal) => prober.attempt(request, signal),
+    onHandling,
+    newMemory: () => new ProbeMemory(cache),
     writeCondition: (condition, periodMs) => {
       writer.want(condition.type, condition, periodMs);
       writer.sync();
@@ -85,9 +98,15 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
     reportLateness: (ms) => metrics.observeLag(ms / 1000),
     reportStop: () => metrics.countStop(pod.namespace),
   };
-  const parts = { clock, scheduler, planner, access, writer, events, actions, teardown };
+  const onEdited = (): void => notes.edited(pod);
+  const parts = { clock, scheduler, planner, access, writer, events, actions, unread, onEdited, teardown };
   const controller: PodController = new PodController(pod, parts);
   return controller;
+}
+
+export function setAside(pod: PodRef, why: Why, shared: SharedParts): SetAside {
+  const { clock, scheduler } = shared;
+  return new SetAside(why, { clock, scheduler, writer: createWriter(pod, shared), events: createEvents(pod, shared) });
 }
 
 function createWriter(

@@ -6,8 +6,8 @@ import type { ProbeSample } from '../telemetry/metrics.js';
 import { type Clock, instantOn } from '../util/clock.js';
 import { callHttpHook } from './http-hook.js';
 import type { ProberRequest, TimedOutcome } from './pod-prober.js';
+import type { ProbeMemory } from './probe-memory.js';
 import type { Scheduler } from './scheduler.js';
-import type { SecretMemory } from './secret-prober.js';
 import type { PendingStartup } from './state/pending-startup.js';
 import { ProbeState } from './state/probe-state.js';
 import { ShadowState } from './state/shadow-state.js';
@@ -24,6 +24,9 @@ const RESULT_LABELS = {
 export interface PodActions {
   /** Gives undefined if an extra attempt is declined. Never rejects. */
   attempt(request: ProberRequest, signal: AbortSignal): Promise<TimedOutcome | undefined>;
+  /** Says that what follows is this pod's work. */
+  onHandling(): void;
+  newMemory(): ProbeMemory;
   writeCondition(condition: Condition, periodMs: number): void;
   raiseEvent(key: string, event: PodEvent): void;
   /** Whether kubelet has begun to stop that container since a time on the wall clock. Never rejects. */
@@ -49,7 +52,7 @@ export class ProbeRunner {
   #seconds = 0;
   #attempts = new AbortController();
   #isStopped = false;
-  #secrets: { readonly files: string; readonly memory: SecretMemory } = { files: '', memory: {} };
+  #kept: { readonly files: string; readonly memory: ProbeMemory } | undefined;
 
   constructor(planned: PlannedProbe, clock: Clock, scheduler: Scheduler, actions: RunnerActions) {
     this.#key = planned.key;
@@ -71,8 +74,11 @@ export class ProbeRunner {
 
   update(change: PodChange): void {
     const probe = probeOf(change.plan);
-    const files = probe ? secretFilesOf(probe.handler).join('\0') : '';
-    if (files !== this.#secrets.files) this.#secrets = { files, memory: {} };
+    const files = probe && secretFilesOf(probe.handler).join('\0');
+    if (files !== this.#kept?.files) {
+      this.#kept?.memory.close();
+      this.#kept = files === undefined ? undefined : { files, memory: this.#actions.newMemory() };
+    }
     this.#send({ kind: 'pod-changed', ...change });
   }
 
@@ -81,6 +87,7 @@ export class ProbeRunner {
     this.#isStopped = true;
     this.#scheduler.cancel(this.#onTimer);
     this.#attempts.abort();
+    this.#kept?.memory.close();
   }
 
   sample(): Omit<ProbeSample, 'labels' | 'shadowOf'> {
@@ -93,6 +100,7 @@ export class ProbeRunner {
 
   #send(input: Input): void {
     if (this.#isStopped) return;
+    this.#actions.onHandling();
     const effects = this.#state.handle(input, instantOn(this.#clock));
     this.#scheduler.schedule(this.#onTimer, this.#state.wakeAt);
     for (const effect of effects) this.#carryOut(effect);
@@ -144,7 +152,7 @@ export class ProbeRunner {
 
   async #attempt(request: AttemptRequest): Promise<void> {
     const { signal } = this.#attempts;
-    const outcome = await this.#actions.attempt({ ...request, secretMemory: this.#secrets.memory }, signal);
+    const outcome = await this.#actions.attempt({ ...request, memory: this.#kept?.memory }, signal);
     if (signal.aborted) return;
     this.#seconds += outcome?.seconds ?? 0;
     if (outcome) this.#counts[RESULT_LABELS[outcome.result]]++;

@@ -1,25 +1,13 @@
 import { Misconfigured } from '../net/failure.js';
 import { prepare } from '../probes/index.js';
-import { secretFilesOf, type Secrets } from '../probes/secrets.js';
+import type { Secrets } from '../probes/secrets.js';
 import type { AttemptContext, Prober } from '../probes/types.js';
 import { targetsOf } from '../spec/targets.js';
 import type { Probe } from '../spec/types.js';
-import type { SecretSource } from './secret-prober.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 /** One prober for all of a probe's addresses. It gives the first failure, if there is one. */
-export async function proberFor(
-  probe: Probe,
-  podIPs: readonly string[],
-  files: Pick<SecretSource, 'read' | 'maxKeptBytes' | 'memory'>,
-): Promise<RunProbe> {
-  const paths = secretFilesOf(probe.handler);
-  if (paths.length === 0) return forAddresses(probe, podIPs);
-  const { SecretProber } = await import('./secret-prober.js');
-  return new SecretProber({ ...files, paths, prepare: (secrets) => forAddresses(probe, podIPs, secrets) }).run;
-}
-
-async function forAddresses(probe: Probe, podIPs: readonly string[], secrets?: Secrets): Promise<RunProbe> {
+export async function proberFor(probe: Probe, podIPs: readonly string[], secrets: Secrets): Promise<RunProbe> {
   const targets = targetsOf(probe, podIPs);
   const [first, second] = await Promise.all(targets.map((target) => prepare(probe.handler, target, secrets)));
   if (!first) throw new Misconfigured('the pod has no IP of the family that the probe asks for: remove ipFamily');

@@ -1,48 +1,27 @@
 import { createHash } from 'node:crypto';
 import { FileTimeout } from '../launcher/pod-files.js';
 import { Misconfigured, OverBudget } from '../net/failure.js';
-import type { Secrets } from '../probes/secrets.js';
 import type { AttemptContext } from '../probes/types.js';
 import { fullPath } from '../util/secrets-folder.js';
+import type { ProbeMemory, Version } from './probe-memory.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
 
 const REFRESH_MS = 10_000;
 /** A server takes a while to load a rotated secret. After this long, it is not going to. */
 const ROTATION_MS = 120_000;
-/** A prober holds many times the bytes of its files, so one for larger files is prepared anew for each attempt. */
-const MAX_PREPARED_BYTES = 16 * 1024;
 /** What a read costs the launcher and the agent, where it cannot be measured. */
 const READ_CPU_MS = 1;
-
-/** What the probe's files held at one time. */
-interface Version {
-  readonly secrets: Secrets;
-  readonly size: number;
-  readonly digest: string;
-  readonly since: number;
-  readonly prepared: RunProbe | undefined;
-}
+/** What a file takes besides its bytes. */
+const FILE_BYTES = 512;
 
 type Tried = [version: Version, verdict: ProbeVerdict];
 
-interface LastPassed {
-  readonly digest: string;
-  /** Undefined if there was no room to keep it. */
-  readonly version: Version | undefined;
-}
-
-/** Outlives a prober: a database keeps its old password through a restart of its container, or an edit of its probe. */
-export interface SecretMemory {
-  lastPassed?: LastPassed;
-}
-
 export interface SecretSource {
-  readonly memory?: SecretMemory | undefined;
+  /** A version that it has no room for is read for each attempt, and is not remembered. */
+  readonly memory: ProbeMemory;
   readonly paths: readonly string[];
   readonly read: (path: string) => Promise<Buffer>;
-  readonly prepare: (secrets: Secrets) => Promise<RunProbe>;
-  /** A larger version is read for each attempt, and is not remembered. */
-  readonly maxKeptBytes: () => number;
+  readonly prepare: (version: Version, context: AttemptContext) => Promise<RunProbe>;
 }
 
 /**
@@ -51,20 +30,19 @@ export interface SecretSource {
  */
 export class SecretProber {
   readonly #source: SecretSource;
-  #current: Version | undefined;
-  #lastPassed: LastPassed | undefined;
+  readonly #memory: ProbeMemory;
   #readAt = -Infinity;
   #didReadFail = false;
 
   constructor(source: SecretSource) {
     this.#source = source;
-    const last = source.memory?.lastPassed;
-    // What an earlier prober prepared may be for another request or address.
-    if (last) this.#remember({ ...last, version: last.version && { ...last.version, prepared: undefined } });
+    this.#memory = source.memory;
+    // They may have been another container's.
+    this.#memory.files.clear();
   }
 
   readonly run: RunProbe = async (context) => {
-    const kept = this.#current;
+    const kept = this.#memory.files.value;
     if (kept && context.clock.now() - this.#readAt >= REFRESH_MS) this.#load(context).catch(() => undefined);
     let version = kept ?? (await this.#load(context));
     let verdict = await this.#try(version, context);
@@ -86,8 +64,8 @@ export class SecretProber {
   }
 
   async #tryLastPassed(failed: Version, failure: ProbeVerdict, context: AttemptContext): Promise<ProbeVerdict> {
-    if (!this.#lastPassed || this.#lastPassed.digest === failed.digest) return failure;
-    const { version } = this.#lastPassed;
+    if ((this.#memory.lastPassedDigest ?? failed.digest) === failed.digest) return failure;
+    const version = this.#memory.lastPassed.value;
     const verdict = version && (await unlessItFails(this.#try(version, context)));
     if (!verdict) return { ...failure, isInDoubt: true };
     if (!verdict.ok) return withBothCauses(failure, verdict);
@@ -98,19 +76,29 @@ export class SecretProber {
   }
 
   async #try(version: Version, context: AttemptContext): Promise<ProbeVerdict> {
-    if (!version.prepared && !context.meter.addBytes(version.size)) throw new OverBudget();
-    const run = version.prepared ?? (await this.#prepare(version.secrets, context));
-    const verdict = await run(context);
-    if (verdict.ok) this.#remember({ digest: version.digest, version: this.#ifKept(version) });
+    const { files, lastPassed } = this.#memory;
+    const isKept = version === files.value || version === lastPassed.value;
+    if (!isKept && !context.meter.addBytes(version.size)) throw new OverBudget();
+    const verdict = await (await this.#prepare(version, context))(context);
+    if (verdict.ok && version !== lastPassed.value) {
+      this.#memory.lastPassedDigest = version.digest;
+      lastPassed.keep(version, version.size);
+    }
     return verdict;
   }
 
-  #remember(lastPassed: LastPassed): void {
-    this.#lastPassed = lastPassed;
-    if (this.#source.memory) this.#source.memory.lastPassed = lastPassed;
+  async #prepare(version: Version, context: AttemptContext): Promise<RunProbe> {
+    try {
+      return await this.#source.prepare(version, context);
+    } catch (error) {
+      // The next attempt reads the files again, so that a fix takes effect at once.
+      if (error instanceof Misconfigured && version === this.#memory.files.value) this.#memory.files.clear();
+      throw error;
+    }
   }
 
   async #load(context: AttemptContext): Promise<Version> {
+    const { files } = this.#memory;
     this.#readAt = context.clock.now();
     try {
       const secrets = new Map<string, Buffer>();
@@ -119,32 +107,17 @@ export class SecretProber {
         secrets.set(path, await this.#source.read(path));
       }
       const digest = [...secrets.values()].map((bytes) => createHash('sha256').update(bytes).digest('hex')).join();
-      const version =
-        digest === this.#current?.digest ? this.#current : await this.#versionOf(secrets, digest, context);
-      this.#current = this.#ifKept(version);
+      const size = [...secrets.values()].reduce((total, { length }) => total + length + FILE_BYTES, 0);
+      const version = digest === files.value?.digest ? files.value : { secrets, size, digest, since: this.#readAt };
+      files.keep(version, size);
       this.#didReadFail = false;
       return version;
     } catch (error) {
       // A file that cannot be reached just now may well be unchanged, so probing goes on with what it held.
-      if (error instanceof Misconfigured && !(error instanceof FileTimeout)) this.#current = undefined;
+      if (error instanceof Misconfigured && !(error instanceof FileTimeout)) files.clear();
       this.#didReadFail = true;
       throw error;
     }
-  }
-
-  async #versionOf(secrets: Secrets, digest: string, context: AttemptContext): Promise<Version> {
-    const size = [...secrets.values()].reduce((total, { length }) => total + length, 0);
-    const prepared = size <= MAX_PREPARED_BYTES ? await this.#prepare(secrets, context) : undefined;
-    return { secrets, size, digest, prepared, since: context.clock.now() };
-  }
-
-  #prepare(secrets: Secrets, { clock, meter }: AttemptContext): Promise<RunProbe> {
-    const cpuBefore = clock.cpuMs();
-    return this.#source.prepare(secrets).finally(() => meter.addCpu(clock.cpuMs() - cpuBefore));
-  }
-
-  #ifKept(version: Version): Version | undefined {
-    return version.size <= this.#source.maxKeptBytes() ? version : undefined;
   }
 }
 

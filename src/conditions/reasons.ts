@@ -1,5 +1,5 @@
 interface Meaning {
-  /** The status that nsprobe writes with it. */
+  /** The status that a probe writes with it. A pod that is set aside also gets `Unverified` with False. */
   readonly status: 'True' | 'False';
   /** It tells how the app is doing, and not what keeps nsprobe from knowing. */
   readonly isAboutTheApp: boolean;
@@ -33,4 +33,14 @@ export function readReason(text: string | undefined): StoredReason {
 
 /** An Event has the reason of the condition that it announces, or one of these. */
 export type EventReason =
-  StoredReason | 'Killing' | 'WouldStop' | 'FailedPreStopHook' | 'ProbeDelayed' | 'ProbeExplained';
+  | StoredReason
+  | 'Killing'
+  | 'WouldStop'
+  | 'FailedPreStopHook'
+  | 'ProbeDelayed'
+  | 'ProbeExplained'
+  | 'ProbeSuspended'
+  | 'ProbeRefused';
+
+/** An `Unverified` that has this in its message belongs to a suspended pod. */
+export const SUSPENDED = 'the pod is suspended';

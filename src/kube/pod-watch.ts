@@ -53,17 +53,12 @@ export function podsOfNode(nodeName: string): string {
   return `/api/v1/pods?fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`;
 }
 
-/** Follows the pods until `signal` aborts, whatever the API server does. Times in the pods are strings. */
-export function watchPods(options: WatchOptions): Promise<void> {
-  return new PodWatch(options).run();
-}
-
 /**
  * Lists, then watches from the list's version. After a break it resumes where it was, which is wrong if etcd has been
  * restored to an earlier revision meanwhile. Three things notice that: a check of the server's revision within
  * seconds, the watch's silence, and, in case the cluster has already passed our revision again, a later list.
  */
-class PodWatch {
+export class PodWatch {
   readonly #options: WatchOptions;
   readonly #schedule: ListSchedule;
   #resourceVersion = '';
@@ -79,12 +74,19 @@ class PodWatch {
     this.#schedule = new ListSchedule(options.clock);
   }
 
+  /** Follows the pods until `signal` aborts, whatever the API server does. Times in the pods are strings. */
   async run(): Promise<void> {
     const { clock, signal } = this.#options;
     while (!signal.aborted) {
       const waitMs = this.#schedule.dueInMs <= 0 ? await this.#tryList() : await this.#tryWatch();
       if (waitMs > 0) await sleep(clock, waitMs, signal);
     }
+  }
+
+  /** Brings every pod again, changed or not. */
+  listAgain(): void {
+    this.#schedule.listNow();
+    this.#recheckStream?.();
   }
 
   /** Returns how long to wait before the next request. */
@@ -210,9 +212,7 @@ class PodWatch {
     // If this fails, the watch's silence or the later list does its job.
     const list = await this.#options.client.request<V1PodList>('GET', REVISION_PATH).catch(() => undefined);
     const servers = revisionOf(list?.metadata?.resourceVersion);
-    if (servers === 0n || servers >= ours) return;
-    this.#schedule.listNow();
-    this.#recheckStream?.();
+    if (servers !== 0n && servers < ours) this.listAgain();
   }
 
   /** Streams until the server ends the response, or until we leave it because `msLeft` has run out. */

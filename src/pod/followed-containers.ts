@@ -15,8 +15,19 @@ export interface FollowedContainers {
   readonly interrupted: boolean;
 }
 
+/** A pod can have thousands of containers and dozens of gates, so those that follow the same ones share the result. */
+const followedIn = new WeakMap<PodView, Map<readonly string[] | undefined, FollowedContainers>>();
+const comparedWith = new WeakMap<FollowedContainers, WeakMap<FollowedContainers, string | undefined>>();
+
 /** With no names, it follows every container. */
 export function followedContainers(view: PodView, names: readonly string[] | undefined): FollowedContainers {
+  const byNames = followedIn.get(view) ?? new Map<typeof names, FollowedContainers>();
+  const followed = byNames.get(names) ?? takeTogether(view, names);
+  followedIn.set(view, byNames.set(names, followed));
+  return followed;
+}
+
+function takeTogether(view: PodView, names: readonly string[] | undefined): FollowedContainers {
   const wanted = names && new Set(names);
   const named = view.containers.filter(({ name }) => wanted?.has(name) ?? true);
   const unfinished = named.filter(({ finished }) => !finished);
@@ -36,6 +47,12 @@ export function followedContainers(view: PodView, names: readonly string[] | und
 
 /** The name of a container that is no longer the one it was. A new pod IP counts for all of them. */
 export function replacedIn(before: FollowedContainers, now: FollowedContainers): string | undefined {
+  const compared = comparedWith.get(now) ?? new WeakMap<FollowedContainers, string | undefined>();
+  if (!compared.has(before)) comparedWith.set(now, compared.set(before, firstReplaced(before, now)));
+  return compared.get(before);
+}
+
+function firstReplaced(before: FollowedContainers, now: FollowedContainers): string | undefined {
   const hasMoved = before.podIP !== undefined && before.podIP !== now.podIP;
   const idsBefore = new Map(before.containers.map(({ name, id }) => [name, id]));
   const isReplaced = ({ name, id }: ContainerView): boolean => (idsBefore.get(name) ?? id) !== id;

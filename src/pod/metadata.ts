@@ -24,8 +24,12 @@ export function conditionsOf(pod: V1Pod): Condition[] {
     }));
 }
 
+export function gatesOf(pod: V1Pod): string[] {
+  const types = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType));
+  return [...types].filter((type) => type.startsWith(PREFIX));
+}
+
 /** Whether the pod has an nsprobe.io/ gate, annotation or condition. */
 export function usesNsprobe(pod: V1Pod): boolean {
-  const gated = pod.spec?.readinessGates?.some(({ conditionType }) => conditionType.startsWith(PREFIX)) ?? false;
-  return gated || annotationsOf(pod).length > 0 || conditionsOf(pod).length > 0;
+  return gatesOf(pod).length > 0 || annotationsOf(pod).length > 0 || conditionsOf(pod).length > 0;
 }

@@ -4,6 +4,9 @@ import type { Instant } from '../util/clock.js';
 import { hasFinished, isWorkOver, kubeletInterrupts, restartPolicyOf } from './ending.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
+/** Far above what a runtime gives. Whoever may write a pod's status chooses its IDs, and they are kept for every pod. */
+const MAX_ID_LENGTH = 256;
+const MAX_IDS = 512;
 
 export interface ContainerView {
   readonly name: string;
@@ -111,11 +114,14 @@ function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
 }
 
 function bareId(containerId: string | undefined): string | undefined {
+  if (containerId && containerId.length > MAX_ID_LENGTH) return undefined;
   return containerId?.replace(/^.*:\/\//, '') || undefined;
 }
 
 export function containerIdsOf(pod: V1Pod): string[] {
-  return statusesOf(pod).flatMap(({ containerID }) => bareId(containerID) ?? []);
+  return statusesOf(pod)
+    .flatMap(({ containerID }) => bareId(containerID) ?? [])
+    .slice(0, MAX_IDS);
 }
 
 export function runningIdsIn({ containers }: PodView): string[] {

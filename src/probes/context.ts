@@ -10,6 +10,6 @@ export function contextOfItsOwn(transport: PodTransport, timeoutMs: number, cloc
     clock,
     signal: new AbortController().signal,
     stalledMs: () => 0,
-    meter: { addCpu: () => undefined, addBytes: () => true },
+    meter: { addCpu: () => undefined, addBytes: () => true, reserve: () => true },
   };
 }

@@ -3,7 +3,7 @@ import { type Reader, StreamConnection } from '../net/connection.js';
 import { Failure, OverBudget } from '../net/failure.js';
 import type { Clock } from '../util/clock.js';
 import type { Deadline } from './deadline.js';
-import type { CostMeter } from './types.js';
+import type { AttemptContext, CostMeter } from './types.js';
 
 /** Room for a TLS handshake, the largest head and a body, with their framing. */
 export const CONNECTION_LIMIT = 512 * 1024;
@@ -19,15 +19,17 @@ export class PodConnection extends StreamConnection {
   readonly #deadline: Deadline;
   readonly #clock: Clock;
   readonly #meter: CostMeter;
+  readonly #onHandling: AttemptContext['onHandling'];
   #bytesRead = 0;
   #hasWritten = false;
 
-  constructor(socket: Socket, deadline: Deadline, { clock, meter }: { clock: Clock; meter: CostMeter }) {
+  constructor(socket: Socket, deadline: Deadline, { clock, meter, onHandling }: AttemptContext) {
     super(socket);
     this.#socket = socket;
     this.#deadline = deadline;
     this.#clock = clock;
     this.#meter = meter;
+    this.#onHandling = onHandling;
   }
 
   override write(bytes: Uint8Array): void {
@@ -40,7 +42,11 @@ export class PodConnection extends StreamConnection {
   }
 
   override read(reader: Reader): Promise<void> {
-    return super.read({ onData: (chunk) => this.#meterRead(reader, chunk), onEnd: () => reader.onEnd() });
+    const onEnd = (): void => {
+      this.#onHandling?.();
+      reader.onEnd();
+    };
+    return super.read({ onData: (chunk) => this.#meterRead(reader, chunk), onEnd });
   }
 
   /** Closing over unread bytes would reset the connection, so this sends FIN and drains what the app still says. */
@@ -54,6 +60,7 @@ export class PodConnection extends StreamConnection {
   }
 
   #meterRead(reader: Reader, chunk: Buffer): boolean {
+    this.#onHandling?.();
     this.#bytesRead += chunk.length;
     if (this.#bytesRead > CONNECTION_LIMIT)
       throw new Failure('the server sent over 512 KiB without completing a reply');

@@ -91,6 +91,8 @@ export interface CostMeter {
    * If it returns false, the attempt rejects with an OverBudget.
    */
   addBytes(count: number): boolean;
+  /** Memory for what is prepared for this attempt alone. It returns false in the same way. */
+  reserve(bytes: number): boolean;
 }
 
 export interface AttemptContext {
@@ -102,6 +104,8 @@ export interface AttemptContext {
   /** The total time for which the agent has been unable to react, as when it is starved of CPU. */
   readonly stalledMs: () => number;
   readonly meter: CostMeter;
+  /** Called before the pod's bytes are handled, so that a crash or a freeze can be traced to it. */
+  readonly onHandling?: () => void;
   /** Hears the app's own words, after TLS and HTTP's framing, for a person who is debugging. */
   readonly onReply?: (piece: Buffer) => void;
 }

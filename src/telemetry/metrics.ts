@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { type History, RESTART_CAUSES } from '../supervision/types.js';
 import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../util/agent-error.js';
 import { VERSION } from '../util/version.js';
 import { registerProcessMetrics } from './process-metrics.js';
@@ -17,8 +18,16 @@ export interface ProbeSample {
   readonly disagrees: boolean;
 }
 
+/** One that is suspended, or else refused for the memory that it would take. */
+export interface UnprobedPod {
+  readonly namespace: string;
+  readonly isSuspended: boolean;
+}
+
 export interface LiveState {
+  readonly restarts: History['restarts'];
   probes(): readonly ProbeSample[];
+  unprobed(): readonly UnprobedPod[];
   helpers(): number;
   pendingWrites(): number;
 }
@@ -49,6 +58,12 @@ export class Metrics {
     'pod',
     'container',
   ]);
+  readonly #suspended = this.#gauge('suspended_pods', "Pods not probed, as they were blamed for an agent's end.", [
+    'namespace',
+  ]);
+  readonly #refused = this.#gauge('refused_pods', 'Pods not probed, for the memory that they would take.', [
+    'namespace',
+  ]);
   readonly #errors = this.#counter('agent_errors_total', "The agent's own errors.", ['cause']);
   readonly #writes = this.#counter('condition_writes_total', 'Patches of pod conditions.', ['result']);
   readonly #pending = this.#gauge('pending_writes', 'Pods whose conditions wait to be written.');
@@ -75,6 +90,8 @@ export class Metrics {
     // A counter that first appears at 1 shows no increase.
     for (const cause of AGENT_ERROR_CAUSES) this.#errors.inc({ cause }, 0);
     for (const result of WRITE_RESULTS) this.#writes.inc({ result }, 0);
+    const restarts = this.#counter('agent_restarts_total', 'Agents of this pod that ended abruptly.', ['cause']);
+    for (const cause of RESTART_CAUSES) restarts.inc({ cause }, live.restarts[cause] ?? 0);
     const build = this.#gauge('build_info', 'The versions of nsprobe and Node.js.', ['version', 'node_version']);
     build.set({ version: VERSION, node_version: process.versions.node }, 1);
     registerProcessMetrics(this.#registry);
@@ -112,6 +129,7 @@ export class Metrics {
     for (const metric of [this.#status, this.#attempts, this.#seconds, this.#invalid, this.#stops]) metric.reset();
     const samples = this.#live.probes();
     this.#setShadows(samples);
+    this.#setUnprobed();
     const namespaces = new Set<string>();
     for (const { labels, condition, counts, seconds, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
@@ -127,6 +145,14 @@ export class Metrics {
     this.#pending.set(this.#live.pendingWrites());
     this.#helpers.set(this.#live.helpers());
     return this.#registry.metrics();
+  }
+
+  #setUnprobed(): void {
+    this.#suspended.reset();
+    this.#refused.reset();
+    for (const { namespace, isSuspended } of this.#live.unprobed()) {
+      (isSuspended ? this.#suspended : this.#refused).inc({ namespace });
+    }
   }
 
   /** Shadows have series of their own, so that no alert on the others sees them. */

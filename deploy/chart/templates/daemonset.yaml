@@ -3,6 +3,7 @@
 {{- $annotations := set (include "nsprobe.noMeshAnnotations" . | fromYaml) "kubectl.kubernetes.io/default-container" "agent" -}}
 {{- $agentUser := int64 .Values.agentUser -}}
 {{- $launcherSocket := "/run/launcher/socket" -}}
+{{- $stateFolder := "/run/state" -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -77,6 +78,9 @@ spec:
               value: {{ $launcherSocket }}
             - name: NSPROBE_UNSUPPORTED_RUNTIME_CLASSES
               value: {{ join "," .Values.unsupportedRuntimeClasses | quote }}
+            # Turns the supervisor on. The folder outlives the container, so the next agent learns why the last ended.
+            - name: NSPROBE_STATE_DIR
+              value: {{ $stateFolder }}
             {{- if .Values.liveness.enabled }}
             - name: NSPROBE_LIVENESS
               value: 'true'
@@ -95,7 +99,7 @@ spec:
             periodSeconds: 3
             timeoutSeconds: 5
             failureThreshold: 5
-          # Two minutes of silence: restarting an agent that is only starved of CPU would make things worse.
+          # Behind the supervisor, and slow: this cannot tell a frozen agent from one that is only starved of CPU.
           livenessProbe:
             httpGet:
               path: /healthz
@@ -130,6 +134,8 @@ spec:
             - name: launcher
               mountPath: {{ dir $launcherSocket }}
               readOnly: true
+            - name: state
+              mountPath: {{ $stateFolder }}
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
           image: {{ include "nsprobe.image" . | quote }}
@@ -197,6 +203,10 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 1Mi
+        - name: state
+          emptyDir:
+            medium: Memory
+            sizeLimit: 2Mi
         # What Kubernetes would mount in both containers.
         - name: token
           projected:

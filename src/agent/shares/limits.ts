@@ -7,11 +7,22 @@ export const SHARES = {
   spareConnections: 128,
   /** Sent and received at one address. A pod's attempts that need more take turns. */
   smallAttemptBytes: 64 * 1024,
-  /** Of one version of its secrets, kept between attempts. Its probes that read files divide this evenly. */
-  secretBytesPerPod: 256 * 1024,
   cpuMsPerSecond: 10,
   spareCpuMsPerSecond: 200,
   /** What a pod can save up. It also covers a garbage collection that falls into one of the pod's reads. */
   cpuBurstMs: 200,
   extraAttemptsPerSecond: 200,
+} as const;
+
+/** The chart's, and so what an agent assumes where it has none. */
+export const DEFAULT_MEMORY_LIMIT = 256 * 2 ** 20;
+
+/** The parts of the agent's memory limit that the node's pods divide between them. */
+export const MEMORY_PARTS = {
+  /** For following a pod at all. The costliest pods are refused. */
+  records: 1 / 8,
+  /** For what saves work: prepared requests, certificates and secrets. The costliest pods go without. */
+  cache: 1 / 12,
+  /** For what those pods prepare for each attempt. They take turns. */
+  turns: 1 / 32,
 } as const;

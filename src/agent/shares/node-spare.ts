@@ -1,6 +1,7 @@
 import { TokenBucket } from '../../util/token-bucket.js';
 import { CpuBorrowers } from './cpu-account.js';
-import { SHARES } from './limits.js';
+import { MEMORY_PARTS, SHARES } from './limits.js';
+import { MemoryLedger } from './memory-ledger.js';
 
 export interface Borrower {
   readonly openConnections: number;
@@ -14,7 +15,17 @@ export class NodeSpare {
   readonly extraAttempts = new TokenBucket(SHARES.extraAttemptsPerSecond / 2, SHARES.extraAttemptsPerSecond);
   /** The pods that have an attempt waiting, for any reason. */
   readonly waiting = new Set<Borrower>();
+  readonly records: MemoryLedger;
+  readonly cache: MemoryLedger;
+  readonly totalTurnBytes: number;
+  freeTurnBytes: number;
   connections: number = SHARES.spareConnections;
+
+  constructor(memoryLimit: number) {
+    this.records = new MemoryLedger(memoryLimit * MEMORY_PARTS.records);
+    this.cache = new MemoryLedger(memoryLimit * MEMORY_PARTS.cache);
+    this.totalTurnBytes = this.freeTurnBytes = Math.floor(memoryLimit * MEMORY_PARTS.turns);
+  }
 
   /** The pod that has the fewest connections open gets the first offer. */
   offerToWaiting(): void {

@@ -8,20 +8,28 @@ import type { Borrower, NodeSpare } from './node-spare.js';
 const NOTABLE_WAIT_MS = 1000;
 /** What any attempt costs. Charging it at once keeps a pod that has just repaid a debt from starting all its probes. */
 const ATTEMPT_CPU_MS = 0.1;
+/** An attempt may prepare this much without a turn: the limit on connections bounds the sum. */
+const UNRESERVED_BYTES = 16 * 1024;
+/** What an attempt has prepared stays in memory after it, until the garbage is collected. */
+const GARBAGE_MS = 2000;
 
-export type Resource = 'cpu' | 'connections' | 'large replies';
+export type Resource = 'cpu' | 'connections' | 'large replies' | 'memory';
 
 export interface Demand {
   /** How many sockets the attempt will have open at once. */
   readonly connections: number;
   /** It is expected to need more than `smallAttemptBytes`. */
   readonly isLarge: boolean;
+  /** What it is expected to prepare for itself alone. */
+  readonly bytes: number;
 }
 
 /** Permission to run one attempt. */
 export interface Permit extends CostMeter {
   /** Whether the attempt has needed more than `smallAttemptBytes`. */
   readonly isLarge: boolean;
+  /** What the attempt has asked to `reserve`, if that needs a turn. */
+  readonly reservedBytes: number;
   /** It may be called twice. */
   release(): void;
 }
@@ -45,6 +53,7 @@ export class PodShare implements Borrower {
   #openConnections = 0;
   /** The one attempt that may be large. */
   #large: Permit | undefined;
+  #turnBytes = 0;
   #timer: Timer | undefined;
   #timerAt = Infinity;
 
@@ -98,7 +107,7 @@ export class PodShare implements Borrower {
       else lookAgainAt = Math.min(lookAgainAt, notableAt);
       if (resource === 'cpu') lookAgainAt = this.#cpu.resumesAt;
       // Attempts begin in the order in which they came, except that small ones pass a large one.
-      if (resource !== 'large replies') break;
+      if (resource === 'cpu' || resource === 'connections') break;
     }
     if (this.#waiters.size > 0) this.#spare.waiting.add(this);
     else this.#spare.waiting.delete(this);
@@ -116,18 +125,23 @@ export class PodShare implements Borrower {
     this.#cpu.close();
   }
 
-  #shortOf({ connections, isLarge }: Demand): Resource | undefined {
+  #shortOf({ connections, isLarge, bytes }: Demand): Resource | undefined {
     if (this.#clock.now() < this.#cpu.resumesAt) return 'cpu';
     if (isLarge && this.#large) return 'large replies';
+    const { freeTurnBytes, totalTurnBytes } = this.#spare;
+    const hasHadItsTurn = this.#turnBytes > totalTurnBytes / 8;
+    if (bytes > 0 && (hasHadItsTurn || Math.min(bytes, totalTurnBytes) > freeTurnBytes)) return 'memory';
     const toBorrow = borrowedFor(this.#openConnections + connections) - borrowedFor(this.#openConnections);
     return toBorrow > this.#spare.connections ? 'connections' : undefined;
   }
 
   #grant(demand: Demand): Permit {
     let bytes = 0;
+    let askedBytes = 0;
     let isReleased = false;
     const permit = {
       isLarge: false,
+      reservedBytes: 0,
       addCpu: (ms: number): void => this.addCpu(ms),
       addBytes: (count: number): boolean => {
         bytes += count;
@@ -135,18 +149,40 @@ export class PodShare implements Borrower {
         if (permit.isLarge && !isReleased) this.#large ??= permit;
         return !permit.isLarge || this.#large === permit;
       },
+      reserve: (count: number): boolean => {
+        askedBytes += count;
+        permit.reservedBytes = askedBytes > UNRESERVED_BYTES ? askedBytes : 0;
+        return permit.reservedBytes <= demand.bytes;
+      },
       release: (): void => {
         if (isReleased) return;
         isReleased = true;
         if (this.#large === permit) this.#large = undefined;
+        const hadBorrowed = borrowedFor(this.#openConnections) > 0;
         this.#changeConnections(-demand.connections);
-        this.#spare.offerToWaiting();
+        if (demand.bytes > 0) this.#clock.after(GARBAGE_MS, () => this.#endTurn(demand.bytes));
+        if (hadBorrowed) this.#spare.offerToWaiting();
+        else if (this.#waiters.size > 0) this.admitWaiting();
       },
     };
     if (demand.isLarge) this.#large = permit;
+    if (demand.bytes > 0) this.#beginTurn(demand.bytes);
     this.#changeConnections(demand.connections);
     this.addCpu(ATTEMPT_CPU_MS);
     return permit;
+  }
+
+  #beginTurn(bytes: number): void {
+    this.#turnBytes += bytes;
+    this.#spare.freeTurnBytes -= bytes;
+    // If it has more attempts waiting, it joins the queue again at the back.
+    this.#spare.waiting.delete(this);
+  }
+
+  #endTurn(bytes: number): void {
+    this.#turnBytes -= bytes;
+    this.#spare.freeTurnBytes += bytes;
+    this.#spare.offerToWaiting();
   }
 
   #changeConnections(change: number): void {

@@ -5,6 +5,7 @@ import { type FollowedContainers, replacedIn } from '../../pod/followed-containe
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
 import { printable } from '../../util/printable.js';
+import { UNCHECKED_PASS } from './unchecked-timer.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
 
@@ -183,12 +184,7 @@ export class Judge {
   /** Says that nothing is checking a True that came from a pass. It keeps the time of that pass. */
   markUnverified(why: string, now: Instant): void {
     if (!this.isProven) return;
-    this.#decide(
-      'Unverified',
-      printable(`it passed once, and nothing is checking it now: ${why}`),
-      this.#probedAt,
-      now,
-    );
+    this.#decide('Unverified', printable(`${UNCHECKED_PASS}: ${why}`), this.#probedAt, now);
   }
 
   /** Lets a deferred message through once its time has come. */

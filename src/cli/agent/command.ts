@@ -5,7 +5,13 @@ import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
 import { VERSION } from '../../util/version.js';
 import { CliError, EXIT } from '../shared/exit.js';
-import { addLivenessOption, criSocketOption, launcherSocketOption, nodeNameOption } from '../shared/options.js';
+import {
+  addLivenessOption,
+  criSocketOption,
+  launcherSocketOption,
+  nodeNameOption,
+  stateFolder,
+} from '../shared/options.js';
 import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
 import {
   logLevelOption,
@@ -89,7 +95,18 @@ async function run(flags: Flags): Promise<void> {
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
   const planOptions = { unsupportedRuntimeClasses, namespaces, shadowNamespaces };
-  const agent = new Agent({ nodeName, client, node, planOptions, clock: systemClock, log });
+  const { memoryLimit, superviseFrom } = await import('./supervision.js');
+  const supervision = superviseFrom(stateFolder(), log);
+  const agent = new Agent({
+    nodeName,
+    client,
+    node,
+    planOptions,
+    clock: systemClock,
+    log,
+    supervision,
+    memoryLimit: memoryLimit(),
+  });
   const logError = throttled(log);
   const onError = (error: unknown): void => logError('server', error);
   const server = await serveAgent(flags.metricsAddress, agent, onError).catch((error: unknown) => {
@@ -104,12 +121,14 @@ async function run(flags: Flags): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGINT'] as const) {
     process.once(signal, () => {
       void agent.stop().then(() => {
+        supervision?.notes.close();
         log.info({ signal }, 'stopped');
         process.exit(EXIT.ok);
       });
     });
   }
   process.once('uncaughtException', (error) => {
+    supervision?.notes.onFatalError();
     log.fatal({ stack: error.stack }, '%s', messageOf(error));
     process.exit(EXIT.unhealthy);
   });

@@ -5,10 +5,12 @@ import type { Runtime } from '../../runtime/runtime.js';
 import { checkLauncher, preflight } from '../../transport/preflight.js';
 import { EXIT } from '../shared/exit.js';
 import { type LauncherFlags, launcherFor, runtimeThrough } from '../shared/launcher.js';
+import { stateFolder } from '../shared/options.js';
 import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { examineApi } from './api.js';
 import { type Finding, findingOf, skipped } from './finding.js';
 import { examineCri, examineNamespace, POD_NAMESPACE } from './pods.js';
+import { examineSupervisor } from './supervisor.js';
 
 export interface DoctorFlags extends ClusterOptions, LauncherFlags {
   readonly nodeName?: string;
@@ -37,6 +39,7 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
       ? await examineNamespace(launcher, pods, flags.unsupportedRuntimeClasses)
       : skipped(POD_NAMESPACE, 'needs the checks above to pass'),
     await examineCri(runtime, pods ?? []),
+    await examineSupervisor(stateFolder(), pods),
   ];
   const ok = checks.every(({ status }) => status !== 'failed');
   process.stdout.write(`${flags.output === 'json' ? formatJson({ ok, checks }) : formatTable(COLUMNS, checks)}\n`);

@@ -4,6 +4,7 @@ import type { OneOf } from '../../conditions/reasons.js';
 import { Misconfigured } from '../../net/failure.js';
 import { formatEndpoint, type PodTransport } from '../../net/pod-transport.js';
 import { contextOfItsOwn } from '../../probes/context.js';
+import { secretFilesOf } from '../../probes/secrets.js';
 import { surveyOf } from '../../proc/net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import { systemClock } from '../../util/clock.js';
@@ -51,10 +52,9 @@ function byFamily(probe: Probe): Probe[] {
 
 async function measure(key: string, probe: Probe, subject: Subject, showsReply: boolean): Promise<Result> {
   const { helper, addresses } = subject;
-  const prober = await proberFor(probe, addresses, {
-    read: (path) => subject.read(probe, path),
-    maxKeptBytes: () => 0,
-  });
+  const secrets = new Map<string, Buffer>();
+  for (const path of secretFilesOf(probe.handler)) secrets.set(path, await subject.read(probe, path));
+  const prober = await proberFor(probe, addresses, secrets);
   const began = performance.now();
   const elapsedMs = (): number => Math.round((performance.now() - began) * 10) / 10;
   let connectMs: number | null = null;

@@ -79,11 +79,6 @@ export function describeScope(client: ApiClient, { allNamespaces, namespace, nod
   ].join(' ');
 }
 
-export function gatesOf(pod: V1Pod): string[] {
-  const types = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType));
-  return [...types].filter((type) => type.startsWith(PREFIX));
-}
-
 /** Anyone who may write a pod's status can leave fields out, or put any text in them. */
 export type FoundCondition = Partial<Omit<Condition, 'status' | 'reason'>> & {
   readonly type: string;

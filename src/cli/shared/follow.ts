@@ -1,7 +1,7 @@
 // What the commands that have --watch share.
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
-import { type PodListener, watchPods } from '../../kube/pod-watch.js';
+import { type PodListener, PodWatch } from '../../kube/pod-watch.js';
 import { sleep, systemClock } from '../../util/clock.js';
 import { apiFailure, pathOf, type Scope } from './cluster-pods.js';
 
@@ -62,8 +62,8 @@ export function followPods<T>(
         state = 'cut off';
       },
     };
-    void watchPods({ client, path, clock: systemClock, listener, signal: failed.signal }).then(() =>
-      resolve(summaries),
-    );
+    void new PodWatch({ client, path, clock: systemClock, listener, signal: failed.signal })
+      .run()
+      .then(() => resolve(summaries));
   });
 }

@@ -52,3 +52,8 @@ export function criSocketOption(): Option {
     'NSPROBE_CRI_SOCKET',
   );
 }
+
+/** Set where the agent runs under its supervisor, which reads the same variable. */
+export function stateFolder(): string | undefined {
+  return process.env.NSPROBE_STATE_DIR || undefined;
+}

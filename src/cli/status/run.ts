@@ -29,6 +29,13 @@ export async function showStatus(client: ApiClient, options: StatusOptions): Pro
     const nodes = unserved.map((node) => printable(node)).join(', ');
     console.error(`nsprobe: no ready agent on ${nodes}, so the statuses there may be out of date`);
   }
+  const suspended = new Set(
+    probes.filter((state) => state.suspended).map(({ namespace, pod }) => `${namespace}/${pod}`),
+  );
+  if (suspended.size > 0) {
+    const pods = suspended.size === 1 ? '1 pod is' : `${suspended.size} pods are`;
+    console.error(`nsprobe: ${pods} suspended, and not probed: see NsprobePodsSuspended in docs/alerts.md`);
+  }
   const passes = ({ status, reason }: ProbeState): boolean =>
     status === 'True' && readReason(reason ?? '') !== 'Unverified';
   return unserved.length === 0 && probes.every(passes) ? EXIT.ok : EXIT.unhealthy;

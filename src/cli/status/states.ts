@@ -1,8 +1,10 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { readReason, SUSPENDED } from '../../conditions/reasons.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
+import { gatesOf } from '../../pod/metadata.js';
 import { isBlank } from '../../spec/document.js';
 import { PREFIX } from '../../spec/types.js';
-import { conditionsOf, gatesOf, type Scope } from '../shared/cluster-pods.js';
+import { conditionsOf, type Scope } from '../shared/cluster-pods.js';
 import { type Column, formatAge } from '../shared/print.js';
 
 export interface ProbeState {
@@ -17,6 +19,8 @@ export interface ProbeState {
   readonly reason: string | null;
   readonly message: string | null;
   readonly lastTransitionTime: string | null;
+  /** The agent leaves the pod out, as the message says. */
+  readonly suspended: boolean;
   /** While this is false, nothing keeps the status true to the pod. Null if it is not known. */
   readonly agentReady: boolean | null;
 }
@@ -53,6 +57,7 @@ export function probeStates(pod: V1Pod): ProbeState[] {
         reason,
         message,
         lastTransitionTime,
+        suspended: readReason(reason ?? '') === 'Unverified' && message?.includes(SUSPENDED) === true,
         agentReady: null,
       };
     });

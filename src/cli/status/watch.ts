@@ -7,7 +7,14 @@ import { rowPrinter } from '../shared/print.js';
 import { type StatusOptions, unlessForbidden } from './run.js';
 import { columns, type ProbeState, probeStates, withAgent } from './states.js';
 
-const GONE = { status: 'Gone', reason: null, message: null, lastTransitionTime: null, agentReady: null };
+const GONE = {
+  status: 'Gone',
+  reason: null,
+  message: null,
+  lastTransitionTime: null,
+  suspended: false,
+  agentReady: null,
+};
 
 /** Prints every probe in scope, and then each change, until it is interrupted. */
 export async function watchStatus(client: ApiClient, options: StatusOptions): Promise<number> {

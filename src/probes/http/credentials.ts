@@ -1,10 +1,12 @@
 import { Misconfigured } from '../../net/failure.js';
 import { fullPath } from '../../util/secrets-folder.js';
-import { secretIn, type Secrets } from '../secrets.js';
+import { checkHeadersFromFiles, secretIn, type Secrets } from '../secrets.js';
 import type { HttpHandler } from '../types.js';
 
 /** A probe's headers whose values come from files, with one byte a character. */
-export function secretHeadersOf({ headers, basicAuth }: HttpHandler, secrets: Secrets): [string, string][] {
+export function secretHeadersOf(handler: HttpHandler, secrets: Secrets): [string, string][] {
+  checkHeadersFromFiles(handler, secrets);
+  const { headers, basicAuth } = handler;
   const fromFiles = headers.flatMap(({ name, valueFile }): [string, string][] =>
     valueFile === undefined ? [] : [[name, headerValueIn(secrets, valueFile)]],
   );

@@ -1,5 +1,8 @@
 import { expect, it } from 'vitest';
+import { ProbeMemory } from '../../../src/agent/probe-memory.js';
 import { SecretProber } from '../../../src/agent/secret-prober.js';
+import { MemoryLedger } from '../../../src/agent/shares/memory-ledger.js';
+import { PodCache } from '../../../src/agent/shares/pod-cache.js';
 import { FileTimeout } from '../../../src/launcher/pod-files.js';
 import { Misconfigured } from '../../../src/net/failure.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
@@ -13,12 +16,12 @@ async function passingWith(password: string, maxKeptBytes = 256 * 1024) {
   const world = { file: password as string | Error, server: password as string | undefined, reads: 0 };
   const prober = new SecretProber({
     paths: ['password'],
-    maxKeptBytes: () => maxKeptBytes,
+    memory: new ProbeMemory(new PodCache(new MemoryLedger(maxKeptBytes))),
     read: () => {
       world.reads++;
       return world.file instanceof Error ? Promise.reject(world.file) : Promise.resolve(Buffer.from(world.file));
     },
-    prepare: (secrets) =>
+    prepare: ({ secrets }) =>
       Promise.resolve(() => {
         const kind = world.server === undefined ? 'refused' : 'bad-answer';
         const ok = String(secrets.get('password')) === world.server;

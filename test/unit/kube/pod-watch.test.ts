@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { podsOfNode, watchPods } from '../../../src/kube/pod-watch.js';
+import { podsOfNode, PodWatch } from '../../../src/kube/pod-watch.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import {
   type Call,
@@ -36,7 +36,7 @@ async function start(answers: Partial<Record<ReturnType<typeof kindOf>, (call: C
   const errors: unknown[] = [];
   const contacts: number[] = [];
   const controller = new AbortController();
-  const done = watchPods({
+  const done = new PodWatch({
     client: server,
     path: podsOfNode('node'),
     clock,
@@ -48,7 +48,7 @@ async function start(answers: Partial<Record<ReturnType<typeof kindOf>, (call: C
       onContact: () => contacts.push(clock.now()),
       onError: (error) => errors.push(error),
     },
-  });
+  }).run();
   await clock.advance(0);
   const calls = (kind: string) => server.calls.filter((call) => kindOf(call) === kind);
   const bookmarkEachMinute = async (minutes: number) => {

@@ -8,7 +8,13 @@ import { waitFor } from '../../support/wait-for.js';
 let probes: ProbeSample[] = [];
 const agent = {
   ready: false,
-  metrics: new Metrics({ probes: () => probes, helpers: () => 0, pendingWrites: () => 0 }),
+  metrics: new Metrics({
+    probes: () => probes,
+    unprobed: () => [],
+    restarts: {},
+    helpers: () => 0,
+    pendingWrites: () => 0,
+  }),
 };
 let server: Server;
 let port: number;
