@@ -20,7 +20,7 @@ export function cpuSeconds({ node }: Cluster, cgroup: string): number {
 }
 
 export interface Memory {
-  /** The agent, the launcher and the helpers. */
+  /** The agent, its supervisor, the launcher and the helpers. */
   pssMiB: number;
   helpersPssMiB: number;
   /** The most that has counted against the pod's memory limit, kernel memory included. */
@@ -31,12 +31,14 @@ export async function agentMemory({ agent, node }: Cluster): Promise<Memory> {
   const pss = (pid: number) =>
     Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`${node.proc}/${pid}/smaps_rollup`, 'utf8'))![1]) / 1024;
   const helpersPssMiB = sum(agent.helpers().map(({ pid }) => pss(pid)));
+  const agentPid = await agent.pid();
+  const supervisorPid = node.processes().find(({ pid }) => pid === agentPid)!.parent;
   const cgroup = accountingCgroup(node.state, podCgroup(await agent.pod()));
   const peak = CGROUP_V2
     ? join(cgroup, 'memory.peak')
     : join(cgroup.replace('cpuacct', 'memory'), 'memory.max_usage_in_bytes');
   return {
-    pssMiB: pss(await agent.pid()) + pss(await agent.pid('launcher')) + helpersPssMiB,
+    pssMiB: pss(agentPid) + pss(supervisorPid) + pss(await agent.pid('launcher')) + helpersPssMiB,
     helpersPssMiB,
     cgroupPeakMiB: Number(readFileSync(peak, 'utf8')) / MIB,
   };

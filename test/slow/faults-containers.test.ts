@@ -62,7 +62,8 @@ describeCluster("trouble in one of the agent's containers", () => {
 
   it.for(CONTAINERS)('is unnoticed, and heals, when the %s is frozen', (container) =>
     harmless(async () => {
-      await cluster.agent.deploy({ patch: impatientWith(container) });
+      // This is about kubelet's probes, which stand behind the supervisor.
+      await cluster.agent.deploy({ env: { NSPROBE_FREEZE_SECONDS: '3600' }, patch: impatientWith(container) });
       await probingGoesOn(apps);
       await helpersReplaced(async () => {
         await cluster.node.kill(await cluster.agent.pid(container), 'SIGSTOP');

@@ -2,6 +2,8 @@ import type { KubernetesObject, V1DaemonSet, V1Pod } from '@kubernetes/client-no
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import { readHistory } from '../../../src/supervision/state-folder.js';
+import type { History } from '../../../src/supervision/types.js';
 import { renderChart } from '../deploy/chart.js';
 import { REPO } from '../run.js';
 import { waitFor } from '../wait-for.js';
@@ -122,7 +124,13 @@ export class Agent {
 
   /** As the node sees it: for `node.kill` and `node.proc`. */
   async pid(container: 'agent' | 'launcher' = 'agent'): Promise<number> {
-    return (await this.#namespace.mainProcess((await this.pod()).metadata!.name!, container)).pid;
+    return (await this.#namespace.supervisedProcess((await this.pod()).metadata!.name!, container)).pid;
+  }
+
+  /** How often the supervisor has replaced Node.js, by cause. It needs no answer from the agent. */
+  async restarts(): Promise<History['restarts']> {
+    const volumes = `/var/lib/kubelet/pods/${(await this.pod()).metadata!.uid!}/volumes`;
+    return readHistory(this.#cluster.node.hostPath(`${volumes}/kubernetes.io~empty-dir/state`)).restarts;
   }
 
   async logs(container: 'agent' | 'launcher' = 'agent'): Promise<string> {

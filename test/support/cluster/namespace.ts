@@ -153,4 +153,13 @@ export class Namespace {
       return processes.sort((a, b) => a.startedAt - b.startedAt || a.pid - b.pid)[0];
     });
   }
+
+  /** `mainProcess`, or its child if that is nsprobe's supervisor. */
+  supervisedProcess(name: string, container?: string): Promise<NodeProcess> {
+    return waitFor(`the supervised process of pod ${name}`, async () => {
+      const main = await this.mainProcess(name, container);
+      if (main.name !== 'nsprobe-super') return main;
+      return this.#cluster.node.processes().find(({ parent }) => parent === main.pid);
+    });
+  }
 }

@@ -34,13 +34,15 @@ export async function startPodAgent(name: string, apiUrl: string, options: PodAg
   spec.containers[0]!.env!.push(
     { name: 'KUBERNETES_SERVICE_HOST', value: hostname },
     { name: 'KUBERNETES_SERVICE_PORT', value: port },
+    // Tests freeze these agents to see what they make of it afterwards.
+    { name: 'NSPROBE_FREEZE_SECONDS', value: '600' },
   );
   options.patch?.(spec);
   await api.post(`${ns.path}/pods`, { metadata: { name }, spec });
   const { metadata, status } = await ns.waitForRunning(name);
   const isOurs = ({ cgroups }: NodeProcess) => cgroups.includes(metadata!.uid!);
   return {
-    pid: (await ns.mainProcess(name, 'agent')).pid,
+    pid: (await ns.supervisedProcess(name, 'agent')).pid,
     url: `http://${status!.podIP!}:9797`,
     launcher: () => node.processes().find((each) => each.name === 'nsprobe-launch' && isOurs(each)),
     log: () => ns.logs(name, 'agent'),

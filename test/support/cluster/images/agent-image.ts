@@ -67,7 +67,7 @@ async function buildNewest(recipe: Recipe): Promise<string> {
 }
 
 /** .dockerignore excludes everything and then lists what the build needs. */
-function contextFiles(checkout: string): string[] {
+export function contextFiles(checkout: string): string[] {
   const included = readFileSync(join(checkout, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm)!;
   const filesUnder = (path: string): string[] =>
     statSync(join(checkout, path)).isDirectory()
