@@ -54,8 +54,8 @@ export class SetAside {
   update(pod: V1Pod, isFromList: boolean): void {
     const { clock, writer } = this.#parts;
     const { containers, finished } = viewOf(pod, instantOn(clock));
-    // Only the annotations tell which containers a probe follows, so each follows all.
-    const followed = containers.filter((container) => !container.finished);
+    // Only the annotations tell which containers a probe follows, so each follows all that can have passed it.
+    const followed = containers.filter((container) => container.hasRun && !container.finished);
     const startedAt = followed.reduce((latest, each) => Math.max(latest, each.id ? each.startedAt : Infinity), 0);
     // With several containers, the last agent has already judged a restart from before.
     const isJudged = followed.length > 1 && startedAt < this.#why.since;

@@ -129,7 +129,6 @@ export class Metrics {
     for (const metric of [this.#status, this.#attempts, this.#seconds, this.#invalid, this.#stops]) metric.reset();
     const samples = this.#live.probes();
     this.#setShadows(samples);
-    this.#setUnprobed();
     const namespaces = new Set<string>();
     for (const { labels, condition, counts, seconds, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
@@ -142,14 +141,17 @@ export class Metrics {
       if (!namespaces.has(namespace)) this.#stopsByNamespace.delete(namespace);
     }
     for (const namespace of namespaces) this.#stops.inc({ namespace }, this.#stopsByNamespace.get(namespace) ?? 0);
+    this.#setUnprobed(namespaces);
     this.#pending.set(this.#live.pendingWrites());
     this.#helpers.set(this.#live.helpers());
     return this.#registry.metrics();
   }
 
-  #setUnprobed(): void {
-    this.#suspended.reset();
-    this.#refused.reset();
+  #setUnprobed(probedNamespaces: ReadonlySet<string>): void {
+    for (const gauge of [this.#suspended, this.#refused]) {
+      gauge.reset();
+      for (const namespace of probedNamespaces) gauge.set({ namespace }, 0);
+    }
     for (const { namespace, isSuspended } of this.#live.unprobed()) {
       (isSuspended ? this.#suspended : this.#refused).inc({ namespace });
     }

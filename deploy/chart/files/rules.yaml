@@ -59,6 +59,31 @@ groups:
           summary: An nsprobe agent keeps having errors of its own.
           description: The agent on {{ $labels.node }} has had {{ $labels.cause }} errors for 15 minutes.
 
+      - alert: NsprobeAgentRestarted
+        expr: sum by (node, cause) (increase(nsprobe_agent_restarts_total[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: An nsprobe agent ended abruptly, and was replaced.
+          description: The agent on {{ $labels.node }} ended in the last 30 minutes. The cause was {{ $labels.cause }}.
+
+      - alert: NsprobePodsSuspended
+        expr: sum by (node, namespace) (nsprobe_suspended_pods) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Some pods are not probed, because they were blamed for the end of an nsprobe agent.
+          description: Namespace {{ $labels.namespace }} has {{ $value }} of them on {{ $labels.node }}.
+
+      - alert: NsprobePodsRefused
+        expr: sum by (node, namespace) (nsprobe_refused_pods) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some pods are not probed, because an nsprobe agent has no memory for them.
+          description: Namespace {{ $labels.namespace }} has {{ $value }} of them on {{ $labels.node }}.
+
       - alert: NsprobeProbesLate
         expr: histogram_quantile(0.99, sum by (node, le) (rate(nsprobe_schedule_lag_seconds_bucket[5m]))) > 0.5
         for: 15m

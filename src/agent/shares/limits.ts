@@ -20,7 +20,7 @@ export const DEFAULT_MEMORY_LIMIT = 256 * 2 ** 20;
 /** The parts of the agent's memory limit that the node's pods divide between them. */
 export const MEMORY_PARTS = {
   /** For following a pod at all. The costliest pods are refused. */
-  records: 1 / 8,
+  records: 1 / 6,
   /** For what saves work: prepared requests, certificates and secrets. The costliest pods go without. */
   cache: 1 / 12,
   /** For what those pods prepare for each attempt. They take turns. */

@@ -1,4 +1,4 @@
-// What the agent's memory grows by for a pod, known before the costly step. Each figure is measured, and rounded up.
+// What the agent's memory grows by for a pod, known before the costly step. The figures are estimates from Node.js 24.
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { annotationsOf, conditionsOf, gatesOf } from '../../pod/metadata.js';
 import { headerBytesFromFiles, type Secrets } from '../../probes/secrets.js';
@@ -8,7 +8,7 @@ import type { Probe } from '../../spec/types.js';
 const KIB = 1024;
 const POD_BYTES = 16 * KIB;
 /** Its state, its condition, and its series in a scrape. */
-const ENTRY_BYTES = 7 * KIB;
+const ENTRY_BYTES = 8 * KIB;
 export const MAX_ENTRIES = LIMITS.gatesPerPod + LIMITS.probesPerPod + LIMITS.reportedExcess;
 const CONTAINER_BYTES = 400;
 /** A probe has lists of the containers that it follows. */

@@ -9,6 +9,10 @@ import { timestamp } from '../../../src/conditions/types.js';
 import { FileTimeout } from '../../../src/launcher/pod-files.js';
 import { Misconfigured } from '../../../src/net/failure.js';
 import { ConnectError, type Endpoint, type PodTransport } from '../../../src/net/pod-transport.js';
+import { refOf } from '../../../src/pod/metadata.js';
+import { afterEnding } from '../../../src/supervision/blame.js';
+import { Suspensions } from '../../../src/supervision/suspensions.js';
+import { NO_HISTORY, NO_NOTES } from '../../../src/supervision/types.js';
 import type { NetworkListener } from '../../../src/transport/pod-network.js';
 import type { AgentError } from '../../../src/util/agent-error.js';
 import { sleep } from '../../../src/util/clock.js';
@@ -16,6 +20,7 @@ import { Metrics } from '../cluster/metrics.js';
 import { probeAnnotations } from '../cluster/pods.js';
 import { FakeClock } from '../fake-clock.js';
 import { FakeApi, StoredPod } from './fake-api.js';
+import { UNEXPLAINED_CRASH } from './fixtures.js';
 import '../../../src/agent/secret-prober.js';
 import '../../../src/probes/http/prober.js';
 
@@ -25,6 +30,7 @@ export { OK } from '../probes/servers.js';
 interface Settings {
   liveness?: boolean;
   namespaces?: string[];
+  memoryLimit?: number;
 }
 
 export class FakePod extends StoredPod {
@@ -60,6 +66,8 @@ export class FakeNode {
   runtimeDelayMs = 0;
   readonly api = new FakeApi(this.clock);
   readonly #pods = new Map<string, FakePod>();
+  readonly notes = { ...NO_NOTES };
+  #history = NO_HISTORY;
   #restarts = 0;
   agent: Agent;
 
@@ -110,6 +118,13 @@ export class FakeNode {
     await this.clock.advance(0);
   }
 
+  /** The agent crashes in that pod's work, and the next takes over. */
+  crashIn({ object }: FakePod): Promise<void> {
+    const ending = { ...UNEXPLAINED_CRASH, handling: refOf(object) };
+    this.#history = afterEnding(this.#history, ending, this.clock.wallTime()).history;
+    return this.restartAgent();
+  }
+
   async metrics(): Promise<Metrics> {
     return new Metrics(await this.agent.metrics.render());
   }
@@ -120,7 +135,7 @@ export class FakeNode {
     return { name, containerID: `containerd://${id}`, state, image: '', imageID: '', ready: true, restartCount: 0 };
   }
 
-  #startAgent({ liveness = true, namespaces }: Settings): Agent {
+  #startAgent({ liveness = true, namespaces, memoryLimit }: Settings): Agent {
     const node: NodeParts = {
       runtime: liveness ? this.#runtime() : undefined,
       pingLauncher: () => Promise.resolve(),
@@ -134,7 +149,10 @@ export class FakeNode {
     };
     const planOptions = { unsupportedRuntimeClasses: [], namespaces, shadowNamespaces: ['shadowed'] };
     const log = pino({ level: 'debug' }, { write });
-    const agent = new Agent({ nodeName: 'node', client: this.api, node, planOptions, clock: this.clock, log });
+    const { blames, restarts } = this.#history;
+    const supervision = { notes: this.notes, suspensions: new Suspensions(blames, () => undefined), restarts };
+    const { api: client, clock } = this;
+    const agent = new Agent({ nodeName: 'node', client, node, planOptions, clock, log, supervision, memoryLimit });
     agent.start();
     return agent;
   }

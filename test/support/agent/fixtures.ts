@@ -2,6 +2,7 @@ import { type Reason, REASONS } from '../../../src/conditions/reasons.js';
 import { type Condition, timestamp } from '../../../src/conditions/types.js';
 import type { ContainerView, PodView } from '../../../src/pod/view.js';
 import type { Probe, Problem, RunnableProbe } from '../../../src/spec/types.js';
+import type { Ending } from '../../../src/supervision/types.js';
 import { T0 } from '../fake-clock.js';
 
 export { T0 };
@@ -65,3 +66,12 @@ export const conditionWith = (reason: Reason, at = T0, message = 'as it was'): C
 
 /** The moment at which a FakeClock that was never stepped shows `monotonic`. */
 export const instant = (monotonic: number) => ({ monotonic, wall: T0 + monotonic });
+
+export const UNEXPLAINED_CRASH: Ending = {
+  cause: 'crash',
+  burstBytes: 0,
+  handling: undefined,
+  lastHandled: undefined,
+  lastEdited: undefined,
+  grown: undefined,
+};

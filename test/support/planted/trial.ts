@@ -37,7 +37,7 @@ export function restartsByCause(): Promise<Record<string, number>> {
 }
 
 export async function suspendedByNamespace(): Promise<Record<string, number>> {
-  const series = (await cluster.agent.metrics()).select('nsprobe_suspended_pods');
+  const series = (await cluster.agent.metrics()).select('nsprobe_suspended_pods').filter(({ value }) => value > 0);
   return Object.fromEntries(series.map(({ labels, value }) => [labels.namespace!, value]));
 }
 
