@@ -8,8 +8,10 @@ import type { Blame, RestartCause } from './types.js';
 
 /** An edit must not be a way to end the agent again and again. */
 const MAX_BLAMES_TO_END_BY_EDIT = 3;
-/** After so many of a namespace's pods, its new pods are suspended too, and after twice as many, all its pods. */
+/** After so many of a namespace's pods, its new pods are suspended too. */
 const PODS_FOR_NAMESPACE = 3;
+/** Once those pods have been blamed so often in all, so is every pod of the namespace. */
+const BLAMES_FOR_ALL = 6;
 
 const WHAT_HAPPENED: Record<RestartCause, string> = {
   crash: 'crashed',
@@ -44,7 +46,8 @@ export class Suspensions {
   /** For a pod that is not being probed. `before` is what this gave for its last version. */
   of(pod: V1Pod, now: number, before?: Suspension): Suspension | undefined {
     const blame = this.#blames.find((each) => each.pod.uid === refOf(pod).uid && now < each.until);
-    if (blame) return this.#ofBlamed(pod, blame, now);
+    const own = blame && this.#ofBlamed(pod, blame, now);
+    if (own) return own;
     const suspension = this.#ofNamespace(pod, now);
     const isEdited = suspension?.probes && before?.probes && suspension.probes !== before.probes;
     return isEdited ? undefined : suspension;
@@ -74,7 +77,7 @@ export class Suspensions {
     const until = since + suspensionMs(blames.length - PODS_FOR_NAMESPACE + 1);
     if (blames.length < PODS_FOR_NAMESPACE || now >= until) return undefined;
 
-    const isForAll = blames.length >= 2 * PODS_FOR_NAMESPACE;
+    const isForAll = blames.reduce((total, { count }) => total + count, 0) >= BLAMES_FOR_ALL;
     const owner = ownerOf(pod);
     const isSibling = owner !== undefined && blames.some(({ seen }) => seen?.owner === owner);
     if (!isForAll && !isSibling && hasHadVerdict(pod)) return undefined;

@@ -93,7 +93,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     });
     expect(spec.automountServiceAccountToken).toBe(false);
     expect([agent, launcher].map(({ volumeMounts }) => volumeMounts!.map(({ name }) => name))).toEqual([
-      ['token', 'launcher'],
+      ['token', 'launcher', 'state'],
       ['launcher', 'cri'],
     ]);
   });
@@ -166,7 +166,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(spec).toMatchObject({
       hostNetwork: true,
       nodeSelector: { 'kubernetes.io/os': 'linux', pool: 'web' },
-      volumes: [{}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
+      volumes: [{}, {}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
     });
     expect(agent).toMatchObject({
       image: `registry.example.com:5000/nsprobe@${digest}`,

@@ -66,7 +66,7 @@ describeCluster('a bug that one pod finds', () => {
         const arrivals = (await neighbours.arrivals()).filter((at) => at > since - 1000);
         const gaps = arrivals.slice(1).map((at, index) => at - arrivals[index]!);
         const unprobedMs = gaps.filter((ms) => ms > 1500).reduce((total, ms) => total + ms, 0);
-        console.log(`a Deployment, by ${way}: a neighbour went unprobed for ${unprobedMs} ms in all`);
+        console.log(`a Deployment, by ${way}: a neighbour went unprobed for ${Math.round(unprobedMs)} ms in all`);
         expect(unprobedMs).toBeLessThan(60_000 * SLOWNESS);
       } finally {
         await cluster.api.delete(`/apis/apps/v1/namespaces/${tenant.name}/deployments/bad`);

@@ -124,7 +124,7 @@ it('reads nothing of a pod that ends an agent while it is suspended', async () =
   expect([await probed(node, culprit), culprit.writes.length, warnings(culprit).length]).toEqual([[], 1, 2]);
 });
 
-it("after three pods, goes for their siblings and the namespace's new pods, and after six for all its pods", async () => {
+it("after three pods, goes for their siblings and the namespace's new pods, and after six blames for all its pods", async () => {
   const node = new FakeNode();
   const replicas: FakePod[] = [];
   for (let index = 0; index < 4; index++) replicas.push(await passing(node, `replica-${index}`, ownedBy('bad')));
@@ -145,8 +145,9 @@ it("after three pods, goes for their siblings and the namespace's new pods, and 
   await node.clock.advance(5 * MINUTE);
   expect(stateOf(fresh)).toBe('True ProbeSucceeded');
 
-  for (const pod of old.slice(0, 3)) await node.crashIn(pod);
-  expect(await probed(node, old[3]!, fresh, elsewhere)).toEqual(['elsewhere']);
+  for (const pod of [replicas[0]!, ...old.slice(0, 2)]) await node.crashIn(pod);
+  node.annotate(old[0]!, { ready: { ...READY, timeoutSeconds: 2 } });
+  expect(await probed(node, ...old, fresh, elsewhere)).toEqual(['elsewhere']);
 });
 
 it('notes whose bytes are being handled, and beats twice a second', async () => {
