@@ -105,7 +105,7 @@ function convertPod(resource: Resource, options: ConvertOptions, warnings: Warni
       }
       notes.push(noteOn(resource, container, type, move));
     }
-    addTo(container, ['volumeMounts'], mover.mounts.get(value.name) ?? []);
+    addTo(container, ['volumeMounts'], mover.mounts.get(value) ?? []);
   }
   addTo(at, ['metadata', 'annotations'], mover.annotations);
   addTo(

@@ -1,12 +1,14 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { isMap, isScalar } from 'yaml';
 import { isTakeoverMode, TAKEOVER_LABEL, wrongMode } from '../migrate/takeover-label.js';
-import type { Placer } from '../spec/containers.js';
+import type { Placer, PodContainers } from '../spec/containers.js';
 import { isBlank } from '../spec/document.js';
 import { guessIntent } from '../spec/intent.js';
 import { parseProbe } from '../spec/parse.js';
 import { planPod } from '../spec/plan.js';
-import { type OwnProbe, PREFIX, probeOf, probesIn, type Problem } from '../spec/types.js';
+import { AnnotationReader } from '../spec/reader.js';
+import { type OwnProbe, PREFIX, probeOf, type Problem } from '../spec/types.js';
+import { PodVolumes } from '../spec/volumes.js';
 import { printable } from '../util/printable.js';
 import { parseDocuments } from '../yaml/documents.js';
 import { type Located, nameOf } from '../yaml/located.js';
@@ -63,8 +65,11 @@ export function lintManifest(text: string, options: LintOptions = {}): LintResul
 function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: OwnProbe[]; found: Found[] } {
   if (!isPod) return { plan: [], found: [] };
   const pod = podOf(at);
-  const plan = planPod(pod, OFFLINE);
-  return { plan, found: lintPod(at, pod, plan, options) };
+  const reader = new AnnotationReader(pod.spec);
+  const plan = planPod(pod, OFFLINE, reader);
+  const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
+  const inText = lintTexts(at, pod, plan, reader.containers);
+  return { plan, found: [...lintPlan(at, plan, options), ...inText, ...maps.flatMap(repeatedKeys)] };
 }
 
 /** The operator adds containers, ports and mounts of its own, so only each annotation's text can be judged. */
@@ -129,23 +134,32 @@ function wrongLabel(label: Located | undefined): Found[] {
   return [{ line: label.line, key: TAKEOVER_LABEL, reason: 'InvalidLabel', message: wrongMode(label.value) }];
 }
 
-function lintPod(at: Located, pod: V1Pod, plan: OwnProbe[], options: LintOptions): Found[] {
-  const annotations = ours(at.get('metadata', 'annotations'));
-  const refused = annotations.flatMap(([key, value]) => refusedByApiServer(key, value) ?? []);
+function lintPlan(at: Located, plan: OwnProbe[], options: LintOptions): Found[] {
+  const refused = ours(at.get('metadata', 'annotations')).flatMap(
+    ([key, value]) => refusedByApiServer(key, value) ?? [],
+  );
+  const refusedKeys = new Set(refused.map(({ key }) => key));
+  // Reversed, so that the first of a repeated gate wins.
+  const gates = at.get('spec', 'readinessGates')?.items.toReversed() ?? [];
+  const gatesByKey = new Map(gates.map((gate) => [gate.get('conditionType')?.text, gate]));
   const planned = plan
-    .filter(({ key }) => !refused.some((found) => found.key === key))
-    .flatMap((entry) => lintProbe(at, entry, options) ?? []);
-  const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
-  const inText = annotations.flatMap(([key, { line }]): Found[] => {
-    const [probe] = probesIn(plan.filter((entry) => entry.key === key));
+    .filter(({ key }) => !refusedKeys.has(key))
+    .flatMap((entry) => lintProbe(at, entry, gatesByKey.get(entry.key), options) ?? []);
+  return [...refused, ...planned];
+}
+
+function lintTexts(at: Located, pod: V1Pod, plan: OwnProbe[], containers: PodContainers): Found[] {
+  const probes = new Map(plan.map((entry) => [entry.key, probeOf(entry)]));
+  const volumes = new PodVolumes(pod.spec?.volumes);
+  return ours(at.get('metadata', 'annotations')).flatMap(([key, { line }]): Found[] => {
+    const probe = probes.get(key);
     const unexpanded = unexpandedIn(pod.metadata?.annotations?.[key] ?? '');
-    const unmounted = probe ? unmountedIn(probe, pod.spec) : [];
+    const unmounted = probe ? unmountedIn(probe, containers, volumes) : [];
     return [
       ...unexpanded.map((message): Found => ({ line, key, reason: 'Unexpanded', message })),
       ...unmounted.map((message): Found => ({ line, key, reason: 'NoMount', message })),
     ];
   });
-  return [...refused, ...planned, ...inText, ...maps.flatMap(repeatedKeys)];
 }
 
 function refusedByApiServer(key: string, value: Located): Found | undefined {
@@ -157,10 +171,9 @@ function refusedByApiServer(key: string, value: Located): Found | undefined {
   return invalid('an annotation must be text: write "|" after the colon, and the probe on the lines below');
 }
 
-function lintProbe(pod: Located, entry: OwnProbe, options: LintOptions): Found | undefined {
+function lintProbe(pod: Located, entry: OwnProbe, gate: Located | undefined, options: LintOptions): Found | undefined {
   const { key, gated, problem } = entry;
   const annotation = pod.get('metadata', 'annotations', key);
-  const gate = pod.get('spec', 'readinessGates')?.items.find((item) => item.get('conditionType')?.text === key);
   const line = (annotation ?? gate ?? pod).line;
   if (problem) {
     return { line: lineWithin(annotation, problem) ?? line, key, reason: problem.reason, message: problem.message };
@@ -179,10 +192,11 @@ function lineWithin(annotation: Located | undefined, { line }: Problem): number 
 
 /** kubectl keeps the last of a repeated key, which can drop a probe or a gate without a word. */
 function repeatedKeys(at: Located | undefined): Found[] {
-  const names = isMap(at?.node) ? at.node.items.map(nameOf) : [];
+  const counts = new Map<string, number>();
+  for (const name of isMap(at?.node) ? at.node.items.map(nameOf) : []) counts.set(name, (counts.get(name) ?? 0) + 1);
   return [...(at?.entries ?? [])]
     .filter(([key]) => key.startsWith(PREFIX) || ['metadata', 'annotations', 'readinessGates'].includes(key))
-    .filter(([key]) => names.indexOf(key) !== names.lastIndexOf(key))
+    .filter(([key]) => (counts.get(key) ?? 0) > 1)
     .map(([key, { line }]) => ({
       line,
       key,

@@ -1,6 +1,7 @@
 // Shapes that are valid, and still surprise people. None changes an exit code.
 import type { V1Probe } from '@kubernetes/client-node';
-import { type PlannedProbe, type Probe, probeOf, probesIn } from '../spec/types.js';
+import { remembering } from '../spec/remembering.js';
+import { type PlannedProbe, type Probe, probesIn } from '../spec/types.js';
 import type { Located } from '../yaml/located.js';
 import { isNsprobePod, isOperatorManaged, type Resource } from './templates.js';
 
@@ -60,17 +61,18 @@ export class Warnings {
     const hasConsul = at.get('metadata', 'annotations', 'consul.hashicorp.com/connect-inject')?.text === 'true';
     if (hasConsul && probesIn(plan).some(({ host }) => !host)) this.add('Consul', resource);
 
-    for (const entry of plan) {
-      const [probe, gated] = [probeOf(entry), entry.gated];
-      if (!gated || probe?.type !== 'readiness') continue;
-      for (const container of containersOf(at).filter((each) =>
-        probe.containers.includes(each.get('name')?.text ?? ''),
-      )) {
-        if (kubelets(container, 'readiness')) continue;
-        this.add('ContainersReady', resource);
-        const liveness = kubelets(container, 'liveness')?.value as V1Probe | undefined;
-        if (liveness && canTripFirst(liveness, probe)) this.add('LivenessFirst', resource);
-      }
+    const gated = probesIn(plan.filter((entry) => entry.gated)).filter(({ type }) => type === 'readiness');
+    if (gated.length === 0) return;
+    const killTimes = secondsToKillByContainer(at, kubelets);
+    // Probes that follow every container share one list of names.
+    const timesOf = remembering((names: readonly string[]) => {
+      const times = names.flatMap((name) => killTimes.get(name) ?? []);
+      return { count: times.length, least: times.reduce((a, b) => Math.min(a, b), Infinity) };
+    });
+    for (const { containers, failureThreshold, periodSeconds } of gated) {
+      const { count, least } = timesOf(containers);
+      if (count > 0) this.add('ContainersReady', resource);
+      if (least < failureThreshold * periodSeconds) this.add('LivenessFirst', resource);
     }
   }
 }
@@ -79,7 +81,19 @@ export function containersOf(pod: Located): Located[] {
   return ['initContainers', 'containers'].flatMap((list) => pod.get('spec', list)?.items ?? []);
 }
 
+/** For each container with no readiness probe of kubelet's, by name: how soon kubelet can kill it once it breaks. */
+function secondsToKillByContainer(pod: Located, kubelets: KubeletsProbe): Map<string, number> {
+  const seconds = new Map<string, number>();
+  for (const container of containersOf(pod)) {
+    if (kubelets(container, 'readiness')) continue;
+    const liveness = kubelets(container, 'liveness')?.value as V1Probe | undefined;
+    seconds.set(container.get('name')?.text ?? '', liveness ? leastSecondsToTrip(liveness) : Infinity);
+  }
+  return seconds;
+}
+
 /** The app may break just before one probe's attempt, and just after the other's. */
-function canTripFirst({ failureThreshold, periodSeconds }: V1Probe, readiness: Probe): boolean {
-  return ((failureThreshold || 3) - 1) * (periodSeconds || 10) < readiness.failureThreshold * readiness.periodSeconds;
+function leastSecondsToTrip({ failureThreshold, periodSeconds }: V1Probe): number {
+  const seconds = ((failureThreshold || 3) - 1) * (periodSeconds || 10);
+  return Number.isNaN(seconds) ? Infinity : seconds;
 }

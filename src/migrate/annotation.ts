@@ -2,6 +2,7 @@ import type { V1Container } from '@kubernetes/client-node';
 import { Document, isCollection, isMap } from 'yaml';
 import { loopbackHost } from '../spec/address.js';
 import { KUBELET_KINDS } from '../spec/handlers.js';
+import { LIMITS } from '../spec/limits.js';
 import type { Probe } from '../spec/types.js';
 import { translateCommand } from './exec/index.js';
 import { SecretMounts } from './secret-mounts.js';
@@ -47,8 +48,12 @@ export function annotationFor(
   };
 }
 
-/** One line for each field, as in the documentation. */
+/** One line for each field, as in the documentation. Throws Unconvertible if that is sure to be too long. */
 export function render(fields: Fields): string {
+  // Writing YAML is slow, and JSON is at most about twice as long.
+  if (JSON.stringify(fields).length > 2 * LIMITS.annotationBytes) {
+    throwUnconvertible(`it would not fit in the ${LIMITS.annotationBytes} bytes of an annotation`);
+  }
   const document = new Document(fields);
   for (const { value } of isMap(document.contents) ? document.contents.items : []) {
     if (isCollection(value)) value.flow = true;

@@ -1,18 +1,20 @@
 // Which of a pod's probes can move from kubelet to nsprobe, and as what. `convert` and the webhook both go by this.
 import type { V1Container, V1Pod, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
+import { GrowingPlan } from '../spec/growing-plan.js';
 import { LIMITS } from '../spec/limits.js';
-import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import type { OwnProbe, PlanOptions, Probe } from '../spec/types.js';
+import { PodVolumes } from '../spec/volumes.js';
 import { annotationFor, PROBE_TYPES, render } from './annotation.js';
 import { probeNamer } from './names.js';
 import { SecretMounts } from './secret-mounts.js';
 import { throwUnconvertible, Unconvertible } from './unconvertible.js';
 
-/** A pod's author chooses how many containers it has, and each try plans the pod again. */
+/** A pod's author chooses how many containers it has, and each try writes and parses an annotation. */
 const MAX_TRIES = 3 * LIMITS.probesPerPod;
 /** The API server refuses a pod whose annotations, keys included, come to more. */
 const MAX_ANNOTATION_BYTES = 256 * 1024;
+const TOO_MANY_PROBES = 'the pod has too many probes';
 
 /** Begins the remark on a case in which a probe fails an app that its command passed. */
 export const STRICTER = 'stricter: ';
@@ -36,26 +38,30 @@ export class ProbeMover {
   readonly annotations: Record<string, string> = {};
   readonly gates: string[] = [];
   readonly volumes: V1Volume[] = [];
-  /** By the container's name. */
-  readonly mounts = new Map<string, V1VolumeMount[]>();
+  readonly mounts = new Map<V1Container, V1VolumeMount[]>();
   readonly #options: MoveOptions;
-  readonly #reader: AnnotationReader;
   readonly #nameOf: ReturnType<typeof probeNamer>;
-  #pod: V1Pod;
-  #plan: readonly OwnProbe[];
+  readonly #plan: GrowingPlan;
+  readonly #ownAnnotations: Readonly<Record<string, string>>;
+  /** These three include what has been moved so far. */
+  readonly #allGates: Set<string>;
+  readonly #allVolumes: PodVolumes;
+  #annotationBytes: number;
   #tries = 0;
 
   constructor(pod: V1Pod, options: MoveOptions, reader = new AnnotationReader(pod.spec)) {
-    this.#pod = pod;
     this.#options = options;
-    this.#reader = reader;
     this.#nameOf = probeNamer(pod.spec);
-    this.#plan = planPod(pod, options.plan, reader);
+    this.#plan = new GrowingPlan(pod, options.plan, reader);
+    this.#ownAnnotations = pod.metadata?.annotations ?? {};
+    this.#allGates = new Set(pod.spec?.readinessGates?.map(({ conditionType }) => conditionType));
+    this.#allVolumes = new PodVolumes(pod.spec?.volumes);
+    this.#annotationBytes = bytesOf(this.#ownAnnotations);
   }
 
   /** The pod's nsprobe probes, with those moved so far. */
   get plan(): readonly OwnProbe[] {
-    return this.#plan;
+    return this.#plan.entries;
   }
 
   /** `obstacleTo` gives a reason of the caller's own why a probe cannot move. */
@@ -74,13 +80,11 @@ export class ProbeMover {
   }
 
   #try(container: V1Container, type: Probe['type']): Move {
+    if (++this.#tries > MAX_TRIES) return { outcome: 'left', remarks: [TOO_MANY_PROBES] };
     try {
-      if (++this.#tries > MAX_TRIES) throwUnconvertible('the pod has too many probes');
-      const added = this.mounts.get(container.name) ?? [];
-      const mounts = new SecretMounts({ ...container, volumeMounts: [...(container.volumeMounts ?? []), ...added] }, [
-        ...(this.#pod.spec?.volumes ?? []),
-        ...this.volumes,
-      ]);
+      const added = this.mounts.get(container) ?? [];
+      const volumeMounts = [...(container.volumeMounts ?? []), ...added];
+      const mounts = new SecretMounts({ ...container, volumeMounts }, this.#allVolumes);
       const { fields, caveats, stricter } = annotationFor(container, type, this.#options.host, mounts);
       if (stricter.length > 0 && type !== 'readiness' && this.#options.isUnattended) {
         throwUnconvertible(`it could stop a container that the command would not: ${stricter.join('; ')}`);
@@ -88,7 +92,8 @@ export class ProbeMover {
       const key = this.#freeKey(type, container.name);
       this.#add(key, render(fields), type !== 'liveness');
       this.volumes.push(...mounts.newVolumes);
-      this.mounts.set(container.name, [...added, ...mounts.newMounts]);
+      for (const volume of mounts.newVolumes) this.#allVolumes.add(volume);
+      this.mounts.set(container, [...added, ...mounts.newMounts]);
       return { outcome: 'converted', key, remarks: [...stricter.map((text) => STRICTER + text), ...caveats] };
     } catch (error) {
       if (error instanceof Unconvertible) return { outcome: 'left', remarks: [error.message] };
@@ -101,49 +106,34 @@ export class ProbeMover {
     const base = this.#nameOf(type, container);
     for (let count = 1; ; count++) {
       const key = count === 1 ? base : `${base}-${count}`;
-      const isTaken =
-        this.#pod.metadata?.annotations?.[key] !== undefined || (type === 'liveness' && this.#isGate(key));
+      const isAnnotated = (this.#ownAnnotations[key] ?? this.annotations[key]) !== undefined;
+      const isTaken = isAnnotated || (type === 'liveness' && this.#allGates.has(key));
       if (!isTaken) return key;
-      if (count === LIMITS.gatesPerPod) throwUnconvertible('the pod has too many probes');
+      if (count === LIMITS.gatesPerPod) throwUnconvertible(TOO_MANY_PROBES);
     }
-  }
-
-  #isGate(key: string): boolean {
-    return this.#pod.spec?.readinessGates?.some(({ conditionType }) => conditionType === key) ?? false;
   }
 
   /** Asks the agent's own rules whether the new probe would run, and would push no other past a limit. */
   #add(key: string, text: string, isGated: boolean): void {
-    const { metadata, spec } = this.#pod;
-    const newGates = isGated && !this.#isGate(key) ? [key] : [];
-    const readinessGates = [...(spec?.readinessGates ?? []), ...newGates.map((conditionType) => ({ conditionType }))];
-    const pod = {
-      metadata: { ...metadata, annotations: { ...metadata?.annotations, [key]: text } },
-      spec: spec && { ...spec, readinessGates },
-    };
-    const bytes = Buffer.byteLength(Object.entries(pod.metadata.annotations).flat().join(''));
+    const bytes = this.#annotationBytes + bytesOf({ [key]: text });
     if (bytes > MAX_ANNOTATION_BYTES) throwUnconvertible("the pod's annotations have no room for it");
-    const plan = planPod(pod, this.#options.plan, this.#reader);
-    const entryOf = (wanted: string): OwnProbe | undefined => plan.find((entry) => entry.key === wanted);
-    const added = entryOf(key);
-    if (added?.kind !== 'runnable' || added.problem) throwUnconvertible(whyNotRun(added));
-    for (const before of this.#plan) {
-      const after = entryOf(before.key);
-      if (before.kind === 'runnable' && after?.kind !== 'runnable') throwUnconvertible(whyNotRun(after));
-    }
-    const hook = added.httpHook;
+    const entry = this.#plan.entryFor(key, text, isGated);
+    if (entry.problem) throwUnconvertible(entry.problem.message);
+    const hook = entry.kind === 'runnable' && entry.httpHook;
     if (hook && 'problem' in hook)
       throwUnconvertible(`nsprobe could not call the container's preStop hook: ${hook.problem.message}`);
 
-    this.#pod = pod;
-    this.#plan = plan;
+    this.#plan.add(entry);
+    this.#annotationBytes = bytes;
     this.annotations[key] = text;
-    this.gates.push(...newGates);
+    if (!isGated || this.#allGates.has(key)) return;
+    this.#allGates.add(key);
+    this.gates.push(key);
   }
 }
 
-function whyNotRun(entry: OwnProbe | undefined): string {
-  return entry?.problem?.message ?? 'the pod has too many probes';
+function bytesOf(annotations: Readonly<Record<string, string>>): number {
+  return Object.keys(annotations).reduce((sum, key) => sum + Buffer.byteLength(key + (annotations[key] ?? '')), 0);
 }
 
 function obstacleToStartup(container: V1Container, others: ReadonlyMap<string, Move>): string | undefined {

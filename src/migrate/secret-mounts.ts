@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { V1Container, V1Volume, V1VolumeMount } from '@kubernetes/client-node';
-import { mountOver } from '../spec/containers.js';
-import { keysIn, pathInVolume } from '../spec/volumes.js';
+import { LIMITS } from '../spec/limits.js';
+import { MountTable } from '../spec/mounts.js';
+import { PodVolumes } from '../spec/volumes.js';
 import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
 import { throwUnconvertible } from './unconvertible.js';
 
@@ -11,62 +12,96 @@ export interface SecretKey {
   readonly key: string;
 }
 
+const FOLDER = `${SECRETS_FOLDER}/`;
+/** Of a Secret's name, and of a key. A webhook sees a pod before the API server has checked that. */
+const MAX_NAME_LENGTH = 253;
+/** Past this many mounts of one Secret, a key is mounted anew and not looked for. */
+const MAX_MOUNTS_SEARCHED = 16;
+/** More than all of a pod's probes can need. */
+const MAX_NAMES_TRIED = 2 * LIMITS.probesPerPod * LIMITS.filesPerProbe;
+
 /** Finds the Secrets behind one container's files, and works out the volumes and mounts that a probe needs. */
 export class SecretMounts {
   readonly newVolumes: V1Volume[] = [];
   readonly newMounts: V1VolumeMount[] = [];
   readonly #container: V1Container;
-  readonly #volumes: readonly V1Volume[];
+  readonly #volumes: PodVolumes;
+  /** By the Secret's name and key. */
+  readonly #files = new Map<string, string>();
+  #table: MountTable | undefined;
 
-  constructor(container: V1Container, volumes: readonly V1Volume[] = []) {
+  constructor(container: V1Container, volumes = new PodVolumes()) {
     this.#container = container;
     this.#volumes = volumes;
   }
 
   /** The key that is sure to be at a path in the container. */
   sourceOf(path: string): SecretKey | undefined {
-    const mount = path.startsWith('/') ? mountOver(posix.normalize(path), this.#withNewMounts()) : undefined;
-    const volume = [...this.#volumes, ...this.newVolumes].find(({ name }) => name === mount?.name);
-    if (!mount || !volume || mount.subPathExpr) return undefined;
-    const [first, ...others] = keysIn(volume, pathInVolume(path, mount)) ?? [];
+    const mount = path.startsWith('/') ? this.#mounts().over(posix.normalize(path)) : undefined;
+    const [first, ...others] = (mount && this.#volumes.keysAt(path, mount)) ?? [];
     const isSure = first?.isOptional === false && others.every((other) => isDeepStrictEqual(other, first));
     return isSure && first.secret ? { name: first.secret, key: first.key } : undefined;
   }
 
   /** Gives a path, relative to /run/nsprobe, at which the container has that key, and no other with it. */
   fileFor(source: SecretKey): string {
+    if (Math.max(source.name.length, source.key.length) > MAX_NAME_LENGTH) {
+      throwUnconvertible(`the name or key of its Secret is over ${MAX_NAME_LENGTH} characters long`);
+    }
+    const id = `${source.name}/${source.key}`;
+    const file = this.#files.get(id) ?? this.#mountedFileFor(source) ?? this.#newFileFor(source);
+    this.#files.set(id, file);
+    if (this.#files.size > LIMITS.filesPerProbe) throwUnconvertible(`a probe may read ${LIMITS.filesPerProbe} files`);
+    return file;
+  }
+
+  #mountedFileFor(source: SecretKey): string | undefined {
     const suppliesIt = (file: string): boolean => {
       const found = this.sourceOf(fullPath(file));
       return found?.name === source.name && found.key === source.key;
     };
-    const folders = (this.#withNewMounts().volumeMounts ?? [])
-      .map(({ mountPath }) => posix.relative(SECRETS_FOLDER, posix.join('/', mountPath)))
-      .filter((folder) => !folder.startsWith('..'));
-    const present = folders.map((folder) => posix.join(folder, source.key)).find(suppliesIt);
-    if (present) return present;
-    // A Secret's volume is read-only, so no mount point can be made inside it.
-    if (folders.includes(''))
-      throwUnconvertible(`${SECRETS_FOLDER} is mounted already: add the password's key to that volume`);
+    return [...this.#mounts().byFolder]
+      .filter(([folder, mount]) => folder.startsWith(FOLDER) && this.#volumes.namesSecret(mount, source.name))
+      .slice(0, MAX_MOUNTS_SEARCHED)
+      .map(([folder]) => folder.slice(FOLDER.length) + source.key)
+      .find(suppliesIt);
+  }
 
-    const folder = freeName(source.name, new Set(folders.map((each) => each.split('/')[0])));
+  #newFileFor(source: SecretKey): string {
+    const { byFolder } = this.#mounts();
+    // A Secret's volume is read-only, so no mount point can be made inside it.
+    if (byFolder.has(FOLDER)) {
+      throwUnconvertible(`${SECRETS_FOLDER} is mounted already: add the password's key to that volume`);
+    }
+    const paths = [...byFolder.keys(), ...this.newMounts.map(({ mountPath }) => `${mountPath}/`)];
+    const taken = new Set(
+      paths
+        .filter((path) => path.startsWith(FOLDER + source.name))
+        .map((path) => path.slice(FOLDER.length, path.indexOf('/', FOLDER.length))),
+    );
+    const folder = freeName(source.name, (name) => taken.has(name));
     this.newMounts.push({ name: this.#volumeFor(source), mountPath: fullPath(folder), readOnly: true });
     return `${folder}/${source.key}`;
   }
 
   #volumeFor({ name: secretName, key }: SecretKey): string {
     const base = `nsprobe-${secretName.replaceAll('.', '-')}`.slice(0, 56).replace(/-+$/, '');
-    const name = freeName(base, new Set([...this.#volumes, ...this.newVolumes].map((volume) => volume.name)));
+    const isTaken = (name: string): boolean =>
+      this.#volumes.has(name) || this.newVolumes.some((volume) => volume.name === name);
+    const name = freeName(base, isTaken);
     this.newVolumes.push({ name, secret: { secretName, items: [{ key, path: key }] } });
     return name;
   }
 
-  #withNewMounts(): V1Container {
-    return { ...this.#container, volumeMounts: [...(this.#container.volumeMounts ?? []), ...this.newMounts] };
+  #mounts(): MountTable {
+    return (this.#table ??= new MountTable(this.#container.volumeMounts));
   }
 }
 
-function freeName(base: string, taken: ReadonlySet<string | undefined>): string {
-  let name = base;
-  for (let count = 2; taken.has(name); count++) name = `${base}-${count}`;
-  return name;
+function freeName(base: string, isTaken: (name: string) => boolean): string {
+  for (let count = 1; count <= MAX_NAMES_TRIED; count++) {
+    const name = count === 1 ? base : `${base}-${count}`;
+    if (!isTaken(name)) return name;
+  }
+  throwUnconvertible('the pod has too many volumes or mounts that are named after its Secret');
 }

@@ -42,9 +42,10 @@ export function shadowNamesOf({ metadata, spec }: V1Pod): Map<string, Shadowed> 
   for (const type of PROBE_TYPES) {
     for (const container of longRunningContainers(spec)) {
       const probe = container[`${type}Probe`];
+      if (!probe || probe.exec) continue;
       const key = nameOf(type, container.name);
       const isTaken = gates.has(key) || metadata?.annotations?.[key] !== undefined || names.has(key);
-      if (probe && !probe.exec && !isTaken) names.set(key, { container: container.name, type });
+      if (!isTaken) names.set(key, { container: container.name, type });
     }
   }
   return names;
@@ -56,12 +57,11 @@ export function planShadows(pod: V1Pod, own: readonly OwnProbe[], options: Shado
   const refusalOf = attemptBudget();
   for (const probe of probesIn(own)) refusalOf(probe);
   const reader = new AnnotationReader(pod.spec);
-  const containers = new Map(longRunningContainers(pod.spec).map((container) => [container.name, container]));
   const annotated = own.filter(({ kind, problem }) => kind === 'runnable' || problem.reason !== 'ProbeNotDefined');
   const room = Math.max(LIMITS.probesPerPod - annotated.length, 0);
 
   return [...shadowNamesOf(pod)].slice(0, room).flatMap(([key, shadowOf]): ShadowProbe[] => {
-    const container = containers.get(shadowOf.container);
+    const container = reader.containers.named(shadowOf.container);
     const probe = container && copyOf(container, shadowOf.type, reader);
     return probe && !refusalOf(probe) ? [{ kind: 'shadow', key, gated: false, probe, shadowOf }] : [];
   });

@@ -1,9 +1,11 @@
-import { posix } from 'node:path';
-import type { V1Container, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
+import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { quote } from '../util/printable.js';
 import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
+import { ContainerGroup } from './container-group.js';
 import type { Field } from './field.js';
+import { MountTable } from './mounts.js';
 import { listOf } from './problem.js';
+import { remembering } from './remembering.js';
 import type { Probe } from './types.js';
 
 export type Placement = Pick<Probe, 'port' | 'containers' | 'secretsIn'>;
@@ -22,56 +24,68 @@ export function longRunningContainers(spec: V1PodSpec | undefined): V1Container[
 }
 
 export function placeInPod(spec: V1PodSpec | undefined): Placer {
-  return (port, fields, files = []) => {
-    const candidates = candidatesFor(fields.container, spec);
+  return new PodContainers(spec).place;
+}
+
+/** A pod's long-running containers. It may have thousands, so they are indexed once for all of its probes. */
+export class PodContainers {
+  readonly mountsOf = remembering(({ volumeMounts }: V1Container) => new MountTable(volumeMounts));
+  readonly #spec: V1PodSpec | undefined;
+  readonly #all: ContainerGroup;
+  readonly #alone = remembering((container: V1Container) => new ContainerGroup([container]));
+  #byName: Map<string, V1Container> | undefined;
+
+  /** A probe may outlive its plan. So that each does not keep a list of names of its own, `earlier` ones are reused. */
+  constructor(spec: V1PodSpec | undefined, earlier: Iterable<Probe> = []) {
+    const containers = longRunningContainers(spec);
+    const namesAll = (names: readonly string[]): boolean =>
+      names.length === containers.length && containers.every(({ name }, index) => name === names[index]);
+    this.#spec = spec;
+    this.#all = new ContainerGroup(containers, Array.from(earlier, (probe) => probe.containers).find(namesAll));
+  }
+
+  named(name: string | undefined): V1Container | undefined {
+    // Reversed, so that the first of a repeated name wins.
+    this.#byName ??= new Map(this.#all.containers.toReversed().map((container) => [container.name, container]));
+    return name === undefined ? undefined : this.#byName.get(name);
+  }
+
+  readonly place: Placer = (port, fields, files = []) => {
+    const candidates = this.#candidatesFor(fields.container);
     const number = typeof port === 'number' ? port : numberOfPort(port, candidates, fields.port);
-    const declaring = candidates.filter(({ ports }) =>
-      ports?.some((declared) =>
-        typeof port === 'string'
-          ? declared.name === port
-          : declared.containerPort === port && (declared.protocol ?? 'TCP') === 'TCP',
-      ),
-    );
-    const followed = declaring.length === 1 ? declaring : candidates;
-    const secretsIn = files.length > 0 ? holderOf(files, followed, fields.container) : undefined;
-    return { port: number, containers: followed.map(({ name }) => name), secretsIn };
+    const owner = candidates.containers.length > 1 ? candidates.port(port)?.owner : undefined;
+    const followed = owner ? this.#alone(owner) : candidates;
+    const secretsIn = files.length > 0 ? this.#holderOf(files, followed, fields.container) : undefined;
+    return { port: number, containers: followed.names, secretsIn };
   };
+
+  #holderOf(files: readonly string[], { containers }: ContainerGroup, field: Field): string {
+    const paths = files.map(fullPath);
+    const mountsAll = (container: V1Container): boolean =>
+      Boolean(container.volumeMounts?.length) && paths.every((path) => this.mountsOf(container).over(path));
+    const holder = containers.length === 1 ? containers[0] : containers.find(mountsAll);
+    return (
+      holder?.name ??
+      field.fail(`no container mounts the probe's files beneath ${SECRETS_FOLDER}: name the one that has them`)
+    );
+  }
+
+  #candidatesFor(field: Field): ContainerGroup {
+    if (this.#all.containers.length === 0) field.fail('the pod has no containers: add one');
+    const name = field.text()?.trim();
+    if (!name) return this.#all;
+    const named = this.named(name);
+    if (named) return this.#alone(named);
+    const isInit = this.#spec?.initContainers?.some((container) => container.name === name);
+    const cause = isInit ? 'is an init container that runs to its end' : 'is not a container of this pod';
+    field.fail(`${quote(name)} ${cause}: use one of ${listOf(this.#all.names)}`);
+  }
 }
 
-/** The mount that decides what is at a path in the container: the deepest one at or above it. */
-export function mountOver(path: string, { volumeMounts = [] }: V1Container): V1VolumeMount | undefined {
-  const folderOf = ({ mountPath }: V1VolumeMount): string => posix.join('/', mountPath, '/');
-  const above = volumeMounts.filter((mount) => `${path}/`.startsWith(folderOf(mount)));
-  return above.sort((a, b) => folderOf(a).length - folderOf(b).length).at(-1);
-}
-
-function holderOf(files: readonly string[], followed: readonly V1Container[], field: Field): string {
-  const mountsAll = (container: V1Container): boolean => files.every((file) => mountOver(fullPath(file), container));
-  const holder = followed.length === 1 ? followed[0] : followed.find(mountsAll);
-  return (
-    holder?.name ??
-    field.fail(`no container mounts the probe's files beneath ${SECRETS_FOLDER}: name the one that has them`)
-  );
-}
-
-function candidatesFor(field: Field, spec: V1PodSpec | undefined): V1Container[] {
-  const all = longRunningContainers(spec);
-  if (all.length === 0) field.fail('the pod has no containers: add one');
-  const name = field.text()?.trim();
-  if (!name) return all;
-  const named = all.find((container) => container.name === name);
-  if (named) return [named];
-  const isInit = spec?.initContainers?.some((container) => container.name === name);
-  const cause = isInit ? 'is an init container that runs to its end' : 'is not a container of this pod';
-  field.fail(`${quote(name)} ${cause}: use one of ${listOf(all.map((container) => container.name))}`);
-}
-
-function numberOfPort(name: string, containers: readonly V1Container[], field: Field): number {
-  const ports = containers.flatMap((container) => container.ports ?? []);
-  const [number, other] = new Set(ports.filter((port) => port.name === name).map((port) => port.containerPort));
-  if (other !== undefined) field.fail(`several containers have a port named ${quote(name)}: set container`);
-  if (number !== undefined) return number;
-  const names = ports.flatMap((port) => port.name ?? []);
-  const fix = names.length > 0 ? `use a number or one of ${listOf(names)}` : 'use a number';
-  field.fail(`no port is named ${quote(name)} in ${listOf(containers.map((container) => container.name))}: ${fix}`);
+function numberOfPort(name: string, group: ContainerGroup, field: Field): number {
+  const declared = group.port(name);
+  if (declared?.isAmbiguous) field.fail(`several containers have a port named ${quote(name)}: set container`);
+  if (declared) return declared.number;
+  const fix = group.portNames.length > 0 ? `use a number or one of ${listOf(group.portNames)}` : 'use a number';
+  field.fail(`no port is named ${quote(name)} in ${listOf(group.names)}: ${fix}`);
 }

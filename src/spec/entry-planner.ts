@@ -1,7 +1,6 @@
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { missingFamily } from './address.js';
 import { attemptBudget } from './attempt-budget.js';
-import { httpHookOf } from './http-hook.js';
 import { guessIntent, lacksStartupType } from './intent.js';
 import type { AnnotationReader } from './reader.js';
 import type { InvalidProbe, OwnProbe, PlanOptions, Probe, Problem, RunnableProbe } from './types.js';
@@ -24,6 +23,11 @@ export class EntryPlanner {
     this.#reader = reader;
   }
 
+  /** Takes probes that are planned already from the budget. */
+  reserve(probes: readonly Probe[]): void {
+    for (const probe of probes) this.#refusalOf(probe);
+  }
+
   fromAnnotation(key: string): OwnProbe {
     const text = this.#textOf(key);
     const parsed = this.#reader.parse(text);
@@ -31,7 +35,7 @@ export class EntryPlanner {
       return this.lastValid(key, parsed.problem) ?? this.invalid(key, parsed.problem, this.#reader.intentOf(text));
     }
     const { probe } = parsed;
-    const cannotStop = unsupportedStop(probe, this.#pod.spec, this.#options);
+    const cannotStop = unsupportedStop(probe, this.#containerStoppedBy(probe), this.#pod.spec, this.#options);
     // A startup probe has a gate to open and other probes to let go, so it runs even if it can stop nothing.
     if (cannotStop && probe.type !== 'startup') return this.invalid(key, cannotStop, probe);
     const refusal = this.#refusalOf(probe);
@@ -48,16 +52,20 @@ export class EntryPlanner {
 
   /** It does not parse the annotation. */
   invalid(key: string, problem: Problem, parsed?: Partial<Pick<Probe, 'type' | 'containers'>>): InvalidProbe {
-    const intent = guessIntent(key, this.#textOf(key), this.#pod.spec, parsed);
+    const intent = guessIntent(key, this.#textOf(key), this.#reader.containers, parsed);
     return { kind: 'invalid', key, gated: this.#gates.has(key), problem, intent };
   }
 
   #runnable(key: string, probe: Probe, problem: Problem | undefined): RunnableProbe {
-    const hook = probe.type === 'readiness' || problem ? undefined : httpHookOf(this.#pod.spec, probe.containers[0]);
-    const httpHook = hook === undefined ? undefined : this.#reader.parse(hook);
+    const stopped = problem ? undefined : this.#containerStoppedBy(probe);
+    const httpHook = stopped && this.#reader.httpHookOf(stopped);
     const entry: RunnableProbe = { kind: 'runnable', key, gated: this.#gates.has(key), probe, problem, httpHook };
     const mayBeStartup = probe.type === 'readiness' && lacksStartupType(key, this.#textOf(key));
     return mayBeStartup ? { ...entry, mayBeStartup } : entry;
+  }
+
+  #containerStoppedBy({ type, containers }: Probe): V1Container | undefined {
+    return type === 'readiness' ? undefined : this.#reader.containers.named(containers[0]);
   }
 
   #textOf(key: string): string {

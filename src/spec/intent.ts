@@ -1,7 +1,6 @@
 // What a mistaken annotation was meant to be. It goes by the text, which may not be YAML at all. Taking a
 // startup probe for something else would let liveness restart a slow app again and again, so a hint is enough.
-import type { V1PodSpec } from '@kubernetes/client-node';
-import { longRunningContainers } from './containers.js';
+import type { PodContainers } from './containers.js';
 import type { Intent, Probe } from './types.js';
 
 const TYPE_FIELD = /(?<![\w-])type["']?\s*[:=]\s*["']?(\w+)/gi;
@@ -14,10 +13,10 @@ const STARTUP_IN_NAME = /(?<!re)start/i;
 export function guessIntent(
   key: string,
   text: string,
-  spec: V1PodSpec | undefined,
+  pod: PodContainers | undefined,
   parsed: Partial<Pick<Probe, 'type' | 'containers'>> = {},
 ): Intent {
-  const containers = parsed.containers ?? namedContainer(text, spec);
+  const containers = parsed.containers ?? namedContainer(text, pod);
   if (parsed.type) return { containers, isStartup: parsed.type === 'startup' ? 'yes' : 'no' };
   return { containers, isStartup: looksLikeStartup(key, text) };
 }
@@ -40,7 +39,7 @@ function typesIn(text: string): string[] {
   return Array.from(text.matchAll(TYPE_FIELD), ([, type = '']) => type);
 }
 
-function namedContainer(text: string, spec: V1PodSpec | undefined): string[] | undefined {
+function namedContainer(text: string, pod: PodContainers | undefined): string[] | undefined {
   const named = CONTAINER_FIELD.exec(text)?.[1];
-  return named && longRunningContainers(spec).some(({ name }) => name === named) ? [named] : undefined;
+  return named && pod?.named(named) ? [named] : undefined;
 }

@@ -14,24 +14,20 @@ export const DEFAULT_UNSUPPORTED_RUNTIME_CLASSES: readonly string[] = ['gvisor',
  * Decides what to do about each of a pod's `nsprobe.io/` gates and annotations: gated first, then by name.
  * It never throws, and parses no more annotations than a pod may have probes.
  */
-export function planPod(
-  pod: Pod,
-  options: PlanOptions,
-  reader = new AnnotationReader(pod.spec, options.podIPs),
-): OwnProbe[] {
+export function planPod(pod: Pod, options: PlanOptions, reader = new AnnotationReader(pod.spec, options)): OwnProbe[] {
   const annotations = pod.metadata?.annotations ?? {};
   const gates = new Set(pod.spec?.readinessGates?.map((gate) => gate.conditionType).filter(isOurs));
   const isDefined = (key: string): boolean => !isBlank(annotations[key] ?? '');
-  const others = Object.keys(annotations)
-    .filter((key) => !gates.has(key) && isDefined(key))
-    .sort();
+  const allKeys = Object.keys(annotations);
+  const isUngated = (key: string): boolean => !gates.has(key) && isDefined(key);
+  const ourKeys = allKeys.filter(isOurs);
   const { served, refused } = withinGateLimit([...gates].sort(), isDefined);
-  const keys = [...served, ...others.filter(isOurs)];
+  const keys = [...served, ...ourKeys.filter(isUngated).sort()];
   if (keys.length === 0 && !refused) return [];
 
   const defined = keys.filter(isDefined).length;
   const unsupported = unsupportedPod(pod, options);
-  const explainGate = gateExplainer(others);
+  const explainGate = gateExplainer(() => allKeys.filter(isUngated).sort());
   const entries = new EntryPlanner(pod, gates, options, reader);
   const plan: OwnProbe[] = refused ? [entries.invalid(refused, tooManyGates(gates.size))] : [];
   let probes = 0;
@@ -48,7 +44,7 @@ export function planPod(
   }
   return [
     ...withRemovedProbes(plan, entries, LIMITS.probesPerPod - defined),
-    ...startupLeftOut(plan, annotations, entries, defined),
+    ...startupLeftOut(plan, ourKeys, annotations, entries, defined),
   ];
 }
 
@@ -66,16 +62,17 @@ function withRemovedProbes(plan: readonly OwnProbe[], entries: EntryPlanner, pla
 /** Liveness must wait for a startup probe that is too far past the limits to have an entry. One stands for all. */
 function startupLeftOut(
   plan: readonly OwnProbe[],
+  ourKeys: readonly string[],
   annotations: Record<string, string>,
   entries: EntryPlanner,
   defined: number,
 ): InvalidProbe[] {
   if (!plan.some((entry) => entry.kind === 'runnable' && entry.probe.type === 'liveness')) return [];
   const planned = new Set(plan.map(({ key }) => key));
-  const [key] =
-    Object.entries(annotations).find(
-      ([key, text]) => isOurs(key) && !planned.has(key) && !isBlank(text) && looksLikeStartup(key, text) !== 'no',
-    ) ?? [];
+  const key = ourKeys.find((candidate) => {
+    const text = annotations[candidate] ?? '';
+    return !planned.has(candidate) && !isBlank(text) && looksLikeStartup(candidate, text) !== 'no';
+  });
   if (key === undefined) return [];
   return [{ ...entries.invalid(key, tooManyProbes(defined)), intent: { containers: undefined, isStartup: 'maybe' } }];
 }
@@ -90,7 +87,7 @@ function withinGateLimit(gates: string[], isDefined: (key: string) => boolean): 
   return { served, refused: gates.find((key) => !served.includes(key)) };
 }
 
-function tooManyProbes(count: number): Problem {
+export function tooManyProbes(count: number): Problem {
   return problem(
     'InvalidProbe',
     `the pod has ${count} probes and may have ${LIMITS.probesPerPod} (${KEPT_FIRST}): remove some`,
@@ -104,6 +101,6 @@ function tooManyGates(count: number): Problem {
   );
 }
 
-function isOurs(key: string): boolean {
+export function isOurs(key: string): boolean {
   return key.startsWith(PREFIX);
 }

@@ -1,6 +1,5 @@
-import type { V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { quote } from '../util/printable.js';
-import { longRunningContainers } from './containers.js';
 import { includesNamespace } from './namespaces.js';
 import { problem } from './problem.js';
 import type { PlanOptions, Probe, Problem } from './types.js';
@@ -25,9 +24,13 @@ export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: P
 }
 
 /** Why a liveness or startup probe could not get its container restarted. */
-export function unsupportedStop(probe: Probe, spec: V1PodSpec | undefined, options: PlanOptions): Problem | undefined {
+export function unsupportedStop(
+  probe: Probe,
+  container: V1Container | undefined,
+  spec: V1PodSpec | undefined,
+  options: PlanOptions,
+): Problem | undefined {
   if (probe.type === 'readiness') return undefined;
-  const container = longRunningContainers(spec).find(({ name }) => name === probe.containers[0]);
   const policy = container?.restartPolicy ?? spec?.restartPolicy ?? 'Always';
   if (policy !== 'Always') {
     return unsupported(`${probe.type} needs the restart policy Always, and this container's is ${quote(policy)}`);

@@ -81,7 +81,7 @@ function moveProbes(pod: V1Pod, options: MoveOptions, reader: AnnotationReader, 
         const stricter = remarks.filter((remark) => remark.startsWith(STRICTER));
         warnings.push(...stricter.map((remark) => `${subject} is now ${remark}`));
       }
-      const mounts = mover.mounts.get(container.name) ?? [];
+      const mounts = mover.mounts.get(container) ?? [];
       patch.push(...appending(`/spec/${list}/${index}/volumeMounts`, container.volumeMounts, mounts));
     }
   }

@@ -103,12 +103,12 @@ export class Located {
 
   /** Whether a `<<` follows a key that it also sets. YAML keeps the key's value, and kubectl takes the merged one. */
   get hasLateMerge(): boolean {
-    const pairs = isMap(this.node) ? this.node.items : [];
-    return pairs.some(
-      (pair, index) =>
-        isMerge(pair) &&
-        this.mergedBy(pair).some(([name]) => pairs.slice(0, index).some((earlier) => nameOf(earlier) === name)),
-    );
+    const earlier = new Set<string>();
+    for (const pair of isMap(this.node) ? this.node.items : []) {
+      if (isMerge(pair) && this.mergedBy(pair).some(([name]) => earlier.has(name))) return true;
+      earlier.add(nameOf(pair));
+    }
+    return false;
   }
 
   get(...path: Path): Located | undefined {

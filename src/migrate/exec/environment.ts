@@ -1,4 +1,5 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
+import { remembering } from '../../spec/remembering.js';
 import { printable } from '../../util/printable.js';
 import type { SecretKey, SecretMounts } from '../secret-mounts.js';
 import { throwUnconvertible } from '../unconvertible.js';
@@ -18,6 +19,11 @@ export const POD_IP = '\ue000';
 const MARKS = /[\ue001-\uf8ff]/g;
 const FIRST_MARK = 0xe001;
 const MAX_TEXT_LENGTH = 4096;
+/** All that one command's variables and files may stand for. A short command can use a long value many times. */
+const MAX_EXPANDED_LENGTH = 4 * MAX_TEXT_LENGTH;
+/** What a mark counts as, so that they never run out, and what a file does, since finding its source takes time. */
+const MARK_LENGTH = 4;
+const FILE_LENGTH = 256;
 
 /**
  * A container's variables, as far as its manifest tells them. Any other value becomes a mark: one character of
@@ -30,6 +36,8 @@ export class Environment {
   readonly #assigned = new Map<string, string>();
   readonly #exported = new Set<string>();
   readonly #unknowns: Unknown[] = [];
+  readonly #usesOthers = remembering(({ value = '' }: V1EnvVar) => /\$[($]/.test(value));
+  #expandedLength = 0;
   /** Each way in which a guess or a file could change the verdict. */
   readonly caveats = new Set<string>();
   readonly stricter = new Set<string>();
@@ -47,7 +55,7 @@ export class Environment {
       const variable = this.#declared.get(name);
       if (variable?.valueFrom)
         throwUnconvertible(`kubelet turns $(${printable(name, 40)}) into nothing, as it is no literal`);
-      return variable ? this.#literal(variable) : whole;
+      return variable ? this.#counted(this.#literal(variable)) : whole;
     });
     return withinLimit(expanded);
   }
@@ -55,7 +63,7 @@ export class Environment {
   /** What a shell makes of `$name`, or with a fallback of `${name:-fallback}`. */
   valueOf(name: string, fallback?: string): string {
     const value = this.#assigned.get(name) ?? this.#declaredValue(name);
-    if (value !== undefined) return value || (fallback ?? '');
+    if (value !== undefined) return this.#counted(value) || (fallback ?? '');
     return this.#mark(fallback === undefined ? { kind: 'unset', name } : { kind: 'guess', name, fallback });
   }
 
@@ -72,8 +80,10 @@ export class Environment {
 
   /** What `$(cat path)` gives. */
   contentOf(path: string): string {
+    this.#count(FILE_LENGTH);
     const source = this.#mounts.sourceOf(path);
-    const name = `(cat ${this.describe(path)})`;
+    // A path may hold the marks of other files, so names that were not cut would grow exponentially.
+    const name = `(cat ${this.describe(path.slice(0, FILE_LENGTH)).slice(0, FILE_LENGTH)})`;
     return this.#mark(source ? { kind: 'secret', name, source } : { kind: 'password', name });
   }
 
@@ -102,7 +112,7 @@ export class Environment {
       const unknown = this.#unknownOf(mark);
       if (unknown?.kind !== 'guess') return mark;
       this.caveats.add(`$${printable(unknown.name, 40)} is not in env, so its default is used`);
-      return unknown.fallback;
+      return this.#counted(unknown.fallback);
     });
   }
 
@@ -131,7 +141,7 @@ export class Environment {
     if (ref?.name && !ref.optional) return this.#mark({ kind: 'secret', name, source: { ...ref, name: ref.name } });
     if (ref) return this.#mark({ kind: 'password', name });
     // A value may be built from other variables.
-    if (variable.valueFrom || /\$[($]/.test(variable.value ?? '')) return this.#mark({ kind: 'unset', name });
+    if (variable.valueFrom || this.#usesOthers(variable)) return this.#mark({ kind: 'unset', name });
     return this.#literal(variable);
   }
 
@@ -142,7 +152,20 @@ export class Environment {
     return value && isPassword ? this.#mark({ kind: 'password', name }) : withoutMarks(withinLimit(value));
   }
 
+  #counted(value: string): string {
+    this.#count(value.length);
+    return value;
+  }
+
+  #count(length: number): void {
+    this.#expandedLength += length;
+    if (this.#expandedLength > MAX_EXPANDED_LENGTH) {
+      throwUnconvertible(`its variables and files stand for over ${MAX_EXPANDED_LENGTH} characters in all`);
+    }
+  }
+
   #mark(unknown: Unknown): string {
+    this.#count(MARK_LENGTH);
     return String.fromCharCode(FIRST_MARK + this.#unknowns.push(unknown) - 1);
   }
 

@@ -40,12 +40,12 @@ const QUERY_CLIENTS = [
   { name: /^(mysql|mariadb)$/, handler: 'mysql' },
 ];
 
-/** By handler: how its clients are told to connect in a way that no handler can. */
+/** By handler: how its clients are told to connect in a way that no handler can. Bounded, for long commands. */
 const NOT_TCP: Partial<Record<string, RegExp>> = {
   httpGet: /--(abstract-)?unix-socket|--http3-only/,
-  tcpSocket: /\b(nc|ncat|netcat)\s+(-\S+\s+)*(-[a-zA-Z]*[uU]|--udp|--unixsock)/,
+  tcpSocket: /\b(nc|ncat|netcat)\s+(-\S+\s+){0,16}(-[a-zA-Z]*[uU]|--udp|--unixsock)/,
   grpc: /unix(-abstract)?:/,
-  redis: /-cli\b[^|;&]*\s-s\s/,
+  redis: /-cli\b[^|;&]{0,256}\s-s\s/,
   mongodb: /\.sock\b/,
 };
 
