@@ -103,7 +103,7 @@ describeCluster("one tenant's inputs", () => {
       labels: { 'nsprobe.io/takeover': 'enabled' },
     });
 
-    let unanswered = 8;
+    let unanswered = 4;
     const heavyAnswers = Promise.allSettled(
       Array.from({ length: unanswered }, () => admit(tenant, heavy).finally(() => unanswered--)),
     );

@@ -65,17 +65,17 @@ function longPath(): PodOptions {
   };
 }
 
-/** Each of its gates follows every container. Kubelet starts none of them, as it waits for a Secret that is not there. */
+/**
+ * Each of its gates follows every container. Kubelet would spend minutes on admitting it, and do nothing else
+ * meanwhile. So it poses as a static pod's mirror, which kubelet only tries to delete, and a finalizer keeps it.
+ */
 function manyContainers(): PodOptions {
   return {
     containers: times(12_000, (i) => ({ name: `c${i}`, image: 'i' })),
     probes: allProbes(() => ({ tcpSocket: { port: PORT } })),
     gates: times(MAX_GATES, (i) => `p${i}`),
-    spec: {
-      nodeName: NODE_NAME,
-      initContainers: [{ name: 'waits', image: TEST_IMAGE, volumeMounts: [{ name: 'absent', mountPath: '/absent' }] }],
-      volumes: [{ name: 'absent', secret: { secretName: 'absent' } }],
-    },
+    metadata: { annotations: { 'kubernetes.io/config.mirror': 'none' }, finalizers: ['example.com/keep'] },
+    spec: { nodeName: NODE_NAME },
   };
 }
 
