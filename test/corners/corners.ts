@@ -19,7 +19,8 @@ export interface Result extends Pair {
 export interface Order {
   readonly count: number;
   readonly firstSeed: number;
-  readonly podBytes: number;
+  /** About how large the larger pod is. */
+  readonly podBytes: Record<DriverName, number>;
   readonly keys: Keys;
 }
 
@@ -27,7 +28,7 @@ const { count, firstSeed, podBytes, keys } = JSON.parse(readFileSync(0, 'utf8'))
 
 async function compare(seed: number, driver: DriverName): Promise<Result> {
   const shape = shapeOf(seed);
-  const costAt = (scale: number) => measure(DRIVERS[driver](cornerOf(shape, scale, podBytes, keys)));
+  const costAt = (scale: number) => measure(DRIVERS[driver](cornerOf(shape, scale, podBytes[driver], keys)));
   // The large pod goes first, so that compiling is charged to it and cannot hide its growth.
   let pair: Pair = { large: await costAt(1), small: await costAt(SMALL_SCALE) };
   for (let round = 1; round < MAX_ROUNDS && excessIn(pair).length > 0; round++) {

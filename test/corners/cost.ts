@@ -6,7 +6,7 @@ export interface Cost {
   readonly cpuMs: number;
   /** All that it allocated, freed or not. This bounds its peak, and a busy machine does not change it. */
   readonly allocatedKiB: number;
-  /** What it still holds when it has run. */
+  /** What it holds for the pod when it has run, which is what removing the pod frees. */
   readonly keptKiB: number;
 }
 
@@ -20,9 +20,20 @@ function usedBytes(): number {
   return used_heap_size + external_memory;
 }
 
-export async function measure(job: Job): Promise<Measured> {
+async function keptBy(job: Job): Promise<number> {
+  if (!job.removePod) return 0;
+  const withPod = liveBytes();
+  await job.removePod();
+  return Math.max(withPod - liveBytes(), 0);
+}
+
+function liveBytes(): number {
   gc!();
-  const [profiler, bytesBefore] = [new GCProfiler(), usedBytes()];
+  return usedBytes();
+}
+
+export async function measure(job: Job): Promise<Measured> {
+  const [profiler, bytesBefore] = [new GCProfiler(), liveBytes()];
   profiler.start();
   const cpuBefore = process.cpuUsage();
   const done = await job.run();
@@ -34,8 +45,7 @@ export async function measure(job: Job): Promise<Measured> {
       ({ beforeGC, afterGC }) => beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize,
     )
     .reduce((sum, bytes) => sum + bytes, 0);
-  if (job.end) gc!();
-  const keptBytes = job.end ? usedBytes() - bytesBefore : 0;
+  const keptBytes = await keptBy(job);
   await job.end?.();
   return {
     done,

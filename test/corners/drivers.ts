@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { lintManifest } from '../../src/manifests/lint.js';
 import { type AdmitOptions, check, injectGates, takeOver } from '../../src/webhook/admit.js';
 import { requestIn, review } from '../../src/webhook/review.js';
-import { FakeNode, OK } from '../support/agent/fake-node.js';
+import { FakeNode, type FakePod, OK } from '../support/agent/fake-node.js';
 import { reviewOf } from '../support/webhook/requests.js';
 import type { Corner } from './pod.js';
 
@@ -13,7 +13,8 @@ export interface Job {
   readonly inputBytes: number;
   /** Gives a count of the useful things that it did, so that a pod which is turned away at once shows. */
   run(): number | Promise<number>;
-  /** Lets go of what the program keeps. */
+  /** For a program that keeps something for each pod: takes the pod away. */
+  removePod?(): Promise<void>;
   end?(): Promise<void>;
 }
 
@@ -34,8 +35,9 @@ function agent({ shape, pod, files, fileBytes, apps }: Corner): Job {
     Object.assign(object.metadata!, metadata, shape.isShadowed && { namespace: 'shadowed' });
     Object.assign(object, { spec, status: { ...object.status, containerStatuses } });
   };
+  let stored: FakePod;
   const run = async () => {
-    const stored = node.start('corner', {}, becomeCorner);
+    stored = node.start('corner', {}, becomeCorner);
     stored.files = files;
     stored.replyWith(OK);
     await node.clock.advance(1000);
@@ -47,7 +49,11 @@ function agent({ shape, pod, files, fileBytes, apps }: Corner): Job {
     return stored.arrivals.length + stored.writes.length;
   };
   const inputBytes = JSON.stringify([pod, containerStatuses]).length + fileBytes;
-  return { inputBytes, run, end: () => node.agent.stop() };
+  const removePod = async () => {
+    node.delete(stored);
+    await node.clock.advance(1000);
+  };
+  return { inputBytes, run, removePod, end: () => node.agent.stop() };
 }
 
 /** It checks the pod and gates it, and takes it over with and without its own probes. It counts the patched pods. */

@@ -24,7 +24,7 @@ function rowOf(result: Result) {
 }
 
 step(`Trying ${count} shapes, from seed ${seed}`);
-const results = await corners(count, seed, bytes);
+const results = await corners(count, seed, { agent: bytes, webhook: bytes, lint: bytes });
 step("Done. These are the larger pod's costs, each with its growth: 1.0 where it follows the size");
 console.table(results.map(rowOf));
 for (const fault of faultsIn(results)) {

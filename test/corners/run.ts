@@ -12,7 +12,7 @@ import { excessIn } from './growth.js';
 const REQUIRE = "const require = process.getBuiltinModule('module').createRequire(import.meta.url);";
 
 /** Runs `count` seeds in a process of its own on the image's Node.js, and throws if that process dies. */
-export async function corners(count: number, firstSeed: number, podBytes: number): Promise<Result[]> {
+export async function corners(count: number, firstSeed: number, podBytes: Order['podBytes']): Promise<Result[]> {
   const folder = mkdtempSync(join(tmpdir(), 'nsprobe-corners-'));
   try {
     // The agent imports some parts when it first needs them, and the fake clock would not wait for a loader.

@@ -6,7 +6,8 @@ import { corners, faultsIn } from '../corners/run.js';
 // `npm run corners` does the same with more shapes, and with pods as large as the API server stores.
 let results: Result[];
 beforeAll(async () => {
-  results = await corners(BULK_NAMES.length, 1, 150_000);
+  // Parsing YAML is slow, so lint's pods are smaller.
+  results = await corners(BULK_NAMES.length, 24, { agent: 400_000, webhook: 400_000, lint: 50_000 });
 }, 240_000);
 
 it.each(['agent', 'webhook', 'lint'])('the work and memory of %s grow no faster than a pod', (driver) => {

@@ -89,6 +89,9 @@ function manyAnnotations(): PodOptions {
   const idle = (index: number): V1Container => ({ name: `c${index}`, image: TEST_IMAGE, ...probes });
   return {
     containers: [appContainer({ listen: LISTEN, ...probes }), ...times(15, idle)],
+    // The API server looks through the annotations for one of ours, at a cost of its own. Blank ones cut that short.
+    probes: Object.fromEntries(times(100, (i) => [`blank${i}`, ''])),
+    gates: [],
     labels: { 'nsprobe.io/takeover': 'enabled' },
     metadata: { annotations: Object.fromEntries(times(60_000, (index) => [keyOf(index), 'v'])) },
   };
