@@ -18,6 +18,13 @@ export interface Changes {
 /** Where a new key reads best. */
 const GOES_BEFORE: Partial<Record<string, string>> = { metadata: 'spec', readinessGates: 'containers' };
 
+/**
+ * The text is parsed again after each change. One pod's probes need some 40 changes, but each alias that must be
+ * written out is one more. So past this many parses of the text, and this many characters besides, the editor gives up.
+ */
+const MAX_PARSES = 100;
+const SPARE_CHARACTERS = 10_000_000;
+
 class Uneditable extends Error {}
 
 /**
@@ -56,10 +63,14 @@ export function applyToValue(root: unknown, { removals, additions }: Changes): u
 
 /** Before it changes a value, it writes out each alias and merge through which another place shares that value. */
 class Editor {
+  #charactersLeft: number;
+
   constructor(
     public text: string,
     public root: Located,
-  ) {}
+  ) {
+    this.#charactersLeft = MAX_PARSES * text.length + SPARE_CHARACTERS;
+  }
 
   remove(path: Path, keepSharing: boolean): void {
     if (!keepSharing) {
@@ -94,6 +105,8 @@ class Editor {
   }
 
   #update(text: string): true {
+    this.#charactersLeft -= text.length;
+    if (this.#charactersLeft < 0) throw new Uneditable();
     this.root = rootOf(text);
     this.text = text;
     return true;

@@ -50,15 +50,26 @@ export function annotationFor(
 
 /** One line for each field, as in the documentation. Throws Unconvertible if that is sure to be too long. */
 export function render(fields: Fields): string {
-  // Writing YAML is slow, and JSON is at most about twice as long.
-  if (JSON.stringify(fields).length > 2 * LIMITS.annotationBytes) {
-    throwUnconvertible(`it would not fit in the ${LIMITS.annotationBytes} bytes of an annotation`);
+  if (isFarTooLong(fields)) {
+    throwUnconvertible(
+      `it would not fit in an annotation's ${LIMITS.annotationBytes} bytes and ${LIMITS.yamlTokens} YAML tokens`,
+    );
   }
   const document = new Document(fields);
   for (const { value } of isMap(document.contents) ? document.contents.items : []) {
     if (isCollection(value)) value.flow = true;
   }
   return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+}
+
+/** Writing YAML is slow, so this goes by JSON, which is seldom twice as long. Each value is a token at least. */
+function isFarTooLong(fields: Fields): boolean {
+  let values = 0;
+  const json = JSON.stringify(fields, (_, value: unknown) => {
+    values++;
+    return value;
+  });
+  return json.length > 2 * LIMITS.annotationBytes || values > LIMITS.yamlTokens;
 }
 
 function aimed(handler: Fields, host: 'localhost' | undefined): Fields {

@@ -92,7 +92,7 @@ function translateCall(call: Call, environment: Environment): Translation {
 }
 
 function hintFor(command: readonly string[]): string {
-  const words = command.join(' ').slice(0, 65_536);
+  const words = command.join(' ').slice(0, 16_384);
   const programs = new Set(words.match(/(?<![\w.-])[\w-]+(?=\s|$)/g));
   const client = [...CLIENTS, ...QUERY_CLIENTS].find(({ name }) => [...programs].some((word) => name.test(word)));
   if (client?.handler === 'mysql' && MYSQL_PASSWORD.test(words)) return '';

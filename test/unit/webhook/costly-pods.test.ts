@@ -27,6 +27,7 @@ it.each([
   ['a long variable that kubelet uses often', running(`curl${' $(A)'.repeat(800)}`, LONG), TOO_MUCH],
   ['a long default', running(`A=\${B:-${'b'.repeat(2000)}}\npg_isready -U ${'$A'.repeat(900)}`), TOO_MUCH],
   ['hundreds of files', running(`curl${' $(cat /a)'.repeat(400)}`), TOO_MUCH],
+  ['thousands of flags in one word', running(`curl -${'s'.repeat(4000)}`), 'over 256 flags and arguments'],
   ['files named after files', running(`${NESTED_FILES}\ncurl $V12`), 'it depends on the variable $(cat'],
   [
     'five keys of Secrets',
@@ -46,7 +47,7 @@ it.each([
       ...WEB,
       readinessProbe: { httpGet: { port: 80, httpHeaders: times(5000, (i) => ({ name: `x-${i}`, value: 'v' })) } },
     },
-    'it would not fit in the 16384 bytes of an annotation',
+    "it would not fit in an annotation's 16384 bytes",
   ],
 ])('leaves a probe with %s, and says why', (_, container, reason) => {
   const { warnings } = admit(podWith(undefined, [container]));
