@@ -51,6 +51,8 @@ function agent({ shape, pod, files, fileBytes, apps }: Corner): Job {
   const inputBytes = JSON.stringify([pod, containerStatuses]).length + fileBytes;
   const removePod = async () => {
     node.delete(stored);
+    // Through this, the fake pod would keep all that the agent had for it.
+    stored.listener = undefined;
     await node.clock.advance(1000);
   };
   return { inputBytes, run, removePod, end: () => node.agent.stop() };
