@@ -66,7 +66,8 @@ webhook:
       cpu: 20m
       memory: 64Mi
     limits:
-      memory: 256Mi
+      # For the worst that a client can do: 512 full connections, while a request of 19 MiB is parsed.
+      memory: 512Mi
   nodeSelector: {}
   tolerations: []
 

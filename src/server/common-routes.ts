@@ -1,6 +1,6 @@
 import type { Clock } from '../util/clock.js';
 import { paced } from '../util/paced.js';
-import type { Route } from './server.js';
+import type { Route } from './route.js';
 
 /** Keeps a flood of scrapes to about a tenth of the process's time. */
 const REST_FACTOR = 10;

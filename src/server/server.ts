@@ -1,86 +1,74 @@
-// The HTTP server of both the agent and the webhook. Any pod may be able to reach it, so what a client can cost is bounded.
+// The HTTP server of both the agent and the webhook. Any pod may be able to reach it, so what a client can cost is
+// bounded. node:http cannot do that: it parses every pipelined request that has arrived before a handler can refuse one.
 import { once } from 'node:events';
-import type { IncomingMessage, RequestListener, Server, ServerOptions } from 'node:http';
-import type { Socket } from 'node:net';
+import { type AddressInfo, createServer } from 'node:net';
+import type { SecureContext } from 'node:tls';
+import type { Clock } from '../util/clock.js';
+import { BodyGarbage } from './body-garbage.js';
+import { Connection, type ServerParts } from './connection.js';
+import { FairPool } from './fair-pool.js';
+import { FairTurns } from './fair-turns.js';
+import { LARGE_ANSWER_SHARE, type ServerLimits, SMALL_BODY_SHARE } from './limits.js';
+import type { Route } from './route.js';
 
 export interface ListenAddress {
   readonly host: string | undefined;
   readonly port: number;
 }
 
-export type Answer = [status: number, body: string | Buffer, contentType?: string];
-
-export interface Route {
-  /** A route for GET answers HEAD too. */
-  readonly method: 'GET' | 'POST';
-  answer(request: IncomingMessage): Answer | Promise<Answer>;
-}
-
-export interface ServerLimits {
-  /** For a whole request to arrive. */
-  readonly requestMs: number;
-  /** For which a connection may stay open and silent. */
-  readonly idleMs: number;
-  readonly connections: number;
-}
-
-export interface ServeOptions<S extends Server> {
+export interface ServeOptions {
   readonly address: ListenAddress;
   /** By path. */
   readonly routes: ReadonlyMap<string, Route>;
   readonly limits: ServerLimits;
-  /** `createServer` of node:http, or one that adds TLS. */
-  readonly createServer: (options: ServerOptions, listener: RequestListener) => S;
+  readonly clock: Clock;
+  /** For HTTPS. It is asked for each connection. */
+  readonly secureContext?: () => SecureContext;
   /** Hears of a route that threw, and of a failed accept. Neither ends the server. */
   readonly onError: (error: unknown) => void;
 }
 
+export interface Server {
+  address(): AddressInfo;
+  /** Resolves once the requests that have begun are answered. */
+  close(): Promise<void>;
+}
+
 /** Resolves once it listens. */
-export async function serve<S extends Server>(options: ServeOptions<S>): Promise<S> {
-  const { address, routes, limits, createServer, onError } = options;
-  const timeouts = {
-    headersTimeout: limits.requestMs,
-    requestTimeout: limits.requestMs,
-    connectionsCheckingInterval: limits.requestMs / 5,
-    keepAliveTimeout: limits.idleMs,
+export async function serve(options: ServeOptions): Promise<Server> {
+  const parts = partsFor(options);
+  const open = new Set<Connection>();
+  // With this high-water mark, Node.js reads one piece from a socket and leaves the rest in the kernel.
+  const socketOptions = { highWaterMark: 1, pauseOnConnect: true, allowHalfOpen: true, noDelay: true };
+  const listener = createServer(socketOptions, (socket) => {
+    const source = socket.remoteAddress;
+    // The client has gone already.
+    if (source === undefined) return void socket.destroy();
+    const connection: Connection = new Connection(socket, source, parts, () => open.delete(connection));
+    open.add(connection);
+  });
+  await once(listener.listen(options.address), 'listening');
+  listener.on('error', options.onError);
+  return {
+    address: () => listener.address() as AddressInfo,
+    close: () =>
+      new Promise((resolve) => {
+        listener.close(() => resolve());
+        for (const connection of open) connection.finish();
+      }),
   };
-  const server = createServer(timeouts, (request, response) => {
-    const route = routes.get(request.url?.replace(/\?.*/, '') ?? '');
-    void answer(route, request, onError).then(([status, body, type = 'text/plain']) => {
-      if (status !== 200) response.setHeader('Connection', 'close');
-      if (status === 405) response.setHeader('Allow', route?.method === 'POST' ? 'POST' : 'GET, HEAD');
-      response.writeHead(status, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
-    });
-  });
-  server.timeout = limits.idleMs;
-  evictOldest(server, limits.connections);
-  await once(server.listen(address), 'listening');
-  return server.on('error', onError);
 }
 
-async function answer(
-  route: Route | undefined,
-  request: IncomingMessage,
-  onError: (error: unknown) => void,
-): Promise<Answer> {
-  if (!route) return [404, 'not found\n'];
-  if (route.method !== (request.method === 'HEAD' ? 'GET' : request.method)) return [405, `use ${route.method}\n`];
-  try {
-    return await route.answer(request);
-  } catch (error) {
-    onError(error);
-    return [500, 'internal error: see the log\n'];
-  }
-}
-
-/** Refusing the newest connection instead would let idle ones lock kubelet out of /healthz. */
-function evictOldest(server: Server, maxConnections: number): void {
-  const open = new Set<Socket>();
-  server.on('connection', (socket) => {
-    open.add(socket.once('close', () => open.delete(socket)));
-    for (const oldest of open) {
-      if (open.size <= maxConnections) break;
-      open.delete(oldest.destroy());
-    }
-  });
+function partsFor({ routes, limits, clock, secureContext, onError }: ServeOptions): ServerParts {
+  const largestBody = Math.max(...[...routes.values()].map(({ maxBodyBytes = 0 }) => maxBodyBytes));
+  const pools = {
+    connections: new FairPool(limits.connections),
+    smallBodies: new FairPool(SMALL_BODY_SHARE),
+    // Whatever one address holds, the largest body of another still fits.
+    largeBodies: new FairPool({ perSource: largestBody, total: 2 * largestBody }),
+    largeAnswers: new FairPool(LARGE_ANSWER_SHARE),
+  };
+  const turns = new FairTurns(limits.cpuMs, clock);
+  const garbage = new BodyGarbage();
+  return { routes, limits, clock, turns, pools, garbage, secureContext: () => secureContext?.(), onError };
 }

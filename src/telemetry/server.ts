@@ -1,9 +1,16 @@
-import { createServer, type Server } from 'node:http';
 import { commonRoutes, type MetricsPage } from '../server/common-routes.js';
-import { type Answer, type ListenAddress, serve, type ServerLimits } from '../server/server.js';
+import type { ServerLimits } from '../server/limits.js';
+import type { Answer } from '../server/route.js';
+import { type ListenAddress, serve, type Server } from '../server/server.js';
 import { systemClock } from '../util/clock.js';
 
-const LIMITS: ServerLimits = { requestMs: 5000, idleMs: 10_000, connections: 64 };
+const LIMITS: ServerLimits = {
+  requestMs: 5000,
+  idleMs: 10_000,
+  connections: { perSource: 32, total: 64 },
+  // The probes need the rest.
+  cpuMs: { perSource: 25, total: 50 },
+};
 
 export interface Served {
   readonly ready: boolean;
@@ -18,5 +25,5 @@ export function serveAgent(address: ListenAddress, agent: Served, onError: (erro
     ...commonRoutes(agent.metrics, systemClock),
     ['/readyz', { method: 'GET', answer: readiness }],
   ]);
-  return serve({ address, routes, limits: LIMITS, createServer, onError });
+  return serve({ address, routes, limits: LIMITS, clock: systemClock, onError });
 }

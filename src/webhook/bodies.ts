@@ -1,45 +1,37 @@
-import type { IncomingMessage } from 'node:http';
+// How large an admission request may be. Any pod may be able to reach the webhook, and send it anything.
+const MIB = 1024 * 1024;
 
-/** The API server takes an object of 3 MiB at most. */
-const MAX_BODY_BYTES = 4 * 1024 * 1024;
-/** Of all the bodies that are arriving, beyond the first SMALL_BODY_BYTES of each. */
-const MAX_SHARED_BYTES = 4 * MAX_BODY_BYTES;
-/** An ordinary pod fits, so large requests cannot crowd it out. */
-const SMALL_BODY_BYTES = 64 * 1024;
+/** The API server's MaxRequestBodyBytes, which no flag changes. */
+const MAX_POD_BYTES = 3 * MIB;
+/** Go writes each `<`, `>`, `&` and control character as an escape such as `\u003c`. */
+const ESCAPE_BYTES = 6;
+/** For the user and their groups, and what the API server adds to a pod. A request to create one has no old object. */
+const ENVELOPE_BYTES = MIB;
 
-export class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
+export const MAX_BODY_BYTES = MAX_POD_BYTES * ESCAPE_BYTES + ENVELOPE_BYTES;
+/** With each escape as one byte. `managedFields` repeats a pod's keys, so it may be twice its size. */
+export const MAX_UNESCAPED_BYTES = MAX_POD_BYTES * 2 + ENVELOPE_BYTES;
+/** Three bytes of JSON can become an object of over fifty. An ordinary pod has some hundreds of values. */
+export const MAX_VALUES = 400_000;
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const OPEN_BRACKET = 0x5b;
+const BACKSLASH = 0x5c;
+const LETTER_U = 0x75;
+const OPEN_BRACE = 0x7b;
+
+/** Whether JSON.parse would make something of it that fits in memory. It allocates nothing, and checks no syntax. */
+export function isAffordable(json: Buffer): boolean {
+  let values = 0;
+  let unescapedBytes = 0;
+  let inString = false;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) inString = !inString;
+    else if (inString && byte === BACKSLASH) at += json[at + 1] === LETTER_U ? ESCAPE_BYTES - 1 : 1;
+    else if (!inString && (byte === COMMA || byte === OPEN_BRACKET || byte === OPEN_BRACE)) values++;
+    if (++unescapedBytes > MAX_UNESCAPED_BYTES || values > MAX_VALUES) return false;
   }
-}
-
-/** Reads request bodies within a limit for each and one for all. Any pod may be able to reach the webhook. */
-export class BodyReader {
-  #sharedBytes = 0;
-
-  /** Rejects with a Refusal at a limit. */
-  async read(request: IncomingMessage): Promise<string> {
-    const tooLarge = (): Refusal => new Refusal(413, `the request is over ${MAX_BODY_BYTES} bytes`);
-    if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
-    const chunks: Buffer[] = [];
-    let [bytes, charged] = [0, 0];
-    try {
-      for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-        chunks.push(chunk);
-        bytes += chunk.length;
-        const charge = Math.max(bytes - SMALL_BODY_BYTES, 0) - charged;
-        charged += charge;
-        this.#sharedBytes += charge;
-        if (bytes > MAX_BODY_BYTES) throw tooLarge();
-        if (charge > 0 && this.#sharedBytes > MAX_SHARED_BYTES)
-          throw new Refusal(503, 'too many large requests at once');
-      }
-      return Buffer.concat(chunks).toString();
-    } finally {
-      this.#sharedBytes -= charged;
-    }
-  }
+  return true;
 }

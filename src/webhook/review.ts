@@ -2,10 +2,14 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { printable } from '../util/printable.js';
 import type { AdmitOptions, Admitter, Decision } from './admit.js';
+import { isAffordable } from './bodies.js';
 
 /** The API server passes on 4,096 characters of warnings whole, and cuts them all short beyond that. */
 const MAX_WARNINGS = 10;
 const MAX_WARNING_LENGTH = 400;
+/** The answer repeats it. The API server's have 36 characters. */
+const MAX_UID_LENGTH = 128;
+const UID_WITHIN_BYTES = 256;
 
 export const RESULTS = ['patched', 'unchanged', 'error'] as const;
 
@@ -23,14 +27,28 @@ export interface Reviewed {
   readonly error?: unknown;
 }
 
-/** Undefined if the text is not an AdmissionReview. */
-export function requestIn(body: string): AdmissionRequest | undefined {
+/** Undefined if the body is not an AdmissionReview. */
+export function reviewBody(body: Buffer, admit: Admitter, options: AdmitOptions): Reviewed | undefined {
+  if (!isAffordable(body)) return unread(body);
+  const request = requestIn(body.toString());
+  return request && review(request, admit, options);
+}
+
+function requestIn(text: string): AdmissionRequest | undefined {
   try {
-    const { request } = JSON.parse(body) as { request: AdmissionRequest };
-    return typeof request.uid === 'string' ? request : undefined;
+    const { request } = JSON.parse(text) as { request: AdmissionRequest };
+    return typeof request.uid === 'string' && request.uid.length <= MAX_UID_LENGTH ? request : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** An answer needs only the UID, which the API server writes before the pod. */
+function unread(body: Buffer): Reviewed | undefined {
+  const [, uid] = /"request":\{"uid":"([\w-]+)"/.exec(body.toString('latin1', 0, UID_WITHIN_BYTES)) ?? [];
+  if (uid === undefined) return undefined;
+  const warnings = ['the pod is too large to be read, and was left as it is'];
+  return { review: answer({ uid }, { patch: [], warnings }), result: 'unchanged' };
 }
 
 export function review(request: AdmissionRequest, admit: Admitter, options: AdmitOptions): Reviewed {

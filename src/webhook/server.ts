@@ -1,19 +1,23 @@
-import type { IncomingMessage } from 'node:http';
-import { createServer, type Server } from 'node:https';
+import { constants } from 'node:crypto';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { commonRoutes } from '../server/common-routes.js';
-import { type Answer, type ListenAddress, type Route, serve, type ServerLimits } from '../server/server.js';
+import type { ServerLimits } from '../server/limits.js';
+import type { Route } from '../server/route.js';
+import { type ListenAddress, serve, type Server } from '../server/server.js';
 import { systemClock } from '../util/clock.js';
 import { type AdmitOptions, type Admitter, check, injectGates, takeOver } from './admit.js';
-import { BodyReader, Refusal } from './bodies.js';
+import { MAX_BODY_BYTES } from './bodies.js';
 import type { KeyPair } from './certificate.js';
 import type { WebhookMetrics } from './metrics.js';
-import { requestIn, review } from './review.js';
+import { reviewBody } from './review.js';
 
 const LIMITS: ServerLimits = {
   requestMs: 5000,
   // Longer than the API server keeps an idle connection, so that it never sends on one that is being closed.
   idleMs: 120_000,
-  connections: 512,
+  // The API server opens one for each request in flight, so it may have them all until another address wants one.
+  connections: { perSource: 512, total: 512 },
+  cpuMs: { perSource: 500, total: 1000 },
 };
 
 /** A request does not carry its namespace's labels, so the chart sends each kind of namespace to a path of its own. */
@@ -30,37 +34,48 @@ export interface WebhookOptions extends AdmitOptions {
   readonly onError: (error: unknown) => void;
 }
 
+export interface WebhookServer extends Server {
+  /** For new connections. */
+  useKeyPair(keyPair: KeyPair): void;
+}
+
 /** Resolves once it listens. */
-export function serveWebhook(address: ListenAddress, keyPair: KeyPair, options: WebhookOptions): Promise<Server> {
-  const { metrics } = options;
-  const bodies = new BodyReader();
-
-  const admit = async (request: IncomingMessage, admitter: Admitter): Promise<Answer> => {
-    const began = performance.now();
-    const seconds = (): number => (performance.now() - began) / 1000;
-    try {
-      const asked = requestIn(await bodies.read(request));
-      if (!asked) throw new Refusal(400, 'the body must be an AdmissionReview with a request, as JSON');
-      const reviewed = review(asked, admitter, options);
-      if (reviewed.result === 'error') options.onError(reviewed.error);
-      metrics.countRequest(reviewed.result, seconds());
-      return [200, JSON.stringify(reviewed.review), 'application/json'];
-    } catch (error) {
-      metrics.countRequest('refused', seconds());
-      return error instanceof Refusal ? [error.status, `${error.message}\n`] : [400, 'the request broke off\n'];
-    }
-  };
-
-  const routes = new Map<string, Route>(commonRoutes(metrics, systemClock));
-  for (const [path, admitter] of ADMITTERS) {
-    routes.set(path, { method: 'POST', answer: (request) => admit(request, admitter) });
-  }
-  return serve({
+export async function serveWebhook(
+  address: ListenAddress,
+  keyPair: KeyPair,
+  options: WebhookOptions,
+): Promise<WebhookServer> {
+  const routes = new Map<string, Route>(commonRoutes(options.metrics, systemClock));
+  for (const [path, admitter] of ADMITTERS) routes.set(path, admissionRoute(admitter, options));
+  let context = contextOf(keyPair);
+  const server = await serve({
     address,
     routes,
     limits: LIMITS,
-    createServer: (timeouts, listener) =>
-      createServer({ ...keyPair, ...timeouts, handshakeTimeout: LIMITS.requestMs }, listener),
+    clock: systemClock,
+    secureContext: () => context,
     onError: options.onError,
   });
+  return { ...server, useKeyPair: (renewed) => void (context = contextOf(renewed)) };
+}
+
+function admissionRoute(admitter: Admitter, options: WebhookOptions): Route {
+  const { metrics, onError } = options;
+  const secondsSince = (began: number): number => (systemClock.now() - began) / 1000;
+  return {
+    method: 'POST',
+    maxBodyBytes: MAX_BODY_BYTES,
+    answer: ({ body, began }) => {
+      const reviewed = reviewBody(body, admitter, options);
+      metrics.countRequest(reviewed?.result ?? 'refused', secondsSince(began));
+      if (!reviewed) return [400, 'the body must be an AdmissionReview with a request, as JSON\n'];
+      if (reviewed.result === 'error') onError(reviewed.error);
+      return [200, JSON.stringify(reviewed.review), 'application/json'];
+    },
+    onRefused: (began) => metrics.countRequest('refused', secondsSince(began)),
+  };
+}
+
+function contextOf(keyPair: KeyPair): SecureContext {
+  return createSecureContext({ ...keyPair, honorCipherOrder: true, secureOptions: constants.SSL_OP_NO_RENEGOTIATION });
 }

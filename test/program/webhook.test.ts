@@ -3,16 +3,19 @@ import { spawn } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { connect as connectTcp } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { connect } from 'node:tls';
+import { connect, type TLSSocket } from 'node:tls';
 import { Agent, request } from 'undici';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { MAX_BODY_BYTES, MAX_UNESCAPED_BYTES, MAX_VALUES } from '../../src/webhook/bodies.js';
 import { makeKeys } from '../support/probes/keys.js';
 import { NSPROBE, run } from '../support/run.js';
 import { waitFor } from '../support/wait-for.js';
-import { podWith, reviewOf } from '../support/webhook/requests.js';
+import { podWith, reviewOf, WEB } from '../support/webhook/requests.js';
 
 const MIB = 2 ** 20;
 const folder = mkdtempSync(join(tmpdir(), 'nsprobe-webhook-'));
@@ -66,19 +69,61 @@ it.each([
 
 it('refuses a request that is too large before it is sent', async () => {
   const socket = await opened();
-  socket.write(head(4 * MIB + 1));
+  socket.write(head(MAX_BODY_BYTES + 1));
   expect(await text(socket)).toMatch(/^HTTP\/1.1 413/);
 });
 
-it('answers an ordinary pod while large requests hang, refuses some of those, and times the rest out', async () => {
-  const sockets = await Promise.all(Array.from({ length: 8 }, opened));
+it('moves the probes of the largest pod that the API server takes, with every byte escaped', async () => {
+  const pod = podWith('enabled', [{ ...WEB, env: [{ name: 'A', value: '<'.repeat(3 * MIB) }] }]);
+  const { body } = await send('/mutate', reviewOf(pod).replaceAll('<', '\\u003c'));
+  expect(JSON.parse(body)).toMatchObject({ response: { allowed: true, patchType: 'JSONPatch' } });
+});
+
+it.each([
+  ['values', { args: Array<string>(MAX_VALUES).fill('') }],
+  ['text', { args: ['"['.repeat(MAX_UNESCAPED_BYTES / 2)] }],
+])('allows, and does not parse, a pod with too much in %s', async (_, fields) => {
+  const { body } = await send('/mutate', reviewOf(podWith('enabled', [{ ...WEB, ...fields }])));
+  const warnings = ['nsprobe: the pod is too large to be read, and was left as it is'];
+  expect(JSON.parse(body)).toHaveProperty('response', { uid: 'a-uid', allowed: true, warnings });
+});
+
+it('answers 300 requests at once from one address, and keeps their connections', async () => {
+  const sockets = await Promise.all(Array.from({ length: 300 }, () => opened()));
+  const review = reviewOf(podWith('enabled'));
+  const ask = async (socket: TLSSocket) => {
+    socket.write(head(review.length) + review);
+    return String(await once(socket, 'data')).split('\r\n', 1)[0];
+  };
+  const replies = [...(await Promise.all(sockets.map(ask))), ...(await Promise.all(sockets.map(ask)))];
+  expect(new Set(replies)).toEqual(new Set(['HTTP/1.1 200 OK']));
+  for (const socket of sockets) socket.destroy();
+});
+
+it('answers an ordinary pod while large requests hang, takes in one of those, and times them all out', async () => {
+  const sockets = await Promise.all(Array.from({ length: 8 }, () => opened()));
   const replies = sockets.map((socket) => text(socket).catch(() => ''));
-  for (const socket of sockets) socket.write(head(4 * MIB) + ' '.repeat(4 * MIB - 1));
-  await Promise.race(replies);
+  const almostAll = Buffer.from(head(MAX_BODY_BYTES) + ' '.repeat(MAX_BODY_BYTES - 1));
+  let takenIn = 0;
+  await Promise.race(
+    sockets.map((socket) => new Promise((resolve) => socket.write(almostAll, () => resolve(takenIn++)))),
+  );
   expect((await send('/mutate', reviewOf(podWith('enabled')))).status).toBe(200);
-  const timedOut = (await Promise.all(replies)).filter((reply) => reply.startsWith('HTTP/1.1 408'));
-  expect(timedOut.length).toBeGreaterThan(0);
-  expect(timedOut.length).toBeLessThanOrEqual(4);
+  expect(takenIn).toBe(1);
+  for (const reply of await Promise.all(replies)) expect(reply).toMatch(/^HTTP\/1.1 (408|503)/);
+});
+
+it('hangs up on a client that goes on sending after TLS has failed', async () => {
+  const raw = connectTcp(port, '127.0.0.1').on('error', () => undefined);
+  const records = new Duplex({ read: () => undefined, write: (bytes: Buffer, _, done) => raw.write(bytes, done) });
+  raw.on('data', (bytes) => records.push(bytes));
+  const socket = connect({ socket: records, rejectUnauthorized: false }).on('error', () => undefined);
+  await once(socket, 'secureConnect');
+  socket.write('GET /healthz HTTP/1.1\r\n\r\n');
+  await once(socket, 'data');
+  raw.write(Buffer.alloc(MIB));
+  await waitFor('it to hang up', () => raw.destroyed);
+  expect((await send('/healthz')).status).toBe(200);
 });
 
 it('takes up a renewed certificate, and keeps the old one while the files do not match', async () => {

@@ -38,18 +38,14 @@ export async function runWebhook(flags: WebhookFlags): Promise<void> {
   metrics.setCertificate(keyPair.cert);
   followKeyPair(flags, keyPair, systemClock, {
     onRenewed: (renewed) => {
-      server.setSecureContext(renewed);
+      server.useKeyPair(renewed);
       metrics.setCertificate(renewed.cert);
       log.info('took up a new certificate');
     },
     onError: (error) => logError('certificate', error),
   });
   for (const signal of ['SIGTERM', 'SIGINT'] as const) {
-    process.once(signal, () => {
-      // So that a connection that is busy now ends with its answer.
-      server.keepAliveTimeout = 1;
-      server.close(() => process.exit(EXIT.ok));
-    });
+    process.once(signal, () => void server.close().then(() => process.exit(EXIT.ok)));
   }
   log.info({ version: VERSION, address: server.address(), liveness, exec }, 'started');
 }

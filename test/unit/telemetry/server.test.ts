@@ -1,6 +1,6 @@
-import type { Server } from 'node:http';
-import { type AddressInfo, connect } from 'node:net';
+import { connect } from 'node:net';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import type { Server } from '../../../src/server/server.js';
 import { Metrics, type ProbeSample } from '../../../src/telemetry/metrics.js';
 import { serveAgent } from '../../../src/telemetry/server.js';
 import { waitFor } from '../../support/wait-for.js';
@@ -26,9 +26,9 @@ const idleClient = () =>
 
 beforeAll(async () => {
   server = await serveAgent({ host: '127.0.0.1', port: 0 }, agent, console.error);
-  ({ port } = server.address() as AddressInfo);
+  ({ port } = server.address());
 });
-afterAll(() => server.close().closeAllConnections());
+afterAll(() => server.close());
 
 it('is healthy before it is ready', async () => {
   expect([(await get('/healthz')).status, (await get('/readyz')).status]).toEqual([200, 503]);

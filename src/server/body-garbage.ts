@@ -1,0 +1,27 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+const COLLECT_EVERY_BYTES = 8 * 1024 * 1024;
+
+/**
+ * Collects garbage as large bodies arrive. Each leaves a buffer, a text and what was parsed from it, together several
+ * times its size. V8 would keep those of several bodies, and pass the container's memory limit.
+ */
+export class BodyGarbage {
+  #bytes = 0;
+  #collect: (() => void) | undefined;
+
+  add(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes < COLLECT_EVERY_BYTES) return;
+    this.#bytes = 0;
+    this.#collect ??= collector();
+    this.#collect();
+  }
+}
+
+/** The flag takes effect only in contexts that are made after it is set. */
+function collector(): () => void {
+  setFlagsFromString('--expose-gc');
+  return runInNewContext('gc') as () => void;
+}
