@@ -92,7 +92,7 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
       }),
     stopContainer: (request) =>
       void shared.stopper
-        ?.stop({ ...request, podUid: pod.uid })
+        ?.stop({ ...request, podUid: pod.uid, namespace: pod.namespace })
         .catch((error: unknown) => reportError('cri', error, pod)),
     reportError: (error) => reportError('internal', error, pod),
     reportLateness: (ms) => metrics.observeLag(ms / 1000),

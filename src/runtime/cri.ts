@@ -1,17 +1,25 @@
 import { connect } from 'node:net';
 import { unescape } from 'node:querystring';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { V1LifecycleHandler } from '@kubernetes/client-node';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { GrpcStatusError, unaryCall } from '../grpc/call.js';
 import { StreamConnection } from '../net/connection.js';
+import { type Clock, sleep, systemClock } from '../util/clock.js';
+import { messageOf } from '../util/errors.js';
 import { printable } from '../util/printable.js';
+import { Semaphore } from '../util/semaphore.js';
 import { MIN_GRACE_SECONDS, OUTLASTED_GRACE, secondsLeft, timerMs } from './grace.js';
-import type { Runtime } from './runtime.js';
+import { NotBegunError, type Runtime } from './runtime.js';
 
 const CALL_TIMEOUT_SECONDS = 10;
 /** The runtime sends a hook's output once the hook has ended, so dropping the rest cuts nothing short. */
 const MAX_HOOK_OUTPUT_BYTES = 256 * 1024;
+/** A hook is in memory several times over for as long as it runs, and hundreds may run at once. */
+const MAX_HOOK_BYTES = 32 * 1024;
+/** A status holds parts of the pod's spec, so it may be megabytes long. */
+const MAX_STATUS_CALLS = 8;
+/** How often it looks whether a container has ended during its hook. */
+const WATCH_INTERVAL_MS = 5000;
 /** Kubelet copies the hook here, so the agent has no say in what is run. */
 const PRE_STOP_ANNOTATION = 'io.kubernetes.container.preStopHandler';
 const POD_UID_LABEL = 'io.kubernetes.pod.uid';
@@ -42,11 +50,27 @@ class RuntimeError extends Error {
   }
 }
 
+interface RunningContainer {
+  readonly podUid: string;
+  /** As JSON. Empty if it has none, and undefined if it is too long. */
+  readonly hook: string | undefined;
+}
+
+interface CallOptions {
+  /** How long the runtime has been told to wait. */
+  readonly seconds?: number;
+  readonly maxReplyBytes?: number;
+  readonly signal?: AbortSignal;
+}
+
 /** The four calls that nsprobe makes to a container runtime, each on a new connection. */
 export class Cri implements Runtime {
   readonly #path: string;
+  readonly #clock: Clock;
+  readonly #statusCalls = new Semaphore(MAX_STATUS_CALLS);
 
-  constructor(socket: string) {
+  constructor(socket: string, clock = systemClock) {
+    this.#clock = clock;
     this.#path = socket.replace(/^unix:\/\//, '');
   }
 
@@ -56,44 +80,89 @@ export class Cri implements Runtime {
   }
 
   async podOfRunning(containerId: string): Promise<string | undefined> {
-    const status = await this.#statusOfRunning(containerId);
-    return status && entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL);
+    return (await this.#running(containerId))?.podUid;
   }
 
-  async stop(containerId: string, podUid: string, graceSeconds: number): Promise<string | undefined> {
-    const status = await this.#statusOfRunning(containerId);
-    if (!status) return undefined;
-    if (entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL) !== podUid) {
-      throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
+  async stop(
+    containerId: string,
+    podUid: string,
+    graceSeconds: number,
+    hookHasRun = false,
+  ): Promise<string | undefined> {
+    const container = await this.#running(containerId).catch((error: unknown) => {
+      throw new NotBegunError(messageOf(error));
+    });
+    if (!container) return undefined;
+    if (container.podUid !== podUid) {
+      throw new NotBegunError(`container ${containerId} belongs to another pod, and was left alone`);
     }
-    const began = performance.now();
-    const hook = entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION);
-    const hookFailure = hook && graceSeconds > 0 ? await this.#runHook(containerId, hook, graceSeconds) : undefined;
+    const began = this.#clock.now();
+    const hookIsDue = container.hook !== '' && graceSeconds > 0 && !hookHasRun;
+    const hookFailure = hookIsDue
+      ? await this.#runHookWhileRunning(containerId, container.hook, graceSeconds)
+      : undefined;
 
-    const seconds = Math.max(secondsLeft(graceSeconds, performance.now() - began), MIN_GRACE_SECONDS);
+    const seconds = Math.max(secondsLeft(graceSeconds, this.#clock.now() - began), MIN_GRACE_SECONDS);
     const request = naming(containerId).tag(STOP_REQUEST.timeout, WireType.Varint).int64(seconds);
-    await this.#call('StopContainer', request.finish(), seconds).catch(unlessGone);
+    await this.#call('StopContainer', request.finish(), { seconds }).catch(unlessGone);
     return hookFailure;
   }
 
-  async #statusOfRunning(containerId: string): Promise<Uint8Array | undefined> {
-    const reply = await this.#call('ContainerStatus', naming(containerId).finish()).catch(unlessGone);
+  async #running(containerId: string): Promise<RunningContainer | undefined> {
+    const ask = (): Promise<Uint8Array> => this.#call('ContainerStatus', naming(containerId).finish());
+    const reply = await this.#statusCalls.run(ask).catch(unlessGone);
     if (!reply) return undefined;
     const [status = new Uint8Array()] = fields(reply, STATUS_RESPONSE.status, (reader) => reader.bytes());
     const [state] = fields(status, CONTAINER_STATUS.state, (reader) => reader.int32());
-    return state === CONTAINER_RUNNING ? status : undefined;
+    if (state !== CONTAINER_RUNNING) return undefined;
+    const hook = entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION);
+    return {
+      podUid: entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL),
+      hook: Buffer.byteLength(hook) > MAX_HOOK_BYTES ? undefined : hook,
+    };
+  }
+
+  async #runHookWhileRunning(
+    containerId: string,
+    json: string | undefined,
+    graceSeconds: number,
+  ): Promise<string | undefined> {
+    if (json === undefined) return `it is over ${MAX_HOOK_BYTES} bytes long, and was not run`;
+    const over = new AbortController();
+    try {
+      return await Promise.race([
+        this.#runHook(containerId, json, graceSeconds, over.signal),
+        this.#waitForExit(containerId, over.signal),
+      ]);
+    } finally {
+      over.abort();
+    }
+  }
+
+  /** Also resolves once `signal` aborts. A runtime that does not answer may be restarting, so it is asked again. */
+  async #waitForExit(containerId: string, signal: AbortSignal): Promise<undefined> {
+    const mayBeRunning = (): Promise<boolean> => this.#running(containerId).then(Boolean, () => true);
+    do await sleep(this.#clock, WATCH_INTERVAL_MS, signal);
+    while (!signal.aborted && (await mayBeRunning()));
+    return undefined;
   }
 
   /** Gives the cause if it fails, in words that quote neither the command nor its output. Never rejects. */
-  async #runHook(containerId: string, json: string, graceSeconds: number): Promise<string | undefined> {
+  async #runHook(
+    containerId: string,
+    json: string,
+    graceSeconds: number,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
     try {
-      const { exec, sleep } = JSON.parse(json) as V1LifecycleHandler;
-      if (sleep) await delay(timerMs(Math.min(sleep.seconds, graceSeconds)));
+      const { exec, sleep: pause } = JSON.parse(json) as V1LifecycleHandler;
+      if (pause) await sleep(this.#clock, timerMs(Math.min(pause.seconds, graceSeconds)), signal);
       if (!exec) return undefined;
       const request = naming(containerId);
       for (const word of exec.command ?? []) request.tag(EXEC_REQUEST.command, WireType.LengthDelimited).string(word);
       request.tag(EXEC_REQUEST.timeout, WireType.Varint).int64(graceSeconds);
-      const reply = await this.#call('ExecSync', request.finish(), graceSeconds, MAX_HOOK_OUTPUT_BYTES);
+      const options = { seconds: graceSeconds, maxReplyBytes: MAX_HOOK_OUTPUT_BYTES, signal };
+      const reply = await this.#call('ExecSync', request.finish(), options);
       const [exitCode = 0] = fields(reply, EXEC_RESPONSE.exitCode, (reader) => reader.int32());
       if (exitCode === TIMED_OUT_EXIT_CODE) return OUTLASTED_GRACE;
       return exitCode === 0 ? undefined : `it exited with status ${exitCode}`;
@@ -103,9 +172,9 @@ export class Cri implements Runtime {
     }
   }
 
-  /** `seconds` is how long the runtime has been told to wait. */
-  async #call(method: string, message: Uint8Array, seconds = 0, maxReplyBytes?: number): Promise<Uint8Array> {
-    const socket = connect(this.#path);
+  async #call(method: string, message: Uint8Array, options: CallOptions = {}): Promise<Uint8Array> {
+    const { seconds = 0, maxReplyBytes, signal } = options;
+    const socket = connect({ path: this.#path, signal });
     const connection = new StreamConnection(socket);
     socket.on('error', (error) => connection.interrupt(error));
     const giveUp = (): void => void socket.destroy(new Error(`no answer to ${method}`));

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Clock, Timer } from '../util/clock.js';
 import { JsonLineReader } from '../util/json-stream.js';
-import type { Call, Result, Runtime } from './runtime.js';
+import { type Call, isCall, NotBegunError, type Result, type Runtime } from './runtime.js';
 
 /** For the stopper to start on a busy node, and for its own calls to time out first. */
 const CALL_TIMEOUT_MS = 40_000;
@@ -38,26 +38,35 @@ export class RemoteRuntime implements Runtime {
     return this.#call({ id: ++this.#lastId, method: 'podOfRunning', containerId });
   }
 
-  stop(containerId: string, podUid: string, seconds: number): Promise<string | undefined> {
+  stop(containerId: string, podUid: string, seconds: number, hookHasRun = false): Promise<string | undefined> {
     const graceSeconds = Math.min(Math.max(seconds, 0), MAX_GRACE_SECONDS);
-    return this.#call({ id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds }, graceSeconds * 1000);
+    const call: Call = { id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds, hookHasRun };
+    return this.#call(call, graceSeconds * 1000);
   }
 
   async #call(call: Call, extraMs = 0): Promise<string | undefined> {
+    // The stopper would hang up at it, and drop every other pod's stop.
+    if (!isCall(call)) throw new NotBegunError("the container's ID or its pod's UID is malformed");
     const session = (this.#session ??= this.#open());
     session.linger?.cancel();
     const answered = new Promise<Result>((resolve) => session.waiters.set(call.id, resolve));
-    const timer = this.#clock.after(CALL_TIMEOUT_MS + extraMs, () =>
-      this.#close(session, 'the stopper did not answer'),
-    );
+    const timer = this.#clock.after(CALL_TIMEOUT_MS + extraMs, () => this.#giveUp(session, call));
     session.opening.then((socket) => socket.write(`${JSON.stringify(call)}\n`)).catch(() => undefined);
 
-    const { value, error } = await answered;
+    const { value, error, notBegun } = await answered;
     timer.cancel();
     session.waiters.delete(call.id);
     if (session.waiters.size === 0) session.linger = this.#clock.after(LINGER_MS, () => this.#close(session, 'idle'));
-    if (error !== undefined) throw new Error(error);
+    if (error !== undefined) throw notBegun ? new NotBegunError(error) : new Error(error);
     return value;
+  }
+
+  /** One late call fails alone. The stopper is taken for stuck only if it cannot answer the simplest one either. */
+  #giveUp(session: Session, { id, method }: Call): void {
+    const error = 'the stopper did not answer';
+    if (method === 'version') return this.#close(session, error);
+    session.waiters.get(id)?.({ id, error });
+    if (session.waiters.size > 1) this.version().catch(() => undefined);
   }
 
   #open(): Session {

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Http2Server } from 'node:http2';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { grpcMessage } from '../probes/servers.js';
 
 /** A reply's message, or a gRPC status and its text. */
 type Reply = Uint8Array | { status: number; text: string };
@@ -27,7 +26,9 @@ export async function fakeRuntime(socket: string, replies: Record<string, Reply>
       response.writeHead(200, { 'grpc-status': reply.status, 'grpc-message': encodeURIComponent(reply.text) }).end();
     } else {
       response.addTrailers({ 'grpc-status': '0' });
-      response.end(grpcMessage(...reply));
+      const prefix = Buffer.alloc(5);
+      prefix.writeUInt32BE(reply.length, 1);
+      response.end(Buffer.concat([prefix, reply]));
     }
   });
   await once(server.listen(socket), 'listening');

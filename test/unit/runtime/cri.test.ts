@@ -3,20 +3,22 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { Cri } from '../../../src/runtime/cri.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { fakeRuntime, runningIn } from '../../support/faults/fake-runtime.js';
 
 const [UNKNOWN, NOT_FOUND] = [2, 5];
 
-async function answering(replies: Parameters<typeof fakeRuntime>[1]) {
+async function answering(replies: Parameters<typeof fakeRuntime>[1], clock?: FakeClock, methods: string[] = []) {
   const folder = mkdtempSync(join(tmpdir(), 'nsprobe-cri-'));
   const server = await fakeRuntime(join(folder, 'socket'), replies);
   onTestFinished(() => {
     server.close();
     rmSync(folder, { recursive: true });
   });
-  return new Cri(join(folder, 'socket'));
+  server.on('request', ({ url }) => methods.push(url.split('/').at(-1)!));
+  return new Cri(join(folder, 'socket'), clock);
 }
 
 it.each([
@@ -40,4 +42,26 @@ it('a container that has been removed is gone, before or during its stop', async
 it('any other refusal is an error', async () => {
   const cri = await answering({ ContainerStatus: { status: UNKNOWN, text: 'the daemon is down' } });
   await expect(cri.podOfRunning('c')).rejects.toThrow('the daemon is down');
+});
+
+it('ends a sleep when its container has ended, and not when the runtime fails to answer', async () => {
+  const [clock, methods] = [new FakeClock(), [] as string[]];
+  const replies: Parameters<typeof answering>[0] = { ContainerStatus: runningIn('pod', { sleep: { seconds: 3600 } }) };
+  const stopped = (await answering(replies, clock, methods)).stop('c', 'pod', 3600);
+  for (const status of [UNKNOWN, NOT_FOUND]) {
+    // One timer is the sleep, and the other is for the next look.
+    await vi.waitUntil(() => clock.pendingTimers === 2, 30_000);
+    replies.ContainerStatus = { status, text: '' };
+    await clock.advance(5000);
+  }
+  expect([await stopped, clock.now(), clock.pendingTimers]).toEqual([undefined, 10_000, 0]);
+});
+
+it.each([
+  ['has run already', 'drain', true, undefined],
+  ['is too long', 'x'.repeat(33_000), false, 'it is over 32768 bytes long, and was not run'],
+])('stops a container without a hook that %s', async (_, word, hookHasRun, cause) => {
+  const methods: string[] = [];
+  const cri = await answering({ ContainerStatus: runningIn('pod', { exec: { command: [word] } }) }, undefined, methods);
+  expect([await cri.stop('c', 'pod', 1, hookHasRun), methods]).toEqual([cause, ['ContainerStatus', 'StopContainer']]);
 });

@@ -1,17 +1,18 @@
 // The agent's side and the stopper's, joined by a real socket.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { PassThrough } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { RemoteRuntime } from '../../../src/runtime/remote-runtime.js';
-import { serveCalls } from '../../../src/runtime/stopper-process.js';
+import { NotBegunError } from '../../../src/runtime/runtime.js';
+import { MAX_CALLS_AT_ONCE, serveCalls } from '../../../src/runtime/stopper-process.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 const ID = 'a'.repeat(64);
 
 function fakeRuntime() {
   return {
-    version: () => Promise.resolve('containerd 2'),
+    version: vi.fn(() => Promise.resolve('containerd 2')),
     podOfRunning: vi.fn((): Promise<string | undefined> => Promise.resolve('ours')),
     stop: vi.fn(() => Promise.resolve(undefined)),
   };
@@ -34,7 +35,7 @@ it('uses one stopper for calls that follow each other, and ends it after an idle
   expect(await remote.podOfRunning(ID)).toBe('ours');
   await clock.advance(999);
   await remote.stop(ID, 'ours', 30);
-  expect([runtime.stop.mock.calls, stoppers.length]).toEqual([[[ID, 'ours', 30]], 1]);
+  expect([runtime.stop.mock.calls, stoppers.length]).toEqual([[[ID, 'ours', 30, false]], 1]);
   await Promise.all([clock.advance(1000), once(stoppers[0]!, 'close')]);
   expect(await remote.version()).toBe('containerd 2');
   expect(stoppers).toHaveLength(2);
@@ -65,6 +66,7 @@ it.each([
   { method: 'stop', containerId: ID, podUid: '', graceSeconds: 1 },
   { method: 'stop', containerId: ID, podUid: 'ours', graceSeconds: -1 },
   { method: 'stop', containerId: [ID], podUid: 'ours', graceSeconds: 1 },
+  { method: 'stop', containerId: ID, podUid: 'ours', graceSeconds: 1, hookHasRun: 1 },
   { method: 'version', padding: 'x'.repeat(600) },
 ])('the stopper ends at %j, and asks the runtime nothing', async (call) => {
   const runtime = fakeRuntime();
@@ -73,7 +75,45 @@ it.each([
   expect([runtime.podOfRunning.mock.calls, runtime.stop.mock.calls]).toEqual([[], []]);
 });
 
-it('the stopper ends when calls pile up, as when their answers are not read', async () => {
-  const input = new PassThrough().end('{"id":1,"method":"version"}\n'.repeat(600));
-  await expect(serveCalls(fakeRuntime(), input, new PassThrough())).rejects.toThrow('over 512 calls');
+it('refuses a call past its limit, and goes on with the others', async () => {
+  const { runtime, stoppers, remote } = await joined();
+  let endStops!: () => void;
+  runtime.stop.mockReturnValue(new Promise((resolve) => (endStops = () => resolve(undefined))));
+  const stops = Array.from({ length: MAX_CALLS_AT_ONCE }, () => remote.stop(ID, 'ours', 30));
+  await expect(remote.stop(ID, 'ours', 30)).rejects.toThrow(NotBegunError);
+  endStops();
+  await Promise.all(stops);
+  expect([runtime.stop.mock.calls.length, stoppers.length]).toEqual([MAX_CALLS_AT_ONCE, 1]);
+});
+
+it('reads no more calls while its answers are not read', async () => {
+  const [runtime, output] = [fakeRuntime(), new PassThrough({ highWaterMark: 1024 })];
+  const calls = Array.from({ length: 1000 }, () => Buffer.from('{"id":1,"method":"version"}\n'));
+  const served = serveCalls(runtime, Readable.from(calls), output);
+  await vi.waitUntil(() => output.listenerCount('drain') > 0);
+  expect(runtime.version.mock.calls.length).toBeLessThan(100);
+  output.resume();
+  await served;
+  expect(runtime.version).toHaveBeenCalledTimes(1000);
+});
+
+it('fails a late call alone, and a malformed one', async () => {
+  const { runtime, clock, stoppers, remote } = await joined();
+  let endLong!: () => void;
+  runtime.stop.mockReturnValueOnce(new Promise((resolve) => (endLong = () => resolve(undefined))));
+  runtime.stop.mockReturnValueOnce(new Promise(() => undefined));
+  const [long, late] = [remote.stop(ID, 'ours', 3600), remote.stop(ID, 'ours', 1).catch(String)];
+  await expect(remote.podOfRunning('abc')).rejects.toThrow('malformed');
+  await clock.advance(41_000);
+  expect(await late).toContain('did not answer');
+  endLong();
+  expect([await long, stoppers.length]).toEqual([undefined, 1]);
+});
+
+it('replaces a stopper that answers nothing, although a long stop waits for it', async () => {
+  const { runtime, clock, remote } = await joined();
+  for (const method of [runtime.stop, runtime.version]) method.mockReturnValue(new Promise<never>(() => undefined));
+  const stops = [3600, 1].map((seconds) => remote.stop(ID, 'ours', seconds).catch(String));
+  await clock.advance(81_000);
+  for (const stop of stops) expect(await stop).toContain('did not answer');
 });
