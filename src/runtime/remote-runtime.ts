@@ -64,7 +64,10 @@ export class RemoteRuntime implements Runtime {
   /** One late call fails alone. The stopper is taken for stuck only if it cannot answer the simplest one either. */
   #giveUp(session: Session, { id, method }: Call): void {
     const error = 'the stopper did not answer';
-    if (method === 'version') return this.#close(session, error);
+    if (method === 'version') {
+      this.#close(session, error);
+      return;
+    }
     session.waiters.get(id)?.({ id, error });
     if (session.waiters.size > 1) this.version().catch(() => undefined);
   }

@@ -105,19 +105,26 @@ export class Connection {
 
   #begin(headText: string, rest: Buffer): void {
     const head = parseRequestHead(headText);
-    if (!head) return this.#send([400, 'the request is not HTTP/1\n']);
-    const route = this.#parts.routes.get(head.path);
-    if (!route) return this.#send([404, 'not found\n'], head);
-    if (route.method !== (head.method === 'HEAD' ? 'GET' : head.method)) {
-      return this.#send([405, `use ${route.method}\n`], head, { Allow: route.method === 'GET' ? 'GET, HEAD' : 'POST' });
+    const route = head && this.#parts.routes.get(head.path);
+    if (!head) {
+      this.#send([400, 'the request is not HTTP/1\n']);
+    } else if (!route) {
+      this.#send([404, 'not found\n'], head);
+    } else if (route.method !== (head.method === 'HEAD' ? 'GET' : head.method)) {
+      this.#send([405, `use ${route.method}\n`], head, { Allow: route.method === 'GET' ? 'GET, HEAD' : 'POST' });
+    } else {
+      this.#beginBody({ head, route, began: this.#parts.clock.now() }, rest);
     }
-    const request = { head, route, began: this.#parts.clock.now() };
-    const { maxBodyBytes = 0 } = route;
-    if (head.bodyBytes === undefined) return this.#refuse(request, [411, 'send a Content-Length\n']);
-    if (head.bodyBytes > maxBodyBytes) return this.#refuse(request, [413, `the body is over ${maxBodyBytes} bytes\n`]);
+  }
+
+  #beginBody(request: Accepted, rest: Buffer): void {
+    const { bodyBytes } = request.head;
+    const { maxBodyBytes = 0 } = request.route;
+    if (bodyBytes === undefined) this.#refuse(request, [411, 'send a Content-Length\n']);
+    else if (bodyBytes > maxBodyBytes) this.#refuse(request, [413, `the body is over ${maxBodyBytes} bytes\n`]);
     // A body that came with its head is in memory already.
-    if (rest.length >= head.bodyBytes) this.#readBody(request, head.bodyBytes, [rest]);
-    else this.#waitForRoom(request, head.bodyBytes, [rest]);
+    else if (rest.length >= bodyBytes) this.#readBody(request, bodyBytes, [rest]);
+    else this.#waitForRoom(request, bodyBytes, [rest]);
   }
 
   #waitForRoom(request: Accepted, bodyBytes: number, early: Buffer[]): void {

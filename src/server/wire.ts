@@ -87,14 +87,21 @@ export class Wire {
   }
 
   readonly #takeTurn = (): void => {
-    if (!this.#hasStarted) return this.#start();
+    if (this.#hasStarted) this.#read();
+    else this.#start();
+  };
+
+  #read(): void {
     const bytes = this.#socket.read() as Buffer | null;
     if (!bytes) return;
-    if (!this.#tls) return this.#options.listener.onData(bytes);
+    if (!this.#tls) {
+      this.#options.listener.onData(bytes);
+      return;
+    }
     this.#bytesWithoutText += bytes.length;
     this.#tls.records.push(bytes);
     if (this.#bytesWithoutText > MAX_BYTES_WITHOUT_TEXT) this.close();
-  };
+  }
 
   /** This waits for a turn too, so that a storm of connections costs little more than accepting them. */
   #start(): void {

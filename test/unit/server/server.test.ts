@@ -92,7 +92,7 @@ it('reads a request wherever it is split, and then the next', async () => {
 });
 
 it('answers only the first of 5 MB of pipelined requests', async () => {
-  const answer = vi.fn(OK.answer);
+  const answer = vi.fn<Route['answer']>(() => [200, 'ok']);
   const { send } = await serving({ method: 'GET', answer });
   expect(await text(send(GET.repeat(5_000_000 / GET.length)))).toMatch(/Connection: close\r\n\r\nok$/);
   expect(answer).toHaveBeenCalledOnce();
