@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { lintManifest } from '../../src/manifests/lint.js';
 import { type AdmitOptions, check, injectGates, takeOver } from '../../src/webhook/admit.js';
-import { requestIn, review } from '../../src/webhook/review.js';
+import { reviewBody } from '../../src/webhook/review.js';
 import { FakeNode, type FakePod, OK } from '../support/agent/fake-node.js';
 import { reviewOf } from '../support/webhook/requests.js';
 import type { Corner } from './pod.js';
@@ -61,8 +61,8 @@ function agent({ shape, pod, files, fileBytes, apps }: Corner): Job {
 /** It checks the pod and gates it, and takes it over with and without its own probes. It counts the patched pods. */
 function webhook({ pod }: Corner): Job {
   const others = Object.entries(pod.metadata!.annotations!).filter(([key]) => !/^nsprobe\.io\/p\d+$/.test(key));
-  const whole = reviewOf(pod);
-  const unmigrated = reviewOf({ ...pod, metadata: { annotations: Object.fromEntries(others) } });
+  const whole = Buffer.from(reviewOf(pod));
+  const unmigrated = Buffer.from(reviewOf({ ...pod, metadata: { annotations: Object.fromEntries(others) } }));
   const calls = [
     { body: whole, admit: check },
     { body: whole, admit: injectGates },
@@ -70,7 +70,7 @@ function webhook({ pod }: Corner): Job {
     { body: unmigrated, admit: takeOver('localhost') },
   ];
   const run = () => {
-    const reviews = calls.map(({ body, admit }) => review(requestIn(body)!, admit, ADMIT_OPTIONS));
+    const reviews = calls.map(({ body, admit }) => reviewBody(body, admit, ADMIT_OPTIONS)!);
     const failed = reviews.find(({ result }) => result === 'error');
     if (failed) throw failed.error;
     return reviews.filter(({ result }) => result === 'patched').length;

@@ -3,7 +3,7 @@ import { afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
 import { cluster, condition, describeCluster, Metrics, TEST_IMAGE, waitFor } from '../support/cluster/index.js';
 import type { Namespace } from '../support/cluster/namespace.js';
 import { NODE_NAME } from '../support/cluster/node/addresses.js';
-import { agentDeath } from '../support/costly/agent-life.js';
+import { agentDeath, whileAgentLives } from '../support/costly/agent-life.js';
 import { costlyImage, serversContainer, wasProbed } from '../support/costly/container.js';
 import { MALFORMED_HEADS } from '../support/costly/malformed-h2.js';
 import { COSTLY_PODS, type CostlyKind } from '../support/costly/pods.js';
@@ -12,13 +12,6 @@ import { READY, reasonsOf, startPod, writesIn } from '../support/faults/observe.
 
 /** For `expect.poll`: a condition may be written a while after its verdict. */
 const SETTLING = { timeout: 30_000, interval: 400 };
-
-/** Waits, but fails at once if the agent dies, and says how it did. */
-async function whileAgentLives(what: string, check: () => Promise<boolean>): Promise<void> {
-  await waitFor(what, async () => (await agentDeath(cluster)) ?? check(), { intervalMs: 400 });
-  const death = await agentDeath(cluster);
-  if (death) throw new Error(`the agent died (${death}) while waiting for ${what}`);
-}
 
 async function forAll<T>(items: readonly T[], check: (item: T) => Promise<boolean>): Promise<boolean> {
   return (await Promise.all(items.map(check))).every(Boolean);
@@ -65,10 +58,10 @@ describeCluster('costly pods', () => {
   async function expectNeighbourProbed(attempts: number): Promise<void> {
     const app = await ns.app('neighbour');
     const wanted = (await app.stats()).connections + attempts;
-    await whileAgentLives('the neighbour to be probed', async () => (await app.stats()).connections >= wanted);
+    await whileAgentLives(cluster, 'the neighbour to be probed', async () => (await app.stats()).connections >= wanted);
     await app.setMode('503');
     const failed = async () => condition(await ns.pod('neighbour'), READY)?.reason === 'ProbeFailed';
-    await whileAgentLives("the neighbour's failure to be noticed", failed);
+    await whileAgentLives(cluster, "the neighbour's failure to be noticed", failed);
   }
 
   beforeAll(async () => {
@@ -106,7 +99,7 @@ describeCluster('costly pods', () => {
 
     // What a reply corrupts may show only at a later garbage collection.
     const attempts = async () => (await cluster.agent.metrics()).sum('nsprobe_probe_total', { namespace: ns.name });
-    await whileAgentLives('500 attempts', async () => (await attempts()) >= 500);
+    await whileAgentLives(cluster, '500 attempts', async () => (await attempts()) >= 500);
 
     const expected = MALFORMED_HEADS.flatMap(({ name, kubeletPasses }) =>
       ['h2c', 'h2'].map((way) => `nsprobe.io/${way}-${name} ${kubeletPasses ? 'ProbeSucceeded' : 'ProbeFailed'}`),
@@ -121,7 +114,7 @@ describeCluster('costly pods', () => {
   ] as const)('has memory for $count pods that send $kind and then nothing', async ({ kind, count }) => {
     await startPod(ns, 'neighbour');
     const pods = await createCostly(kind, count);
-    await whileAgentLives('every costly pod to be probed', () => forAll(pods, (pod) => wasProbed(ns, pod)));
+    await whileAgentLives(cluster, 'every costly pod to be probed', () => forAll(pods, (pod) => wasProbed(ns, pod)));
     await expectNeighbourProbed(25);
   });
 
@@ -130,7 +123,7 @@ describeCluster('costly pods', () => {
     const stalls = async () => (await cluster.agent.metrics()).errors('event_loop_stall');
     const stallsBefore = await stalls();
     const [pod] = (await createCostly('many-gates')) as [string];
-    await whileAgentLives('a Warning', async () => (await agentWarnings(pod)).length > 0);
+    await whileAgentLives(cluster, 'a Warning', async () => (await agentWarnings(pod)).length > 0);
     await expectNeighbourProbed(10);
 
     expect.soft(await stalls(), 'stalls').toBe(stallsBefore);
@@ -145,8 +138,8 @@ describeCluster('costly pods', () => {
     const pods = await createCostly('long-redirects', 3);
     const passes = async (pod: string) => (await ownConditions(pod)).some(({ status }) => status === 'True');
     const isDelayed = async (pod: string) => (await agentWarnings(pod)).includes('ProbeDelayed');
-    await whileAgentLives('each costly pod to pass a probe', () => forAll(pods, passes));
-    await whileAgentLives('each costly pod to get ProbeDelayed', () => forAll(pods, isDelayed));
+    await whileAgentLives(cluster, 'each costly pod to pass a probe', () => forAll(pods, passes));
+    await whileAgentLives(cluster, 'each costly pod to get ProbeDelayed', () => forAll(pods, isDelayed));
     await expectNeighbourProbed(10);
 
     expect(pods.flatMap((pod) => reasonsOf(writesIn(ns, { pod })))).not.toContain('ProbeFailed');

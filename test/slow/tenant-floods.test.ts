@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
 import { cluster, condition, describeCluster, type Namespace, waitFor } from '../support/cluster/index.js';
-import { agentDeath } from '../support/costly/agent-life.js';
+import { agentDeath, webhookDeath } from '../support/costly/agent-life.js';
 import { type FloodKind, FLOODS, type FloodTarget } from '../support/costly/floods.js';
 import {
   agentPort,
@@ -20,12 +20,6 @@ const ALL_FLOODS = Object.keys(FLOODS) as FloodKind[];
 
 const webhook = async () => (await webhookPods(cluster)).find(({ metadata }) => !metadata!.deletionTimestamp)!;
 
-async function webhookDeath(): Promise<string | undefined> {
-  const { state, lastState } = (await webhook()).status!.containerStatuses![0]!;
-  const end = state?.terminated ?? lastState?.terminated;
-  return end && `${end.reason!} with exit code ${end.exitCode}`;
-}
-
 describeCluster('a flooding tenant', () => {
   let image: string;
   let ns: Namespace;
@@ -38,11 +32,11 @@ describeCluster('a flooding tenant', () => {
     const failures: string[] = [];
     const isOver = async () => {
       await meanwhile().catch((error: unknown) => failures.push(String(error)));
-      const death = (await agentDeath(cluster)) ?? (await webhookDeath());
+      const death = (await agentDeath(cluster)) ?? (await webhookDeath(cluster));
       return death ?? (await secondsFlooded(ns, 'flood')) >= FLOOD_SECONDS;
     };
     await waitFor(`${FLOOD_SECONDS} s of flood`, isOver, { timeoutMs: 200_000, intervalMs: 250 });
-    return { agent: await agentDeath(cluster), webhook: await webhookDeath(), failures };
+    return { agent: await agentDeath(cluster), webhook: await webhookDeath(cluster), failures };
   }
   const UNHARMED = { agent: undefined, webhook: undefined, failures: [] };
 
@@ -107,6 +101,6 @@ describeCluster('a flooding tenant', () => {
 
   it.each([800_000, 3_100_000])('has the probes of a pod with %i bytes of `<` moved', async (bytes) => {
     await admit(bytes);
-    expect(await webhookDeath()).toBeUndefined();
+    expect(await webhookDeath(cluster)).toBeUndefined();
   });
 });

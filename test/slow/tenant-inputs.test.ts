@@ -1,9 +1,9 @@
 // What a tenant may put in its pods and their files must not end or freeze the agent, under the chart's own limits.
 import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
-import { cluster, condition, describeCluster, type Namespace, waitFor } from '../support/cluster/index.js';
-import { agentDeath } from '../support/costly/agent-life.js';
-import { createHeavyFiles, HEAVY_PODS, type HeavyKind } from '../support/costly/heavy-pods.js';
+import { cluster, condition, describeCluster, type Namespace } from '../support/cluster/index.js';
+import { whileAgentLives } from '../support/costly/agent-life.js';
+import { createHeavyFiles, HEAVY_PODS, type HeavyKind, isAnswered } from '../support/costly/heavy-pods.js';
 import { installChart, uninstallChart, webhookPods } from '../support/deploy/release.js';
 import { READY, reasonsOf, startPod, writesIn } from '../support/faults/observe.js';
 import { SLOWNESS } from '../support/wait-for.js';
@@ -11,13 +11,6 @@ import { SLOWNESS } from '../support/wait-for.js';
 /** An agent that takes longer to notice a broken neighbour counts as frozen. */
 const NOTICE_MS = 15_000;
 const FULL_NODE = 105;
-
-/** Waits, but fails at once if the agent dies, and says how it did. */
-async function whileAgentLives(what: string, check: () => Promise<boolean>, timeoutMs?: number): Promise<void> {
-  await waitFor(what, async () => (await agentDeath(cluster)) ?? check(), { intervalMs: 400, timeoutMs });
-  const death = await agentDeath(cluster);
-  if (death) throw new Error(`the agent died (${death}) while waiting for ${what}`);
-}
 
 describeCluster("one tenant's inputs", () => {
   let tenant: Namespace;
@@ -31,35 +24,32 @@ describeCluster("one tenant's inputs", () => {
     await Promise.all(['healthy', 'fragile'].map((name) => startPod(neighbours, name)));
   }
 
-  /** The agent may run a costly pod's probes, or delay or refuse them with an Event. */
-  async function isAnswered(name: string): Promise<boolean> {
-    const pod = await tenant.pod(name);
-    if (pod.spec!.readinessGates!.every(({ conditionType }) => condition(pod, conditionType))) return true;
-    return (await tenant.events(name)).some(({ source }) => source?.component === 'nsprobe');
-  }
-
   async function createAndAwaitAnswers(kind: HeavyKind, count: number): Promise<void> {
     const waiting = Array.from({ length: count }, (_, index) => `${kind}-${index}`);
     for (const name of waiting) await tenant.createPod(name, HEAVY_PODS[kind]());
     // These pods are large, so each is read only until it has its answer.
     const areAllAnswered = async () => {
-      while (waiting[0] && (await isAnswered(waiting[0]))) waiting.shift();
+      while (waiting[0] && (await isAnswered(tenant, waiting[0]))) waiting.shift();
       return waiting.length === 0;
     };
-    await whileAgentLives(`an answer for each ${kind} pod`, areAllAnswered, 60_000 + count * 3000);
+    await whileAgentLives(cluster, `an answer for each ${kind} pod`, areAllAnswered, 60_000 + count * 3000);
   }
 
   async function expectNeighboursServed(): Promise<void> {
     const [healthy, fragile] = [await neighbours.app('healthy'), await neighbours.app('fragile')];
     const wanted = (await healthy.stats()).connections + 50;
-    await whileAgentLives('a neighbour to be probed', async () => (await healthy.stats()).connections >= wanted);
+    await whileAgentLives(
+      cluster,
+      'a neighbour to be probed',
+      async () => (await healthy.stats()).connections >= wanted,
+    );
 
     const hasStatus = (status: string) => async () =>
       condition(await neighbours.pod('fragile'), READY)?.status === status;
     await fragile.setMode('503');
-    await whileAgentLives('the broken neighbour to be False', hasStatus('False'), NOTICE_MS);
+    await whileAgentLives(cluster, 'the broken neighbour to be False', hasStatus('False'), NOTICE_MS);
     await fragile.setMode('ok');
-    await whileAgentLives('the mended neighbour to be True', hasStatus('True'), NOTICE_MS);
+    await whileAgentLives(cluster, 'the mended neighbour to be True', hasStatus('True'), NOTICE_MS);
 
     const reasons = reasonsOf(writesIn(neighbours, { pod: 'healthy' }));
     expect(reasons.slice(reasons.indexOf('ProbeSucceeded'))).toEqual(['ProbeSucceeded']);

@@ -2,7 +2,6 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import type { Condition } from '../../conditions/types.js';
 import { ApiClient, ApiError, KubeconfigError } from '../../kube/client.js';
 import type { ClusterOptions } from '../../kube/config/types.js';
-import { PREFIX } from '../../spec/types.js';
 import { messageOf } from '../../util/errors.js';
 import { printable, quote } from '../../util/printable.js';
 import { CliError, EXIT } from './exit.js';

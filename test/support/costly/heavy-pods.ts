@@ -4,7 +4,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { TEST_IMAGE } from '../cluster/images/test-image.js';
 import type { Namespace } from '../cluster/namespace.js';
 import { NODE_NAME } from '../cluster/node/addresses.js';
-import { appContainer, type PodOptions } from '../cluster/pods.js';
+import { appContainer, condition, type PodOptions } from '../cluster/pods.js';
 import { oversizedDsaKey, pem } from '../probes/der.js';
 import { makeKeys } from '../probes/keys.js';
 
@@ -108,3 +108,10 @@ export const HEAVY_PODS = {
 } satisfies Record<string, () => PodOptions>;
 
 export type HeavyKind = keyof typeof HEAVY_PODS;
+
+/** The agent may run a costly pod's probes, or delay or refuse them with an Event. */
+export async function isAnswered(ns: Namespace, name: string): Promise<boolean> {
+  const pod = await ns.pod(name);
+  if (pod.spec!.readinessGates?.every(({ conditionType }) => condition(pod, conditionType))) return true;
+  return (await ns.events(name)).some(({ source }) => source?.component === 'nsprobe');
+}

@@ -1,0 +1,74 @@
+// The stress command's tenants: pods that are costly for their spec, their files, their packets or their stops.
+import type { Cluster } from '../test/support/cluster/cluster.js';
+import type { Namespace } from '../test/support/cluster/namespace.js';
+import { type FloodKind, FLOODS } from '../test/support/costly/floods.js';
+import { createHeavyFiles, HEAVY_PODS, isAnswered } from '../test/support/costly/heavy-pods.js';
+import {
+  agentPort,
+  floodImage,
+  floodingPod,
+  secondsFlooded,
+  slowStoppingPod,
+  webhookPort,
+} from '../test/support/costly/tenants.js';
+import { webhookPods } from '../test/support/deploy/release.js';
+import { waitFor } from '../test/support/wait-for.js';
+
+const BUILDERS = { ...HEAVY_PODS, 'slow-stops': () => slowStoppingPod() };
+type Kind = keyof typeof BUILDERS;
+
+/** More of these would only wear out kubelet and the API server. Nine pods' stops pass a namespace's share. */
+const FEW: Kind[] = [
+  ...Array<Kind>(2).fill('many-containers'),
+  ...Array<Kind>(2).fill('many-annotations'),
+  ...Array<Kind>(9).fill('slow-stops'),
+];
+const MANY: Kind[] = ['long-chain', 'long-path', 'repeated-value-file', 'dsa-key'];
+const FLOODERS = ['floods-agent', 'floods-webhook'];
+
+export const LEAST_TENANTS = FEW.length + MANY.length + FLOODERS.length;
+
+export interface Tenant {
+  name: string;
+  kind: Kind;
+}
+
+/** Creates all but the flooders, and waits until the agent has dealt with each. */
+export async function startTenants(cluster: Cluster, ns: Namespace, count: number): Promise<Tenant[]> {
+  await createHeavyFiles(cluster, ns);
+  const tenants = Array.from({ length: count - FLOODERS.length }, (_, index) => {
+    const kind = FEW[index] ?? MANY[index % MANY.length]!;
+    return { name: `${kind}-${index}`, kind };
+  });
+  for (const { name, kind } of tenants) await ns.createPod(name, BUILDERS[kind]());
+  for (const { name } of tenants) {
+    await waitFor(`an answer for ${name}`, () => isAnswered(ns, name), { timeoutMs: 600_000, intervalMs: 1000 });
+  }
+  return tenants;
+}
+
+export async function startFloods(cluster: Cluster, ns: Namespace, seconds: number): Promise<void> {
+  const image = await floodImage(cluster);
+  const targets = [agentPort(await cluster.agent.pod()), webhookPort((await webhookPods(cluster))[0]!)];
+  for (const [index, name] of FLOODERS.entries()) {
+    await ns.createPod(name, floodingPod(image, targets[index]!, Object.keys(FLOODS) as FloodKind[], seconds));
+    await waitFor(`${name} to begin`, () => secondsFlooded(ns, name), { timeoutMs: 300_000, intervalMs: 1000 });
+  }
+}
+
+export async function areFlooding(ns: Namespace): Promise<boolean> {
+  const pods = await Promise.all(FLOODERS.map((name) => ns.pod(name)));
+  return pods.every(({ status }) => status!.phase === 'Running');
+}
+
+/** Prints how many pods of each kind got each Event. */
+export async function reportTenants(ns: Namespace, tenants: Tenant[]): Promise<void> {
+  const rows: Record<string, Record<string, number>> = {};
+  for (const { name, kind } of tenants) {
+    const events = (await ns.events(name)).filter(({ source }) => source?.component === 'nsprobe');
+    const row = (rows[kind] ??= {});
+    for (const column of ['pods', ...new Set(events.map(({ reason }) => reason!))])
+      row[column] = (row[column] ?? 0) + 1;
+  }
+  console.table(rows);
+}
