@@ -101,8 +101,14 @@ static void watch_until_it_ends(struct agent *agent) {
   }
 }
 
+/* Any other signal, such as SIGHUP, came from outside. */
+static bool is_fault(int signal) {
+  return signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGSEGV ||
+         signal == SIGSYS || signal == SIGTRAP;
+}
+
 static void write_ending(int folder, const struct agent *agent) {
-  bool was_killed = WIFSIGNALED(agent->status) && WTERMSIG(agent->status) == SIGKILL;
+  bool was_killed = WIFSIGNALED(agent->status) && !is_fault(WTERMSIG(agent->status));
   const char *cause = agent->killed_for ? agent->killed_for : was_killed ? "killed" : "crash";
   int file = openat(folder, "ending", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   if (file < 0) return;

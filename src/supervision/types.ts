@@ -6,7 +6,7 @@ export type RestartCause = (typeof RESTART_CAUSES)[number];
 
 /** How an agent ended, and what its notes said at that moment. */
 export interface Ending {
-  /** `stopped` is a freeze by SIGSTOP, and `killed` a SIGKILL that was not the supervisor's. */
+  /** `stopped` is a freeze by SIGSTOP, and `killed` a signal from neither the agent nor its supervisor. */
   readonly cause: RestartCause | 'stopped';
   /** What the agent grew by after its event loop last turned. */
   readonly burstBytes: number;

@@ -44,6 +44,8 @@ describe
       ['crash', 'process.abort();'],
       ['crash', "throw new Error('bug');"],
       ['killed', "process.kill(process.pid, 'SIGKILL');"],
+      ['killed', "process.kill(process.pid, 'SIGHUP'); sleep();"],
+      ['crash', "process.kill(process.pid, 'SIGILL'); sleep();"],
       ['memory', 'for (const kept = []; kept.length < 500; beat(), sleep(5)) kept.push(Buffer.alloc(2 ** 20, 1));'],
     ])('replaces an agent, and tells the next "%s", for: %s', async ([cause, code], context) => {
       const env = environment(context, { NSPROBE_MEMORY_LIMIT: String(128 * 2 ** 20) });
