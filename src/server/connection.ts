@@ -5,10 +5,16 @@ import type { Release } from '../util/semaphore.js';
 import type { BodyGarbage } from './body-garbage.js';
 import type { Claim, FairPool } from './fair-pool.js';
 import type { FairTurns } from './fair-turns.js';
-import { END_OF_HEAD, parseRequestHead, type RequestHead, responseHead } from './heads.js';
+import { cannotBeginHead, END_OF_HEAD, parseRequestHead, type RequestHead, responseHead } from './heads.js';
 import { MAX_HEAD_BYTES, type ServerLimits, SMALL_MESSAGE_BYTES } from './limits.js';
 import type { Answer, Route } from './route.js';
 import { Wire } from './wire.js';
+
+/** A client such as `nc` ends its side right after its request. This is long enough to see that it has. */
+const CLIENT_END_MS = 50;
+/** For the kernel to deliver an answer to such a client, which cannot show that it has read it. */
+const LINGER_MS = 1000;
+const NOT_HTTP: Answer = [400, 'the request is not HTTP/1, whose lines end in CRLF\n'];
 
 /** What all of a server's connections share. */
 export interface ServerParts {
@@ -45,6 +51,7 @@ export class Connection {
   #deadline: Timer | undefined;
   #releaseMemory: Release | undefined;
   #endsAfterAnswer = false;
+  #hasClientEnded = false;
 
   constructor(socket: Socket, source: string, parts: ServerParts, onClosed: () => void) {
     this.#parts = parts;
@@ -58,6 +65,7 @@ export class Connection {
       listener: {
         onSecure: () => this.#awaitRequest(),
         onData: (bytes) => this.#receive(bytes),
+        onEnd: () => this.#noteClientEnd(),
         onClosed: () => {
           this.#dropRequest();
           this.#state = { name: 'closed' };
@@ -82,6 +90,12 @@ export class Connection {
     this.#wire.resume();
   }
 
+  #noteClientEnd(): void {
+    this.#hasClientEnded = true;
+    if ('request' in this.#state) this.#wire.close();
+    else if (this.#state.name !== 'answering') this.#end();
+  }
+
   #receive(bytes: Buffer): void {
     const state = this.#state;
     if (state.name === 'head') this.#receiveHead(state, bytes);
@@ -100,6 +114,7 @@ export class Connection {
     state.text += bytes.toString('latin1', 0, MAX_HEAD_BYTES - earlierLength);
     const end = state.text.indexOf(END_OF_HEAD, earlierLength - END_OF_HEAD.length);
     if (end !== -1) this.#begin(state.text.slice(0, end), bytes.subarray(end + END_OF_HEAD.length - earlierLength));
+    else if (cannotBeginHead(state.text)) this.#send(NOT_HTTP);
     else if (state.text.length === MAX_HEAD_BYTES) this.#send([431, `the head is over ${MAX_HEAD_BYTES} bytes\n`]);
   }
 
@@ -107,7 +122,7 @@ export class Connection {
     const head = parseRequestHead(headText);
     const route = head && this.#parts.routes.get(head.path);
     if (!head) {
-      this.#send([400, 'the request is not HTTP/1\n']);
+      this.#send(NOT_HTTP);
     } else if (!route) {
       this.#send([404, 'not found\n'], head);
     } else if (route.method !== (head.method === 'HEAD' ? 'GET' : head.method)) {
@@ -194,7 +209,7 @@ export class Connection {
       Connection: this.#endsAfterAnswer ? 'close' : 'keep-alive',
     });
     this.#wire.write(head?.method === 'HEAD' ? [headText] : [headText, body], () => {
-      if (this.#endsAfterAnswer) this.#end();
+      if (this.#endsAfterAnswer || this.#hasClientEnded) this.#end();
       else this.#awaitRequest();
     });
   }
@@ -202,8 +217,14 @@ export class Connection {
   /** Leaves the client time to read its answer and hang up. What it still sends is thrown away. */
   #end(): void {
     this.#state = { name: 'ending' };
-    this.#setDeadline(this.#parts.limits.requestMs, () => this.#wire.close());
-    this.#wire.end();
+    if (this.#hasClientEnded) {
+      this.#setDeadline(LINGER_MS, () => this.#wire.close());
+      return;
+    }
+    this.#setDeadline(CLIENT_END_MS, () => {
+      this.#setDeadline(this.#parts.limits.requestMs, () => this.#wire.close());
+      this.#wire.end();
+    });
     this.#wire.resume();
   }
 

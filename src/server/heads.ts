@@ -16,6 +16,11 @@ export interface RequestHead {
   readonly expectsContinue: boolean;
 }
 
+/** Such as TLS, or lines that end in a bare LF. Neither would ever reach END_OF_HEAD. */
+export function cannotBeginHead(text: string): boolean {
+  return /^[^A-Z]|[^\r]\n/.test(text);
+}
+
 /** `text` is without END_OF_HEAD. Undefined if it is malformed. */
 export function parseRequestHead(text: string): RequestHead | undefined {
   const [requestLine = '', ...fieldLines] = text.split('\r\n');

@@ -10,6 +10,8 @@ export interface WireListener {
   /** The TLS handshake is over. */
   onSecure(): void;
   onData(bytes: Buffer): void;
+  /** The client will send no more, and may still be reading. */
+  onEnd(): void;
   /** Called once, whichever side ends it. */
   onClosed(): void;
 }
@@ -37,7 +39,9 @@ export class Wire {
   constructor(socket: Socket, options: WireOptions) {
     this.#socket = socket;
     this.#options = options;
-    for (const event of ['end', 'error', 'close']) socket.on(event, () => this.close());
+    for (const event of ['error', 'close']) socket.on(event, () => this.close());
+    // Once both sides have ended, Node.js would close it without a reset.
+    socket.on('end', () => (this.#tls || socket.writableEnded ? this.close() : options.listener.onEnd()));
     this.#askForTurn();
   }
 
@@ -117,7 +121,7 @@ export class Wire {
       write: (bytes: Buffer, _, done) => void this.#socket.write(bytes, done),
       final: (done) => void this.#socket.end(done),
     });
-    const text = new TLSSocket(records, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] });
+    const text = new TLSSocket(records, { isServer: true, secureContext, ALPNProtocols: ['http/1.1', 'http/1.0'] });
     this.#tls = { records, text };
     records.on('error', () => this.close());
     for (const event of ['end', 'error', 'close']) text.on(event, () => this.close());

@@ -6,7 +6,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { LARGE_ANSWER_SHARE, MAX_HEAD_BYTES, type ServerLimits } from '../../../src/server/limits.js';
 import type { Route } from '../../../src/server/route.js';
 import { serve } from '../../../src/server/server.js';
-import { systemClock } from '../../../src/util/clock.js';
+import { sleep, systemClock } from '../../../src/util/clock.js';
 import { waitFor } from '../../support/wait-for.js';
 
 const MIB = 2 ** 20;
@@ -61,6 +61,8 @@ it('reports a route that throws, and does not tell the client why', async () => 
 
 it.each([
   [400, 'POST /\r\n\r\n'],
+  [400, 'POST / HTTP/1.1\n\n'],
+  [400, '\x16\x03\x01'],
   [400, post('-1')],
   [400, post(1, 'Content-Length: 2\r\n')],
   [400, post(1, 'A: b\r\n folded\r\n')],
@@ -78,6 +80,22 @@ it('answers HEAD with no body, and hangs up on HTTP/1.0', async () => {
   const { send } = await serving(OK);
   expect(await text(send('HEAD / HTTP/1.0\r\n\r\n'))).toMatch(/Content-Length: 2\r\nConnection: close\r\n\r\n$/);
 });
+
+it.each([
+  ['HTTP/1.0', 200_000],
+  ['HTTP/1.1', 200_000],
+  ['HTTP/1.1', 2],
+])(
+  'gives its whole answer to a client that ends its side after a request in %s, for %i bytes',
+  async (version, size) => {
+    const page = 'a'.repeat(size);
+    const { send } = await serving({ method: 'GET', answer: () => sleep(systemClock, 20).then(() => [200, page]) });
+    let reply = '';
+    const socket = send(`GET / ${version}\r\n\r\n`).end();
+    await new Promise((resolve) => socket.on('data', (bytes) => (reply += String(bytes))).on('close', resolve));
+    expect(reply.split('\r\n\r\n')[1]?.length).toBe(size);
+  },
+);
 
 it('reads a request wherever it is split, and then the next', async () => {
   const { send } = await serving(MEASURE);
