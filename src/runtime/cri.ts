@@ -14,8 +14,10 @@ import { NotBegunError, type Runtime } from './runtime.js';
 const CALL_TIMEOUT_SECONDS = 10;
 /** The runtime sends a hook's output once the hook has ended, so dropping the rest cuts nothing short. */
 const MAX_HOOK_OUTPUT_BYTES = 256 * 1024;
-/** A hook is in memory several times over for as long as it runs, and hundreds may run at once. */
+/** A command is in memory several times over for as long as it runs, and hundreds may run at once. */
 const MAX_HOOK_BYTES = 32 * 1024;
+/** The runtime should end a hook itself. containerd waits on, if the hook leaves a child that holds its output. */
+const HOOK_OVERRUN_SECONDS = 1;
 /** A status holds parts of the pod's spec, so it may be megabytes long. */
 const MAX_STATUS_CALLS = 8;
 /** How often it looks whether a container has ended during its hook. */
@@ -52,9 +54,12 @@ class RuntimeError extends Error {
 
 interface RunningContainer {
   readonly podUid: string;
-  /** As JSON. Empty if it has none, and undefined if it is too long. */
-  readonly hook: string | undefined;
+  /** As JSON. Empty if it has none. */
+  readonly hook: string;
 }
+
+/** A hook to run, or else why it cannot be. */
+type Hook = V1LifecycleHandler | string;
 
 interface CallOptions {
   /** How long the runtime has been told to wait. */
@@ -89,18 +94,13 @@ export class Cri implements Runtime {
     graceSeconds: number,
     hookHasRun = false,
   ): Promise<string | undefined> {
-    const container = await this.#running(containerId).catch((error: unknown) => {
+    const hook = await this.#hookOfRunning(containerId, podUid).catch((error: unknown) => {
       throw new NotBegunError(messageOf(error));
     });
-    if (!container) return undefined;
-    if (container.podUid !== podUid) {
-      throw new NotBegunError(`container ${containerId} belongs to another pod, and was left alone`);
-    }
+    if (hook === undefined) return undefined;
     const began = this.#clock.now();
-    const hookIsDue = container.hook !== '' && graceSeconds > 0 && !hookHasRun;
-    const hookFailure = hookIsDue
-      ? await this.#runHookWhileRunning(containerId, container.hook, graceSeconds)
-      : undefined;
+    const hookIsDue = graceSeconds > 0 && !hookHasRun;
+    const hookFailure = hookIsDue ? await this.#runHookWhileRunning(containerId, hook, graceSeconds) : undefined;
 
     const seconds = Math.max(secondsLeft(graceSeconds, this.#clock.now() - began), MIN_GRACE_SECONDS);
     const request = naming(containerId).tag(STOP_REQUEST.timeout, WireType.Varint).int64(seconds);
@@ -115,23 +115,29 @@ export class Cri implements Runtime {
     const [status = new Uint8Array()] = fields(reply, STATUS_RESPONSE.status, (reader) => reader.bytes());
     const [state] = fields(status, CONTAINER_STATUS.state, (reader) => reader.int32());
     if (state !== CONTAINER_RUNNING) return undefined;
-    const hook = entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION);
     return {
       podUid: entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL),
-      hook: Buffer.byteLength(hook) > MAX_HOOK_BYTES ? undefined : hook,
+      hook: entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION),
     };
   }
 
-  async #runHookWhileRunning(
-    containerId: string,
-    json: string | undefined,
-    graceSeconds: number,
-  ): Promise<string | undefined> {
-    if (json === undefined) return `it is over ${MAX_HOOK_BYTES} bytes long, and was not run`;
+  /** Undefined if the container does not run. */
+  async #hookOfRunning(containerId: string, podUid: string): Promise<Hook | undefined> {
+    const container = await this.#running(containerId);
+    if (!container) return undefined;
+    if (container.podUid !== podUid) {
+      throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
+    }
+    return hookIn(container.hook);
+  }
+
+  async #runHookWhileRunning(containerId: string, hook: Hook, graceSeconds: number): Promise<string | undefined> {
+    if (typeof hook === 'string') return hook;
     const over = new AbortController();
     try {
       return await Promise.race([
-        this.#runHook(containerId, json, graceSeconds, over.signal),
+        this.#runHook(containerId, hook, graceSeconds, over.signal),
+        sleep(this.#clock, timerMs(graceSeconds + HOOK_OVERRUN_SECONDS), over.signal).then(() => OUTLASTED_GRACE),
         this.#waitForExit(containerId, over.signal),
       ]);
     } finally {
@@ -150,12 +156,11 @@ export class Cri implements Runtime {
   /** Gives the cause if it fails, in words that quote neither the command nor its output. Never rejects. */
   async #runHook(
     containerId: string,
-    json: string,
+    { exec, sleep: pause }: V1LifecycleHandler,
     graceSeconds: number,
     signal: AbortSignal,
   ): Promise<string | undefined> {
     try {
-      const { exec, sleep: pause } = JSON.parse(json) as V1LifecycleHandler;
       if (pause) await sleep(this.#clock, timerMs(Math.min(pause.seconds, graceSeconds)), signal);
       if (!exec) return undefined;
       const request = naming(containerId);
@@ -193,6 +198,17 @@ export class Cri implements Runtime {
 function unlessGone(error: unknown): undefined {
   if (error instanceof RuntimeError && error.isGone) return undefined;
   throw error;
+}
+
+/** The limit is on the command as its author wrote it: kubelet's JSON has six bytes for each `>` and `&`. */
+function hookIn(json: string): Hook {
+  try {
+    const { exec, sleep: pause } = JSON.parse(json || '{}') as V1LifecycleHandler;
+    const isTooLong = Buffer.byteLength(exec?.command?.join(' ') ?? '') > MAX_HOOK_BYTES;
+    return isTooLong ? `it is over ${MAX_HOOK_BYTES} bytes long, and was not run` : { exec, sleep: pause };
+  } catch {
+    return 'it could not be read, and was not run';
+  }
 }
 
 function naming(containerId: string): BinaryWriter {

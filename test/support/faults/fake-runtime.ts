@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Http2Server } from 'node:http2';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 
-/** A reply's message, or a gRPC status and its text. */
-type Reply = Uint8Array | { status: number; text: string };
+/** A reply's message, a gRPC status and its text, or none ever. */
+type Reply = Uint8Array | { status: number; text: string } | 'none';
 
 const nested = (field: number, writer: BinaryWriter, into = new BinaryWriter()) =>
   into.tag(field, WireType.LengthDelimited).bytes(writer.finish());
@@ -13,7 +13,9 @@ const entry = (key: string, value: string) =>
 /** The reply to `ContainerStatus` for a running container of that pod. */
 export function runningIn(podUid: string, preStop?: object): Uint8Array {
   const status = nested(12, entry('io.kubernetes.pod.uid', podUid)).tag(3, WireType.Varint).int32(1);
-  if (preStop) nested(13, entry('io.kubernetes.container.preStopHandler', JSON.stringify(preStop)), status);
+  // As Go writes it.
+  const json = preStop && JSON.stringify(preStop).replaceAll('&', '\\u0026');
+  if (json) nested(13, entry('io.kubernetes.container.preStopHandler', json), status);
   return nested(1, status).finish();
 }
 
@@ -21,6 +23,7 @@ export function runningIn(podUid: string, preStop?: object): Uint8Array {
 export async function fakeRuntime(socket: string, replies: Record<string, Reply>): Promise<Http2Server> {
   const server = createServer((request, response) => {
     const reply = replies[request.url.split('/').at(-1)!] ?? new Uint8Array();
+    if (reply === 'none') return;
     response.setHeader('content-type', 'application/grpc');
     if ('status' in reply) {
       response.writeHead(200, { 'grpc-status': reply.status, 'grpc-message': encodeURIComponent(reply.text) }).end();

@@ -29,7 +29,7 @@ it.each([
     ContainerStatus: runningIn('pod', { exec: { command: ['drain'] } }),
     ExecSync: new BinaryWriter().tag(3, WireType.Varint).int32(exitCode).finish(),
   });
-  expect(await cri.stop('c', 'pod', 1)).toBe(cause);
+  expect(await cri.stop('c', 'pod', 30)).toBe(cause);
 });
 
 it('a container that has been removed is gone, before or during its stop', async () => {
@@ -49,8 +49,8 @@ it('ends a sleep when its container has ended, and not when the runtime fails to
   const replies: Parameters<typeof answering>[0] = { ContainerStatus: runningIn('pod', { sleep: { seconds: 3600 } }) };
   const stopped = (await answering(replies, clock, methods)).stop('c', 'pod', 3600);
   for (const status of [UNKNOWN, NOT_FOUND]) {
-    // One timer is the sleep, and the other is for the next look.
-    await vi.waitUntil(() => clock.pendingTimers === 2, 30_000);
+    // The timers are the sleep, the grace period and the next look.
+    await vi.waitUntil(() => clock.pendingTimers === 3, 30_000);
     replies.ContainerStatus = { status, text: '' };
     await clock.advance(5000);
   }
@@ -64,4 +64,19 @@ it.each([
   const methods: string[] = [];
   const cri = await answering({ ContainerStatus: runningIn('pod', { exec: { command: [word] } }) }, undefined, methods);
   expect([await cri.stop('c', 'pod', 1, hookHasRun), methods]).toEqual([cause, ['ContainerStatus', 'StopContainer']]);
+});
+
+it('runs a hook that is too long only as kubelet escapes it', async () => {
+  const [methods, command] = [[] as string[], ['&'.repeat(32_768)]];
+  const cri = await answering({ ContainerStatus: runningIn('pod', { exec: { command } }) }, undefined, methods);
+  expect([await cri.stop('c', 'pod', 30), methods.includes('ExecSync')]).toEqual([undefined, true]);
+});
+
+it('waits only a second past the grace period for a hook that the runtime does not end', async () => {
+  const [clock, methods] = [new FakeClock(), [] as string[]];
+  const ContainerStatus = runningIn('pod', { exec: { command: ['sh', '-c', 'sleep 999 &'] } });
+  const stopped = (await answering({ ContainerStatus, ExecSync: 'none' }, clock, methods)).stop('c', 'pod', 3);
+  await vi.waitUntil(() => methods.includes('ExecSync'), 30_000);
+  await clock.advance(4000);
+  expect([await stopped, methods.at(-1)]).toEqual(['it did not finish within the grace period', 'StopContainer']);
 });
