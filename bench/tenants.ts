@@ -2,7 +2,7 @@
 import type { Cluster } from '../test/support/cluster/cluster.js';
 import type { Namespace } from '../test/support/cluster/namespace.js';
 import { type FloodKind, FLOODS } from '../test/support/costly/floods.js';
-import { createHeavyFiles, HEAVY_PODS, isAnswered } from '../test/support/costly/heavy-pods.js';
+import { createHeavyFiles, createHeavyPods, type HeavyKind, isAnswered } from '../test/support/costly/heavy-pods.js';
 import {
   agentPort,
   floodImage,
@@ -14,8 +14,7 @@ import {
 import { webhookPods } from '../test/support/deploy/release.js';
 import { waitFor } from '../test/support/wait-for.js';
 
-const BUILDERS = { ...HEAVY_PODS, 'slow-stops': () => slowStoppingPod() };
-type Kind = keyof typeof BUILDERS;
+type Kind = HeavyKind | 'slow-stops';
 
 /** More of these would only wear out kubelet and the API server. Nine pods' stops pass a namespace's share. */
 const FEW: Kind[] = [
@@ -40,7 +39,12 @@ export async function startTenants(cluster: Cluster, ns: Namespace, count: numbe
     const kind = FEW[index] ?? MANY[index % MANY.length]!;
     return { name: `${kind}-${index}`, kind };
   });
-  for (const { name, kind } of tenants) await ns.createPod(name, BUILDERS[kind]());
+  const heavy = [];
+  for (const { name, kind } of tenants) {
+    if (kind === 'slow-stops') await ns.createPod(name, slowStoppingPod());
+    else heavy.push({ name, kind });
+  }
+  await createHeavyPods(ns, heavy);
   for (const { name } of tenants) {
     await waitFor(`an answer for ${name}`, () => isAnswered(ns, name), { timeoutMs: 600_000, intervalMs: 1000 });
   }

@@ -3,7 +3,13 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { cluster, condition, describeCluster, type Namespace } from '../support/cluster/index.js';
 import { whileAgentLives } from '../support/costly/agent-life.js';
-import { createHeavyFiles, HEAVY_PODS, type HeavyKind, isAnswered } from '../support/costly/heavy-pods.js';
+import {
+  createHeavyFiles,
+  createHeavyPods,
+  HEAVY_PODS,
+  type HeavyKind,
+  isAnswered,
+} from '../support/costly/heavy-pods.js';
 import { installChart, uninstallChart, webhookPods } from '../support/deploy/release.js';
 import { READY, reasonsOf, startPod, writesIn } from '../support/faults/observe.js';
 import { SLOWNESS } from '../support/wait-for.js';
@@ -26,7 +32,10 @@ describeCluster("one tenant's inputs", () => {
 
   async function createAndAwaitAnswers(kind: HeavyKind, count: number): Promise<void> {
     const waiting = Array.from({ length: count }, (_, index) => `${kind}-${index}`);
-    for (const name of waiting) await tenant.createPod(name, HEAVY_PODS[kind]());
+    await createHeavyPods(
+      tenant,
+      waiting.map((name) => ({ name, kind })),
+    );
     // These pods are large, so each is read only until it has its answer.
     const areAllAnswered = async () => {
       while (waiting[0] && (await isAnswered(tenant, waiting[0]))) waiting.shift();

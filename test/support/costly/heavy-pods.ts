@@ -16,7 +16,8 @@ const MAX_GATES = 64;
 const CHAIN_BYTES = 15_000;
 
 const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
-const allProbes = (make: (index: number) => object) => Object.fromEntries(times(MAX_PROBES, (i) => [`p${i}`, make(i)]));
+const allProbes = (make: (index: number) => object | string) =>
+  Object.fromEntries(times(MAX_PROBES, (i) => [`p${i}`, make(i)]));
 
 /** Makes the Secret that these pods mount. Call it once for a namespace, before creating any of them there. */
 export async function createHeavyFiles({ api }: Cluster, ns: Namespace): Promise<void> {
@@ -109,9 +110,29 @@ export const HEAVY_PODS = {
 
 export type HeavyKind = keyof typeof HEAVY_PODS;
 
+/**
+ * The runtime copies a new pod's annotations, and fails to list its pods once they come to 16 MiB. So long paths are
+ * added to pods that run already.
+ */
+export async function createHeavyPods(ns: Namespace, pods: { name: string; kind: HeavyKind }[]): Promise<void> {
+  const edits = [];
+  for (const { name, kind } of pods) {
+    const { probes = {}, ...rest } = HEAVY_PODS[kind]();
+    if (kind === 'long-path') edits.push({ name, probes });
+    await ns.createPod(name, { ...rest, probes: kind === 'long-path' ? allProbes(() => '') : probes });
+  }
+  for (const { name } of edits) {
+    await ns.waitForPod(name, 'to run', ({ status }) => status!.phase === 'Running', { timeoutMs: 300_000 });
+  }
+  for (const { name, probes } of edits) await ns.setProbes(name, probes);
+}
+
 /** The agent may run a costly pod's probes, or delay or refuse them with an Event. */
 export async function isAnswered(ns: Namespace, name: string): Promise<boolean> {
   const pod = await ns.pod(name);
-  if (pod.spec!.readinessGates?.every(({ conditionType }) => condition(pod, conditionType))) return true;
-  return (await ns.events(name)).some(({ source }) => source?.component === 'nsprobe');
+  // That reason is from before a pod's annotations were added.
+  const isAnswer = (reason?: string) => reason !== undefined && reason !== 'ProbeNotDefined';
+  const gates = pod.spec!.readinessGates;
+  if (gates?.every(({ conditionType }) => isAnswer(condition(pod, conditionType)?.reason))) return true;
+  return (await ns.events(name)).some(({ source, reason }) => source?.component === 'nsprobe' && isAnswer(reason));
 }
