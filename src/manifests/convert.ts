@@ -67,7 +67,9 @@ function convertDocument(
   const edited = changes.length > 0 ? editTemplates(document, changes) : document.text;
   if (edited !== undefined) return { text: edited, notes };
 
-  const remarks = ["the document's anchors, repeated keys or layout allow no edit that changes nothing else"];
+  const remarks = [
+    "the document's anchors, repeated keys or layout allow no edit that changes nothing else, or too many pods share an anchor",
+  ];
   const undo = (note: Note): Note => (note.key ? { ...note, outcome: 'left', key: undefined, remarks } : note);
   return { text: document.text, notes: notes.map(undo) };
 }
