@@ -19,20 +19,25 @@ function stoppers(): number[] {
       return false; // It has ended.
     }
   };
-  // The launcher's own command line ends with the stopper's.
-  return node.processes().flatMap(({ pid, name }) => (name !== 'nsprobe-launch' && isStopper(pid) ? pid : []));
+  // The command line of the launcher, and so of each helper, ends with the stopper's.
+  return node.processes().flatMap(({ pid, name }) => (!name.startsWith('nsprobe-') && isStopper(pid) ? pid : []));
 }
 
-/** Kubelet would run the hour's hook of a deleted pod too, so the tenant's processes are killed. */
+/**
+ * Kubelet would run the hour's hook of a deleted pod too, so its processes are killed. Hundreds of containers that
+ * end at once would starve the API server, so the pods go one by one.
+ */
 async function removeTenant(ns: Namespace): Promise<void> {
-  const uids = (await ns.pods()).map(({ metadata }) => metadata!.uid!);
-  const removed = ns.remove();
-  const noneLeft = async () => {
-    const left = cluster.node.processes().filter(({ cgroups }) => uids.some((uid) => cgroups.includes(uid)));
-    for (const { pid } of left) await cluster.node.kill(pid, 'SIGKILL').catch(() => undefined);
-    return left.length === 0;
-  };
-  await Promise.all([removed, waitFor("the tenant's processes to end", noneLeft, LONG)]);
+  for (const { metadata } of await ns.pods()) {
+    await cluster.api.delete(`${ns.podPath(metadata!.name!)}?gracePeriodSeconds=0`);
+    const noneLeft = async () => {
+      const left = cluster.node.processes().filter(({ cgroups }) => cgroups.includes(metadata!.uid!));
+      for (const { pid } of left) await cluster.node.kill(pid, 'SIGKILL').catch(() => undefined);
+      return left.length === 0;
+    };
+    await waitFor("a pod's processes to end", noneLeft, { ...LONG, intervalMs: 500 });
+  }
+  await ns.remove();
 }
 
 async function tenant(name: string): Promise<Namespace> {
