@@ -134,10 +134,10 @@ async function stress(cluster: Cluster): Promise<void> {
   step('Timing hangs with no costly pod');
   const usual = summarize(await timeOutages(plan, USUAL_REPEATS), 'nsprobe', plan);
 
-  step(`Starting ${options.kinds.length * options.copies} costly pods`);
-  const pods = await startCostlyPods(costly, image);
   step(`Starting ${options.tenants} tenants' pods`);
   const tenants = await startTenants(cluster, tenant, options.tenants);
+  step(`Starting ${options.kinds.length * options.copies} costly pods`);
+  const pods = await startCostlyPods(costly, image);
   await startFloods(cluster, tenant, options.minutes * 60 + SPARE_SECONDS);
   step(`Timing hangs for ${options.minutes} min`);
   const [began, cpuBefore] = [Date.now(), cpuSeconds(cluster, agentCgroup)];

@@ -18,9 +18,9 @@ type Kind = HeavyKind | 'slow-stops';
 
 /** More of these would only wear out kubelet and the API server. Nine pods' stops pass a namespace's share. */
 const FEW: Kind[] = [
-  ...Array<Kind>(2).fill('many-containers'),
-  ...Array<Kind>(2).fill('many-annotations'),
   ...Array<Kind>(9).fill('slow-stops'),
+  ...Array<Kind>(2).fill('many-annotations'),
+  ...Array<Kind>(2).fill('many-containers'),
 ];
 const MANY: Kind[] = ['long-chain', 'long-path', 'repeated-value-file', 'dsa-key'];
 const FLOODERS = ['floods-agent', 'floods-webhook'];
@@ -32,21 +32,15 @@ export interface Tenant {
   kind: Kind;
 }
 
-/** Creates all but the flooders, and waits until the agent has dealt with each. */
+/** Creates all but the flooders. Kubelet cannot start so many at once, so each waits until the last is dealt with. */
 export async function startTenants(cluster: Cluster, ns: Namespace, count: number): Promise<Tenant[]> {
   await createHeavyFiles(cluster, ns);
-  const tenants = Array.from({ length: count - FLOODERS.length }, (_, index) => {
-    const kind = FEW[index] ?? MANY[index % MANY.length]!;
-    return { name: `${kind}-${index}`, kind };
-  });
-  const heavy = [];
+  const many = Array.from({ length: count - FEW.length - FLOODERS.length }, (_, index) => MANY[index % MANY.length]!);
+  const tenants = [...many, ...FEW].map((kind, index) => ({ name: `${kind}-${index}`, kind }));
   for (const { name, kind } of tenants) {
     if (kind === 'slow-stops') await ns.createPod(name, slowStoppingPod());
-    else heavy.push({ name, kind });
-  }
-  await createHeavyPods(ns, heavy);
-  for (const { name } of tenants) {
-    await waitFor(`an answer for ${name}`, () => isAnswered(ns, name), { timeoutMs: 600_000, intervalMs: 1000 });
+    else await createHeavyPods(ns, [{ name, kind }]);
+    await waitFor(`an answer for ${name}`, () => isAnswered(ns, name), { timeoutMs: 300_000, intervalMs: 200 });
   }
   return tenants;
 }
