@@ -8,6 +8,7 @@ import {
   rmSync,
   statfsSync,
   statSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -40,8 +41,10 @@ export async function agentImageArchive(checkout = REPO, tag = AGENT_IMAGE): Pro
   const bases = { BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() };
   const recipe = { checkout, tag, bases };
   const { name } = readContext(recipe);
-  if (isCached(name)) return join(CACHE, name, 'image.tar');
-  return withLock('buildah', () => buildNewest(recipe));
+  if (!isCached(name)) return withLock('buildah', () => buildNewest(recipe));
+  // So that the next build does not forget one that is in use.
+  utimesSync(join(CACHE, name), new Date(), new Date());
+  return join(CACHE, name, 'image.tar');
 }
 
 function readContext({ checkout, tag, bases }: Recipe) {
