@@ -4,8 +4,10 @@ import { paced } from '../util/paced.js';
 import { containerOf, mayHideContainer, podOf } from './cgroup.js';
 import { isInit, liveThreadOf, readStart, statOf, type Task, unlessGoneOrHidden } from './process.js';
 
-/** Half of Node.js's thread pool. */
-const READERS = 2;
+/** A read takes four turns of the event loop, and a busy agent makes ten turns a second. So many go on at once. */
+const READERS = 64;
+/** A container that has just started is most often among the first few. */
+const FIRST_BATCH = 4;
 /** Searches take half of the time at most. */
 const REST_FACTOR = 1;
 const MAX_CGROUP_BYTES = 64 * 1024;
@@ -86,12 +88,15 @@ async function findInits(wanted: Set<string>, known: ReadonlySet<string>): Promi
   const latest = Number((await readFile('/proc/loadavg', 'latin1')).split(' ').at(-1));
   const oldestToNewest = [...pids.filter((pid) => pid > latest), ...pids.filter((pid) => pid <= latest)];
   const found = new Map<string, ContainerProcess>();
-  for (const pid of oldestToNewest.slice(-NEWEST_PROCESSES).reverse()) {
+  const look = async (pid: number): Promise<void> => {
     const id = containerOf(await cgroupsOf(pid), known);
-    if (id === undefined || !wanted.has(id) || !(await unlessGoneOrHidden(isInit(pid)))) continue;
+    if (id === undefined || !wanted.has(id) || !(await unlessGoneOrHidden(isInit(pid)))) return;
     const [task] = await oldestFirst([pid]);
     if (task) found.set(id, { ...task, isInit: true });
-    if (found.size === wanted.size) break;
+  };
+  const newest = oldestToNewest.slice(-NEWEST_PROCESSES).reverse();
+  for (let size = FIRST_BATCH; newest.length > 0 && found.size < wanted.size; size = Math.min(2 * size, READERS)) {
+    await Promise.all(newest.splice(0, size).map(look));
   }
   return found;
 }

@@ -129,6 +129,23 @@ describe('locate', () => {
     expect((await find([ended, moved, usable])).pid).toBe(pid);
   });
 
+  it('searches in few turns of the event loop, which are long on a busy agent', async () => {
+    const PROCESSES = 500;
+    const crowd = Array.from({ length: PROCESSES }, () => spawn('sleep', ['600'], { stdio: 'ignore' }));
+    let turns = 0;
+    const busy = setInterval(() => {
+      turns++;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+    });
+    onTestFinished(() => {
+      clearInterval(busy);
+      for (const child of crowd) child.kill();
+    });
+    expect(await scanner.firstProcessOf(knownId())).toBeUndefined();
+    // One process at a time takes four turns for each.
+    expect(turns).toBeLessThan(PROCESSES);
+  });
+
   it('serves all who wait with one scan, and a later caller with a new one', async () => {
     const [first, second] = await Promise.all([scanner.scan(), scanner.scan()]);
     expect(second).toBe(first);
