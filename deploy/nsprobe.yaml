@@ -142,13 +142,13 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 5
           # Behind the supervisor, and slow: this cannot tell a frozen agent from one that is only starved of CPU.
+          # It does not use the port, or a flood of that could get a working agent restarted.
           livenessProbe:
-            httpGet:
-              path: /healthz
-              port: metrics
-            periodSeconds: 20
-            timeoutSeconds: 10
-            failureThreshold: 6
+            exec:
+              command: [nsprobe-helper, await-beat]
+            periodSeconds: 30
+            timeoutSeconds: 15
+            failureThreshold: 4
           resources:
             limits:
               memory: 256Mi

@@ -3,6 +3,7 @@
  *
  *   launcher SOCKET AGENT_UID [STOPPER...]   the one privileged process: see launcher/launcher.c
  *   supervise COMMAND...                     the parent of the agent: see supervisor/supervisor.c
+ *   await-beat                               succeeds if the agent in this container is not frozen
  *   ping SOCKET                              succeeds if a launcher answers there
  *   hand-over SOCKET REQUEST                 passes descriptors 3 and 4 to a launcher, and exits
  *   here                                     a helper in the namespace that it starts in, for a self-test
@@ -21,12 +22,15 @@ int main(int argc, char **argv) {
   if (argc == 1) run_helper(GIVEN_NAMESPACE);
   if (argc == 2 && strcmp(argv[1], "here") == 0) run_helper(NO_NAMESPACE);
   if (argc >= 3 && strcmp(argv[1], "supervise") == 0) return supervise(argv + 2);
+  if (argc == 2 && strcmp(argv[1], "await-beat") == 0) return await_beat();
   if (argc == 3 && strcmp(argv[1], "ping") == 0) return ping(argv[2]);
   if (argc == 4 && strcmp(argv[1], "hand-over") == 0) return hand_over_channel(argv[2], argv[3]);
   if (argc >= 4 && strcmp(argv[1], "launcher") == 0) {
     return run_launcher(argv[2], (uid_t)strtoul(argv[3], NULL, 10), argc > 4 ? argv + 4 : NULL);
   }
-  fprintf(stderr, "usage: %s launcher SOCKET AGENT_UID [STOPPER_COMMAND...], supervise COMMAND..., or ping SOCKET\n",
+  fprintf(stderr,
+          "usage: %s launcher SOCKET AGENT_UID [STOPPER_COMMAND...], supervise COMMAND..., await-beat, "
+          "or ping SOCKET\n",
           argv[0]);
   return 2;
 }

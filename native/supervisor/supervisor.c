@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "../common.h"
+#include "queues.h"
 #include "watch.h"
 
 enum {
@@ -29,6 +30,8 @@ enum {
   MAX_SHORT_LIVES = 20,
   SHORT_LIFE_MS = 60 * 1000,
   CANNOT_START = 4,
+  /* Under the timeout of the chart's liveness probe, and twenty times the agent's beat. */
+  AWAIT_BEAT_MS = 10 * 1000,
 };
 
 struct agent {
@@ -68,6 +71,7 @@ static pid_t start(char **command) {
   /* A core dump takes seconds, and holds pods' secrets. A limit of 1, unlike 0, also stops one that is piped. */
   setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
   sigprocmask(SIG_UNBLOCK, &awaited_signals, NULL);
+  open_accept_queues(command);
   _exit(become(command));
 }
 
@@ -150,4 +154,20 @@ int supervise(char **command) {
   }
   fprintf(stderr, "nsprobe: %d agents in a row ended within a minute: the log above says how\n", MAX_SHORT_LIVES);
   return 1;
+}
+
+int await_beat(void) {
+  prctl(PR_SET_NAME, "nsprobe-client");
+  const char *path = getenv("NSPROBE_STATE_DIR");
+  /* Such an agent leaves no beat, and must not be restarted for that. */
+  if (!path || !*path) return 0;
+  beat_file = openat(open(path, O_RDONLY | O_DIRECTORY), "beat", O_RDONLY);
+  if (beat_file < 0) return cannot("read the beat in", path, "");
+  long long first = read_beat();
+  for (long long until = now_ms() + AWAIT_BEAT_MS; read_beat() == first; usleep(100 * 1000)) {
+    if (now_ms() < until) continue;
+    fprintf(stderr, "nsprobe: the agent's event loop has not turned for %d s\n", AWAIT_BEAT_MS / 1000);
+    return 1;
+  }
+  return 0;
 }

@@ -1,7 +1,7 @@
 // The HTTP server of both the agent and the webhook. Any pod may be able to reach it, so what a client can cost is
 // bounded. node:http cannot do that: it parses every pipelined request that has arrived before a handler can refuse one.
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import type { Clock } from '../util/clock.js';
 import { BodyGarbage } from './body-garbage.js';
@@ -18,6 +18,8 @@ export interface ListenAddress {
 
 export interface ServeOptions {
   readonly address: ListenAddress;
+  /** The descriptors of sockets that listen at that address already. */
+  readonly inherited?: readonly number[] | undefined;
   /** By path. */
   readonly routes: ReadonlyMap<string, Route>;
   readonly limits: ServerLimits;
@@ -40,22 +42,27 @@ export async function serve(options: ServeOptions): Promise<Server> {
   const open = new Set<Connection>();
   // With this high-water mark, Node.js reads one piece from a socket and leaves the rest in the kernel.
   const socketOptions = { highWaterMark: 1, pauseOnConnect: true, allowHalfOpen: true, noDelay: true };
-  const listener = createServer(socketOptions, (socket) => {
+  const accept = (socket: Socket): void => {
     const source = socket.remoteAddress;
     // The client has gone already.
     if (source === undefined) return void socket.destroy();
     const connection: Connection = new Connection(socket, source, parts, () => open.delete(connection));
     open.add(connection);
-  });
-  await once(listener.listen(options.address), 'listening');
-  listener.on('error', options.onError);
+  };
+  // Each inherited socket is the queue of a few addresses. A short one is soon through, even if one of them floods.
+  const backlog = options.limits.connections.perSource;
+  const listeners = options.inherited?.map((fd) => createServer(socketOptions, accept).listen({ fd }, backlog)) ?? [
+    createServer(socketOptions, accept).listen(options.address),
+  ];
+  await Promise.all(listeners.map((listener) => once(listener, 'listening')));
+  for (const listener of listeners) listener.on('error', options.onError);
   return {
-    address: () => listener.address() as AddressInfo,
-    close: () =>
-      new Promise((resolve) => {
-        listener.close(() => resolve());
-        for (const connection of open) connection.finish();
-      }),
+    address: () => listeners[0]?.address() as AddressInfo,
+    close: async () => {
+      const closed = listeners.map((listener) => new Promise((resolve) => listener.close(resolve)));
+      for (const connection of open) connection.finish();
+      await Promise.all(closed);
+    },
   };
 }
 

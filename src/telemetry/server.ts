@@ -25,5 +25,7 @@ export function serveAgent(address: ListenAddress, agent: Served, onError: (erro
     ...commonRoutes(agent.metrics, systemClock),
     ['/readyz', { method: 'GET', answer: readiness }],
   ]);
-  return serve({ address, routes, limits: LIMITS, clock: systemClock, onError });
+  // See native/supervisor/queues.c.
+  const inherited = process.env.NSPROBE_LISTENERS?.split(',').map(Number);
+  return serve({ address, inherited, routes, limits: LIMITS, clock: systemClock, onError });
 }

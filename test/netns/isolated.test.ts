@@ -53,6 +53,10 @@ describe.skipIf(skipLoudly('the namespace tests', await namespaceProblem())).con
     await runInside('helper', await tool(node), env);
   });
 
+  it.for(['node20', 'node24'] as const)("the queues of the agent's port, on %s", async (node) => {
+    await runInside('accept-queues', await tool(node), env);
+  });
+
   it("service meshes' rules", async () => {
     const { binary, libraryPath } = await locate('xtables-legacy-multi');
     // A fetched iptables is not where it expects its extensions.

@@ -1,7 +1,7 @@
 // The real supervisor, over a small program that beats as the agent does and then misbehaves.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, type TestContext } from 'vitest';
@@ -108,6 +108,19 @@ describe
         allowFailure: true,
       });
       expect([code, stdout.length, stderr]).toEqual([1, 20, expect.stringContaining('20 agents in a row')]);
+    });
+
+    it('tells kubelet whether the agent beats', async (context) => {
+      const [beats, frozen] = [environment(context), environment(context)];
+      const beatFile = (env: typeof beats) => join(env.NSPROBE_STATE_DIR, 'beat');
+      let count = 1;
+      for (const env of [beats, frozen]) writeFileSync(beatFile(env), '1');
+      const timer = setInterval(() => writeFileSync(beatFile(beats), String(++count), { flag: 'r+' }), 100);
+      const awaitBeat = (env: NodeJS.ProcessEnv) => run([SUPERVISE[0]!, 'await-beat'], { env, allowFailure: true });
+      const results = await Promise.all([beats, frozen, { NSPROBE_STATE_DIR: '' }].map(awaitBeat));
+      clearInterval(timer);
+      const stderr = expect.stringContaining('has not turned for 10 s') as string;
+      expect(results).toMatchObject([{ code: 0 }, { code: 1, stderr }, { code: 0 }]);
     });
 
     it('becomes the command without a folder, and names a folder that it cannot use', async () => {
