@@ -71,8 +71,15 @@ export class FairTurns {
     const [work] = this.#queues.get(source) ?? [];
     if (!work) return;
     this.remove(source, work);
+    this.#sendToBack(source);
     this.#charge(source, account, this.#costOf(work));
     if (this.#queues.size > 0) this.#schedule();
+  }
+
+  /** Where the event loop turns slowly, even a flood's account is full again by its next turn, so the order decides. */
+  #sendToBack(source: string): void {
+    const queue = this.#queues.get(source);
+    if (queue && this.#queues.delete(source)) this.#queues.set(source, queue);
   }
 
   /**

@@ -26,7 +26,7 @@ function sharingCpu() {
     while (waited === undefined) await clock.advance(1);
     return waited;
   };
-  return { clock, flood, runUntil, waitOf };
+  return { clock, turns, flood, runUntil, waitOf };
 }
 
 it.each([
@@ -46,6 +46,18 @@ it.each([2, 400])("does not make another address wait for the debt of a flood's 
   flood('flood', ms);
   await runUntil(500);
   expect(await waitOf('kubelet')).toBe(0);
+});
+
+it('serves another address beside a flood when the event loop is too slow for the flood to use its share', async () => {
+  const { clock, turns, flood } = sharingCpu();
+  for (let connection = 0; connection < 32; connection++) flood('flood', 0.1);
+  let isServed = false;
+  turns.add('kubelet', () => (isServed = true));
+  for (let turn = 0; turn < 3; turn++) {
+    clock.stall(100);
+    await nextTurn();
+  }
+  expect(isServed).toBe(true);
 });
 
 it('takes from the address that holds the most when the pool is full, and from its own past its share', () => {
