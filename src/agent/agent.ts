@@ -79,7 +79,7 @@ export class Agent {
       reportError,
       planOptions: { ...planOptions, canStopContainers: node.runtime !== undefined },
       scheduler: new Scheduler(clock, stalls),
-      spare: new NodeSpare(memoryLimit ?? DEFAULT_MEMORY_LIMIT),
+      spare: new NodeSpare(memoryLimit ?? DEFAULT_MEMORY_LIMIT, stalls.totalMs),
       eventRecorder: new EventRecorder({ client, nodeName, clock, onDropped: (error) => reportError('event', error) }),
       stopper: node.runtime && new Stopper(node.runtime, clock),
       logWriteError: throttled(log),

@@ -24,7 +24,10 @@ export class CpuBorrowers {
   }
 }
 
-/** The CPU time that one pod has cost. What its own share does not cover is a debt, which it repays by waiting. */
+/**
+ * The CPU time that one pod has cost. What its own share does not cover is a debt, which it repays by waiting. Times are
+ * those of `NodeSpare.earningTimeAt`.
+ */
 export class CpuAccount {
   readonly #borrowers: CpuBorrowers;
   readonly #own = new TokenBucket(SHARES.cpuBurstMs, SHARES.cpuMsPerSecond);

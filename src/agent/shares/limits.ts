@@ -1,5 +1,5 @@
 /**
- * What pods may cost the agent while they are probed. Each pod is sure of a share, whatever the others do, and may
+ * What pods may cost the agent while they are probed. Each pod has a share of its own, and may
  * borrow from a spare that the node's pods divide between them.
  */
 export const SHARES = {
@@ -9,6 +9,8 @@ export const SHARES = {
   smallAttemptBytes: 64 * 1024,
   cpuMsPerSecond: 10,
   spareCpuMsPerSecond: 200,
+  /** The part of those two rates that is left while the agent cannot keep up. */
+  partWhileStalled: 0.2,
   /** What a pod can save up. It also covers a garbage collection that falls into one of the pod's reads. */
   cpuBurstMs: 200,
   extraAttemptsPerSecond: 200,

@@ -20,11 +20,22 @@ export class NodeSpare {
   readonly totalTurnBytes: number;
   freeTurnBytes: number;
   connections: number = SHARES.spareConnections;
+  readonly #stalledMs: () => number;
 
-  constructor(memoryLimit: number) {
+  /** `stalledMs` gives the total time for which the agent has been unable to react. */
+  constructor(memoryLimit: number, stalledMs: () => number) {
+    this.#stalledMs = stalledMs;
     this.records = new MemoryLedger(memoryLimit * MEMORY_PARTS.records);
     this.cache = new MemoryLedger(memoryLimit * MEMORY_PARTS.cache);
     this.totalTurnBytes = this.freeTurnBytes = Math.floor(memoryLimit * MEMORY_PARTS.turns);
+  }
+
+  /**
+   * The time by which pods earn CPU. A full node's shares add up to more than a core, which the agent may not have. So
+   * this runs slowly while the agent is stalled, until the costliest pods wait and the others are on time again.
+   */
+  earningTimeAt(now: number): number {
+    return now - this.#stalledMs() * (1 - SHARES.partWhileStalled);
   }
 
   /** The pod that has the fewest connections open gets the first offer. */

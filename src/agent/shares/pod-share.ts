@@ -88,7 +88,7 @@ export class PodShare implements Borrower {
 
   /** An extra attempt never waits, and never makes a scheduled one wait. */
   admitExtra(demand: Demand): Permit | undefined {
-    const now = this.#clock.now();
+    const now = this.#earningTime();
     const hasRoom = this.#waiters.size === 0 && !this.#cpu.isInDebt(now) && !this.#shortOf(demand);
     return hasRoom && this.#spare.extraAttempts.take(now) ? this.#grant(demand) : undefined;
   }
@@ -105,7 +105,7 @@ export class PodShare implements Borrower {
       const notableAt = resource === 'cpu' ? since : since + NOTABLE_WAIT_MS;
       if (now >= notableAt) this.#onDelay(resource);
       else lookAgainAt = Math.min(lookAgainAt, notableAt);
-      if (resource === 'cpu') lookAgainAt = this.#cpu.resumesAt;
+      if (resource === 'cpu') lookAgainAt = now + Math.ceil(this.#cpu.resumesAt - this.#earningTime());
       // Attempts begin in the order in which they came, except that small ones pass a large one.
       if (resource === 'cpu' || resource === 'connections') break;
     }
@@ -116,7 +116,7 @@ export class PodShare implements Borrower {
 
   /** For work on the pod's behalf outside an attempt. */
   addCpu(ms: number): void {
-    this.#cpu.charge(ms, this.#clock.now());
+    this.#cpu.charge(ms, this.#earningTime());
   }
 
   /** The signals of its waiting attempts must have aborted. */
@@ -125,8 +125,12 @@ export class PodShare implements Borrower {
     this.#cpu.close();
   }
 
+  #earningTime(): number {
+    return this.#spare.earningTimeAt(this.#clock.now());
+  }
+
   #shortOf({ connections, isLarge, bytes }: Demand): Resource | undefined {
-    if (this.#clock.now() < this.#cpu.resumesAt) return 'cpu';
+    if (this.#earningTime() < this.#cpu.resumesAt) return 'cpu';
     if (isLarge && this.#large) return 'large replies';
     const { freeTurnBytes, totalTurnBytes } = this.#spare;
     const hasHadItsTurn = this.#turnBytes > totalTurnBytes / 8;

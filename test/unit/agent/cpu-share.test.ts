@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
 import { PodPlanner } from '../../../src/agent/pod-planner.js';
-import { SHARES } from '../../../src/agent/shares/limits.js';
+import { DEFAULT_MEMORY_LIMIT, SHARES } from '../../../src/agent/shares/limits.js';
 import { NodeSpare } from '../../../src/agent/shares/node-spare.js';
 import { PodShare } from '../../../src/agent/shares/pod-share.js';
 import { probesIn } from '../../../src/spec/types.js';
@@ -11,8 +11,9 @@ import { FakeClock } from '../../support/fake-clock.js';
 const SMALL = { connections: 1, isLarge: false };
 
 /** Pods that each make one attempt of that cost after another, and the CPU that each gets a second once it is steady. */
-async function ratesOf(pods: { costMs: number; everyMs: number }[]) {
-  const [clock, spare] = [new FakeClock(), new NodeSpare()];
+async function ratesOf(pods: { costMs: number; everyMs: number }[], stalledPart = 0) {
+  const clock = new FakeClock();
+  const spare = new NodeSpare(DEFAULT_MEMORY_LIMIT, () => clock.now() * stalledPart);
   const tallies = pods.map(({ costMs, everyMs }) => {
     const tally = { usedMs: 0, onDelay: vi.fn() };
     const share = new PodShare(clock, spare, tally.onDelay);
@@ -55,8 +56,19 @@ it('many pods that each borrow a little cannot together take more than the spare
   );
 });
 
+it.each([
+  { stalledPart: 0.5, rate: 36 },
+  { stalledPart: 1, rate: 12 },
+])('an agent that is stalled for $stalledPart of the time delays only costly pods', async ({ stalledPart, rate }) => {
+  const costly = Array.from({ length: 4 }, () => ({ costMs: 25, everyMs: 100 }));
+  expect(await ratesOf([...costly, { costMs: 1.8, everyMs: 1000 }], stalledPart)).toEqual([
+    ...costly.map(() => ({ rate, wasTold: true })),
+    { rate: 2, wasTold: false },
+  ]);
+});
+
 it('extra attempts are declined for a pod in debt, and past the budget of the node', () => {
-  const [clock, spare] = [new FakeClock(), new NodeSpare()];
+  const [clock, spare] = [new FakeClock(), new NodeSpare(DEFAULT_MEMORY_LIMIT, () => 0)];
   const tryExtra = (share = new PodShare(clock, spare, () => undefined)) => share.admitExtra(SMALL) !== undefined;
   const indebted = new PodShare(clock, spare, () => undefined);
   indebted.addCpu(SHARES.cpuBurstMs + 1);
