@@ -151,10 +151,10 @@ async function stress(cluster: Cluster): Promise<void> {
   ]);
   const cores = (cpuSeconds(cluster, agentCgroup) - cpuBefore) / ((Date.now() - began) / 1000);
   const stressed = summarize(outages, 'nsprobe', plan);
+  console.table({ 'seconds to False, usually': usual, 'beside the costly pods': stressed });
 
   const idle = await reportCostlyPods(costly, pods);
-  await reportTenants(tenant, tenants);
-  console.table({ 'seconds to False, usually': usual, 'beside the costly pods': stressed });
+  await reportTenants(cluster, tenant, tenants);
   // Reading fails while the agent, or one of its helpers, is ending.
   const { cgroupPeakMiB } = await waitFor("the agent's memory", () => agentMemory(cluster));
   const death = await agentDeath(cluster);

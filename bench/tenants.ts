@@ -1,4 +1,5 @@
 // The stress command's tenants: pods that are costly for their spec, their files, their packets or their stops.
+import type { CoreV1Event } from '@kubernetes/client-node';
 import type { Cluster } from '../test/support/cluster/cluster.js';
 import type { Namespace } from '../test/support/cluster/namespace.js';
 import { type FloodKind, FLOODS } from '../test/support/costly/floods.js';
@@ -60,10 +61,12 @@ export async function areFlooding(ns: Namespace): Promise<boolean> {
 }
 
 /** Prints how many pods of each kind got each Event. */
-export async function reportTenants(ns: Namespace, tenants: Tenant[]): Promise<void> {
+export async function reportTenants({ api }: Cluster, ns: Namespace, tenants: Tenant[]): Promise<void> {
+  // One list, since each takes the busy API server seconds.
+  const all = await api.list<CoreV1Event>(`${ns.path}/events?fieldSelector=source=nsprobe`);
   const rows: Record<string, Record<string, number>> = {};
   for (const { name, kind } of tenants) {
-    const events = (await ns.events(name)).filter(({ source }) => source?.component === 'nsprobe');
+    const events = all.filter(({ involvedObject }) => involvedObject.name === name);
     const row = (rows[kind] ??= {});
     for (const column of ['pods', ...new Set(events.map(({ reason }) => reason!))])
       row[column] = (row[column] ?? 0) + 1;
