@@ -1,5 +1,4 @@
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
+import { collectGarbage } from '../util/collect-garbage.js';
 
 const COLLECT_EVERY_BYTES = 8 * 1024 * 1024;
 
@@ -9,19 +8,11 @@ const COLLECT_EVERY_BYTES = 8 * 1024 * 1024;
  */
 export class BodyGarbage {
   #bytes = 0;
-  #collect: (() => void) | undefined;
 
   add(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes < COLLECT_EVERY_BYTES) return;
     this.#bytes = 0;
-    this.#collect ??= collector();
-    this.#collect();
+    collectGarbage();
   }
-}
-
-/** The flag takes effect only in contexts that are made after it is set. */
-function collector(): () => void {
-  setFlagsFromString('--expose-gc');
-  return runInNewContext('gc') as () => void;
 }

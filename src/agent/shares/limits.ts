@@ -27,4 +27,6 @@ export const MEMORY_PARTS = {
   cache: 1 / 12,
   /** For what those pods prepare for each attempt. They take turns. */
   turns: 1 / 32,
+  /** For what all their work leaves behind. It is then collected. */
+  garbage: 1 / 16,
 } as const;

@@ -95,8 +95,11 @@ async function run(flags: Flags): Promise<void> {
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
   const planOptions = { unsupportedRuntimeClasses, namespaces, shadowNamespaces };
-  const { memoryLimit, superviseFrom } = await import('./supervision.js');
+  const { limitGarbage } = await import('../../agent/shares/garbage.js');
+  const { containerMemoryLimit, superviseFrom } = await import('./supervision.js');
   const supervision = superviseFrom(stateFolder(), log);
+  const memoryLimit = containerMemoryLimit();
+  if (memoryLimit !== undefined) limitGarbage(memoryLimit);
   const agent = new Agent({
     nodeName,
     client,
@@ -105,7 +108,7 @@ async function run(flags: Flags): Promise<void> {
     clock: systemClock,
     log,
     supervision,
-    memoryLimit: memoryLimit(),
+    memoryLimit,
   });
   const logError = throttled(log);
   const onError = (error: unknown): void => logError('server', error);

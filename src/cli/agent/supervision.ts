@@ -6,8 +6,8 @@ import { CliError, EXIT } from '../shared/exit.js';
 /** Above this, V8's own limit on the heap comes first. */
 const MAX_USEFUL_BYTES = 2 * 2 ** 30;
 
-/** The container's, as the supervisor has it. Undefined if there is none. */
-export function memoryLimit(): number | undefined {
+/** As the supervisor has it. Undefined if there is none. */
+export function containerMemoryLimit(): number | undefined {
   const bytes = Number(process.env.NSPROBE_MEMORY_LIMIT) || process.constrainedMemory();
   return bytes > 0 && bytes < Number.MAX_SAFE_INTEGER ? Math.min(bytes, MAX_USEFUL_BYTES) : undefined;
 }
