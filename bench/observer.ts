@@ -14,30 +14,37 @@ interface State extends Record<Prober, boolean> {
 /** Every state that a namespace's pods go through, from one watch, so that its delay is the same for both probers. */
 export class Observer {
   readonly #states = new Map<string, State[]>();
+  #hasWatchEnded = false;
 
   /** The watch ends with the cluster. */
   static async start({ api }: Cluster, ns: Namespace): Promise<Observer> {
     const observer = new Observer();
-    await api.watch(`${ns.path}/pods`, (pod: V1Pod, type) => {
+    const onChange = (pod: V1Pod, type: string): void => {
       if (type === 'ADDED' || type === 'MODIFIED') observer.#record(pod);
-    });
+    };
+    await api.watch(`${ns.path}/pods`, onChange, () => (observer.#hasWatchEnded = true));
     return observer;
   }
 
   /** It leaves out Ready, in which a busy kubelet can still be showing the outage before. */
   isHealthy(pod: string): boolean {
-    const state = this.#states.get(pod)?.at(-1);
+    const state = this.#statesOf(pod)?.at(-1);
     return state !== undefined && state.nsprobe && state.kubelet;
   }
 
   /** When a prober was first seen to fail the pod, from `since` on. */
   failedAt(pod: string, prober: Prober, since: number): number | undefined {
-    return this.#states.get(pod)?.find((state) => state.time >= since && !state[prober])?.time;
+    return this.#statesOf(pod)?.find((state) => state.time >= since && !state[prober])?.time;
   }
 
   /** Those of the pods that were at any time seen to be other than healthy. */
   everUnhealthy(pods: readonly string[]): string[] {
-    return pods.filter((pod) => this.#states.get(pod)!.some((state) => !state.nsprobe || !state.ready));
+    return pods.filter((pod) => this.#statesOf(pod)!.some((state) => !state.nsprobe || !state.ready));
+  }
+
+  #statesOf(pod: string): State[] | undefined {
+    if (this.#hasWatchEnded) throw new Error("the observer's watch has ended, so it knows nothing of the pods");
+    return this.#states.get(pod);
   }
 
   #record(pod: V1Pod): void {

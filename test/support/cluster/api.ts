@@ -61,10 +61,11 @@ export class Api {
   }
 
   /** Calls back with each object in a collection, then with each change, until the returned function is called. */
-  async watch(path: string, seen: (object: never, type: string) => void): Promise<() => void> {
+  async watch(path: string, seen: (object: never, type: string) => void, onEnd?: () => void): Promise<() => void> {
     // Without a version, the watch waits for progress reports that Debian's etcd is too old to send, and fails.
-    const url = `https://${API_IP}${path}${path.includes('?') ? '&' : '?'}watch=true&resourceVersion=0`;
+    const url = `https://${API_IP}${path}${path.includes('?') ? '&' : '?'}watch=true&resourceVersion=0&timeoutSeconds=86400`;
     const body = await this.#node.stream(url, { authorization: `Bearer ${this.#token}` });
+    body.once('close', () => onEnd?.());
     createInterface(body)
       .on('error', () => undefined)
       .on('line', (line) => {

@@ -164,7 +164,9 @@ export class TestNode {
   /** Like `http`, for a body that goes on. Destroy it when done. */
   async stream(url: string, headers: Record<string, string>): Promise<Readable> {
     const { origin, pathname, search } = new URL(url);
-    return (await this.#dispatcher.request({ origin, path: pathname + search, method: 'GET', headers })).body;
+    // A watch may rightly be silent for longer than undici's five minutes.
+    const request = { origin, path: pathname + search, method: 'GET', headers, bodyTimeout: 0 };
+    return (await this.#dispatcher.request(request)).body;
   }
 
   /** The node's live processes, those of its pods included. */
