@@ -26,7 +26,7 @@ class Rise {
 
 /**
  * Holds garbage to its part of the memory limit. V8 knows nothing of that limit, and the C library keeps the most
- * memory that buffers ever took. Ordinary pods make too little garbage for this to collect any.
+ * memory that buffers ever took. It cannot tell garbage from growth, so a node that fills up sets it off too.
  */
 export function limitGarbage(memoryLimit: number): void {
   // Resident memory misses garbage that fills freed space, and V8's count misses OpenSSL's.
