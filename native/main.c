@@ -2,35 +2,36 @@
  * nsprobe's one native program. Its first argument chooses what it is:
  *
  *   launcher SOCKET AGENT_UID [STOPPER...]   the one privileged process: see launcher/launcher.c
+ *   ping SOCKET                              succeeds if a launcher answers there
  *   supervise COMMAND...                     the parent of the agent: see supervisor/supervisor.c
  *   await-beat                               succeeds if the agent in this container is not frozen
- *   ping SOCKET                              succeeds if a launcher answers there
- *   hand-over SOCKET REQUEST                 passes descriptors 3 and 4 to a launcher, and exits
- *   here                                     a helper in the namespace that it starts in, for a self-test
- *   (none)                                   a helper in the namespace of descriptor 5, by its caller's own privilege
+ *   is-ready                                 succeeds if that agent can do its work
+ *   relay                                    a helper in the namespace that it starts in: see helper/helper.c
+ *   enter                                    a helper in the namespace of descriptor 3, by its caller's own privilege
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client.h"
 #include "helper/helper.h"
 #include "launcher/launcher.h"
+#include "launcher/ping.h"
+#include "supervisor/health.h"
 #include "supervisor/supervisor.h"
 
 int main(int argc, char **argv) {
-  if (argc == 1) run_helper(GIVEN_NAMESPACE);
-  if (argc == 2 && strcmp(argv[1], "here") == 0) run_helper(NO_NAMESPACE);
+  if (argc == 2 && strcmp(argv[1], "enter") == 0) run_helper(GIVEN_NAMESPACE);
+  if (argc == 2 && strcmp(argv[1], "relay") == 0) run_helper(NO_NAMESPACE);
   if (argc >= 3 && strcmp(argv[1], "supervise") == 0) return supervise(argv + 2);
   if (argc == 2 && strcmp(argv[1], "await-beat") == 0) return await_beat();
+  if (argc == 2 && strcmp(argv[1], "is-ready") == 0) return is_ready();
   if (argc == 3 && strcmp(argv[1], "ping") == 0) return ping(argv[2]);
-  if (argc == 4 && strcmp(argv[1], "hand-over") == 0) return hand_over_channel(argv[2], argv[3]);
   if (argc >= 4 && strcmp(argv[1], "launcher") == 0) {
     return run_launcher(argv[2], (uid_t)strtoul(argv[3], NULL, 10), argc > 4 ? argv + 4 : NULL);
   }
   fprintf(stderr,
-          "usage: %s launcher SOCKET AGENT_UID [STOPPER_COMMAND...], supervise COMMAND..., await-beat, "
-          "or ping SOCKET\n",
+          "usage: %s launcher SOCKET AGENT_UID [STOPPER_COMMAND...], ping SOCKET, supervise COMMAND..., "
+          "await-beat, or is-ready\n",
           argv[0]);
   return 2;
 }

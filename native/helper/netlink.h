@@ -1,14 +1,12 @@
 #pragma once
 
-#include "request.h"
+#include "frame.h"
 
 /* Opens the two sockets over which the questions below go to the namespace's kernel. Returns 0, or -1. */
 int open_netlink(void);
 
 /* Returns 0 if the address is loopback or one that the namespace holds now, and else an errno. */
 int check_local(const union address *address);
-
-enum peer { PEER_FOUND, ONLY_LISTENER, NO_SOCKET };
 
 /*
  * Whether the namespace has a socket at `remote` for the connection from `local`. If not, NAT may have sent the

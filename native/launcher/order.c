@@ -1,4 +1,4 @@
-/* All the text that the launcher reads from those it does not trust. Nothing here makes a system call. */
+/* All the text that the launcher reads from the agent. Nothing here makes a system call. */
 #define _GNU_SOURCE
 #include "order.h"
 
@@ -7,50 +7,67 @@
 
 #include "../common.h"
 
-static bool is_container_id(const char *text) {
-  return text && strlen(text) == CONTAINER_ID_LENGTH && strspn(text, "0123456789abcdef") == CONTAINER_ID_LENGTH;
+/* Copies the next word, if it has that length and only those characters. */
+static bool take_word(char **rest, char *to, size_t length, const char *characters) {
+  const char *word = strsep(rest, " ");
+  if (!word || strlen(word) != length || strspn(word, characters) != length) return false;
+  memcpy(to, word, length);
+  return true;
 }
 
-bool parse_order(const char *bytes, size_t length, struct order *order) {
+static bool parse_arguments(char *rest, enum arguments arguments, struct order *order) {
+  if (arguments == NOTHING) return rest == NULL;
+  order->pid = (pid_t)parse_number(strsep(&rest, " "), INT_MAX);
+  if (order->pid == 0) return false;
+  if (arguments == A_PID) return rest == NULL;
+  order->start_time = parse_number(strsep(&rest, " "), LLONG_MAX);
+  if (order->start_time == 0 || !take_word(&rest, order->pod_uid, POD_UID_LENGTH, "0123456789abcdef-")) return false;
+  if (!take_word(&rest, order->container_id, CONTAINER_ID_LENGTH, "0123456789abcdef")) return false;
+  if (arguments == A_PROCESS) return rest == NULL;
+  if (!rest || !*rest || strlen(rest) > MAX_PATH_LENGTH || strpbrk(rest, " \n")) return false;
+  memcpy(order->path, rest, strlen(rest));
+  return true;
+}
+
+bool parse_order(const char *bytes, size_t length, const struct order_kind *kinds, struct order *order) {
   char line[MAX_ORDER_BYTES];
   if (length == 0 || length > sizeof line || bytes[length - 1] != '\n' || memchr(bytes, '\0', length)) return false;
   memcpy(line, bytes, length);
   line[length - 1] = '\0';
 
   memset(order, 0, sizeof *order);
-  if (strcmp(line, "ping") == 0 || strcmp(line, "stopper") == 0) {
-    order->verb = line[0] == 'p' ? PING : STOPPER;
-    return true;
-  }
   char *rest = line;
-  const char *verb = strsep(&rest, " ");
-  order->pid = (pid_t)parse_number(strsep(&rest, " "), INT_MAX);
-  if (strcmp(verb, "watch") == 0) {
-    order->verb = WATCH;
-    return order->pid != 0 && rest == NULL;
+  const char *name = strsep(&rest, " ");
+  for (order->kind = kinds; order->kind->name; order->kind++) {
+    if (strcmp(name, order->kind->name) == 0) return parse_arguments(rest, order->kind->arguments, order);
   }
-  order->start_time = parse_number(strsep(&rest, " "), LLONG_MAX);
-  const char *id = strsep(&rest, " ");
-  if (order->pid == 0 || order->start_time == 0 || !is_container_id(id)) return false;
-  memcpy(order->container_id, id, CONTAINER_ID_LENGTH);
-  if (strcmp(verb, "helper") == 0) {
-    order->verb = HELPER;
-    return rest == NULL;
+  return false;
+}
+
+/* The systemd driver writes a UID with underscores. */
+static bool names_pod(const char *text, const char *pod_uid) {
+  if (strncmp(text, "pod", 3) != 0) return false;
+  for (int i = 0; i < POD_UID_LENGTH; i++) {
+    if ((text[3 + i] == '_' ? '-' : text[3 + i]) != pod_uid[i]) return false;
   }
-  order->verb = READER;
-  if (strcmp(verb, "file") != 0 || !rest || !*rest || strlen(rest) > MAX_PATH_LENGTH || strpbrk(rest, " \n")) return false;
-  memcpy(order->path, rest, strlen(rest));
   return true;
 }
 
-bool is_in_container(const char *cgroups, const char *container_id) {
-  for (const char *at = cgroups; (at = strstr(at, container_id)); at++) {
+static bool is_below_pod(const char *cgroups, const char *at, const char *pod_uid) {
+  for (; at > cgroups && *at != '\n'; at--) {
+    if (names_pod(at, pod_uid)) return true;
+  }
+  return false;
+}
+
+bool is_in_container(const char *cgroups, const struct order *order) {
+  for (const char *at = cgroups; (at = strstr(at, order->container_id)); at++) {
     const char *after = at + CONTAINER_ID_LENGTH;
     if (strncmp(after, ".scope", 6) == 0) after += 6;
     bool is_whole = at > cgroups && strchr("/-:", at[-1]) && (*after == '/' || *after == '\n');
     /* CRI-O's monitor carries the container's ID, but is no part of the container. */
     bool is_monitor = at - cgroups >= 7 && strncmp(at - 7, "conmon-", 7) == 0;
-    if (is_whole && !is_monitor) return true;
+    if (is_whole && !is_monitor && is_below_pod(cgroups, at, order->pod_uid)) return true;
   }
   return false;
 }

@@ -28,8 +28,7 @@ const char *check_privileges(void) {
   return NULL;
 }
 
-/* Returns the start of a file, in a buffer that the next call reuses. It is empty if the file cannot be read. */
-static const char *read_start(int folder, const char *name) {
+const char *read_start(int folder, const char *name) {
   static char text[64 * 1024];
   int fd = openat(folder, name, O_RDONLY);
   ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
@@ -63,9 +62,7 @@ int open_process(const struct order *order, const char **failed_check) {
   int process = open(path, O_RDONLY | O_DIRECTORY);
   if (process < 0) return refuse(failed_check, "process", errno);
   if (start_time_in(read_start(process, "stat")) != order->start_time) return refuse(failed_check, "process", ESRCH);
-  if (!is_in_container(read_start(process, "cgroup"), order->container_id)) {
-    return refuse(failed_check, "container", EPERM);
-  }
+  if (!is_in_container(read_start(process, "cgroup"), order)) return refuse(failed_check, "container", EPERM);
   return process;
 }
 

@@ -12,3 +12,6 @@ const char *check_privileges(void);
  */
 int open_process(const struct order *order, const char **failed_check);
 int open_namespace(const struct order *order, const char **failed_check);
+
+/* Returns the start of a file, in a buffer that the next call reuses. It is empty if the file cannot be read. */
+const char *read_start(int folder, const char *name);

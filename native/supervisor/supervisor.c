@@ -2,7 +2,7 @@
  * The unprivileged parent of Node.js in the agent's container. It replaces an agent that has crashed or frozen, or is
  * about to reach the memory limit. It shares two files with the agent, in NSPROBE_STATE_DIR:
  *
- *   beat     a number that the agent raises from its event loop
+ *   beat     a number that the agent raises from its event loop, and whether it is ready
  *   ending   for the next agent: how the last one ended, and by how many bytes it had grown since its last beat
  */
 #define _GNU_SOURCE
@@ -21,6 +21,8 @@
 #include <unistd.h>
 
 #include "../common.h"
+#include "../sandbox/node-filter.h"
+#include "health.h"
 #include "queues.h"
 #include "watch.h"
 
@@ -30,8 +32,6 @@ enum {
   MAX_SHORT_LIVES = 20,
   SHORT_LIFE_MS = 60 * 1000,
   CANNOT_START = 4,
-  /* Under the timeout of the chart's liveness probe, and twenty times the agent's beat. */
-  AWAIT_BEAT_MS = 10 * 1000,
 };
 
 struct agent {
@@ -45,12 +45,6 @@ struct agent {
 static sigset_t awaited_signals;
 static int beat_file;
 static bool is_stopping;
-
-static long long now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
 
 static int cannot(const char *action, const char *object, const char *fix) {
   fprintf(stderr, "nsprobe: cannot %s %s (%s)%s\n", action, object, strerror(errno), fix);
@@ -72,12 +66,9 @@ static pid_t start(char **command) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
   sigprocmask(SIG_UNBLOCK, &awaited_signals, NULL);
   open_accept_queues(command);
+  /* An agent that is root starts its own launcher, which has to signal its children. */
+  if (geteuid() != 0 && confine_agent() != 0) _exit(cannot("install", "a seccomp filter", ""));
   _exit(become(command));
-}
-
-static long long read_beat(void) {
-  char text[24] = {0};
-  return pread(beat_file, text, sizeof text - 1, 0) > 0 ? atoll(text) : 0;
 }
 
 /* Sleeps that long, or until the agent ends. A request to stop is passed on. */
@@ -96,7 +87,7 @@ static void watch_until_it_ends(struct agent *agent) {
     struct sample sample = {.memory_limit = memory_limit(), .ms_since_last = now - sampled_at};
     sampled_at = now;
     if (!agent->killed_for && read_vitals(agent->pid, &sample.vitals)) {
-      sample.beat = read_beat();
+      sample.beat = read_beat(beat_file);
       sample.is_log_blocked = is_log_blocked();
       agent->killed_for = judge(&agent->watch, &sample);
       if (agent->killed_for) kill(agent->pid, SIGKILL);
@@ -135,6 +126,8 @@ int supervise(char **command) {
   if (beat_file < 0) return cannot("write in", path, ": NSPROBE_STATE_DIR must name a writable folder");
 
   prctl(PR_SET_NAME, "nsprobe-super");
+  /* The agent has the same user, and could otherwise write this process's memory to get out of its filter. */
+  prctl(PR_SET_DUMPABLE, 0);
   sigemptyset(&awaited_signals);
   sigaddset(&awaited_signals, SIGCHLD);
   sigaddset(&awaited_signals, SIGTERM);
@@ -148,26 +141,10 @@ int supervise(char **command) {
     if (agent.pid < 0) return cannot("start", command[0], "");
     watch_until_it_ends(&agent);
     /* One that never started has wrong flags or the like, and the next would too. */
-    if (is_stopping || agent.status == 0 || read_beat() == 0) return exit_status_of(agent.status);
+    if (is_stopping || agent.status == 0 || read_beat(beat_file) == 0) return exit_status_of(agent.status);
     write_ending(folder, &agent);
     short_lives = now_ms() - started_at < SHORT_LIFE_MS ? short_lives + 1 : 0;
   }
   fprintf(stderr, "nsprobe: %d agents in a row ended within a minute: the log above says how\n", MAX_SHORT_LIVES);
   return 1;
-}
-
-int await_beat(void) {
-  prctl(PR_SET_NAME, "nsprobe-client");
-  const char *path = getenv("NSPROBE_STATE_DIR");
-  /* Such an agent leaves no beat, and must not be restarted for that. */
-  if (!path || !*path) return 0;
-  beat_file = openat(open(path, O_RDONLY | O_DIRECTORY), "beat", O_RDONLY);
-  if (beat_file < 0) return cannot("read the beat in", path, "");
-  long long first = read_beat();
-  for (long long until = now_ms() + AWAIT_BEAT_MS; read_beat() == first; usleep(100 * 1000)) {
-    if (now_ms() < until) continue;
-    fprintf(stderr, "nsprobe: the agent's event loop has not turned for %d s\n", AWAIT_BEAT_MS / 1000);
-    return 1;
-  }
-  return 0;
 }

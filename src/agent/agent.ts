@@ -165,7 +165,7 @@ export class Agent {
 
   readonly #beat = (): void => {
     const { notes, scheduler, clock } = this.#parts;
-    notes.beat();
+    notes.beat(this.ready);
     scheduler.schedule(this.#beat, clock.now() + BEAT_INTERVAL_MS);
   };
 

@@ -21,10 +21,10 @@ export function linuxNode(launcher: LauncherAddress, runtime: Runtime | undefine
       knownContainers = ids;
       onKnown();
     },
-    accessTo: (_, listener) => ({
+    accessTo: (podUid, listener) => ({
       network: new PodNetwork(scanner, launcher, clock, listener),
-      files: new PodFiles(scanner, launcher, clock),
-      exitWatch: new ExitWatch({ scanner, launcher, clock, onExit: (id) => listener.onVanished([id]) }),
+      files: new PodFiles(podUid, scanner, launcher, clock),
+      exitWatch: new ExitWatch({ podUid, scanner, launcher, clock, onExit: (id) => listener.onVanished([id]) }),
     }),
   };
 }

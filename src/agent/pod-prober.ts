@@ -23,7 +23,6 @@ export interface PodProberOptions {
   readonly access: PodAccess;
   readonly share: PodShare;
   readonly clock: Clock;
-  readonly stalledMs: () => number;
   readonly preparer: Preparer;
   readonly onHandling: () => void;
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
@@ -89,7 +88,7 @@ export class PodProber {
       const demand = { connections: socketsFor(target.probe), isLarge: known.isLarge, bytes: known.reservedBytes };
       const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
       if (!permit) return undefined;
-      // A connect that hangs cannot be called off, but holds nothing of the agent's.
+      // An attempt that is called off may still be waiting for its helper or its files, but holds nothing then.
       const release = (): void => permit.release();
       signal.addEventListener('abort', release);
       try {
@@ -120,9 +119,9 @@ export class PodProber {
   }
 
   async #run({ prepare }: Known, probe: Probe, meter: Permit, signal: AbortSignal): Promise<TimedVerdict> {
-    const { access, clock, stalledMs, onHandling, onVerdict } = this.#options;
+    const { access, clock, onHandling, onVerdict } = this.#options;
     const transport = await access.network.enter();
-    const context = { transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, stalledMs, meter, onHandling };
+    const context = { transport, timeoutMs: probe.timeoutSeconds * 1000, signal, clock, meter, onHandling };
     const run = await prepare(context);
     const began = clock.now();
     const verdict = await run(context);
@@ -151,7 +150,7 @@ export class PodProber {
 }
 
 function socketsFor({ handler, ipFamily }: Probe): number {
-  // The socket of a bare TCP probe never leaves the helper.
+  // A bare TCP probe carries no byte.
   if (handler.kind === 'tcpSocket' && !handler.send && !handler.contains && !handler.tls) return 0;
   return ipFamily === 'Both' ? 2 : 1;
 }

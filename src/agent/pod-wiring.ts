@@ -71,7 +71,6 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
     access,
     share,
     clock,
-    stalledMs: shared.stalls.totalMs,
     preparer: new Preparer((work) => notes.alone(pod, work)),
     onHandling,
     onVerdict: (handler, result, seconds) => metrics.observeAttempt(handler, result, seconds),

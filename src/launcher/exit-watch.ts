@@ -13,6 +13,7 @@ const MAX_RETRY_MS = 5000;
 const NO_PIDFD = new Set(['ENOSYS', 'EPERM']);
 
 export interface ExitWatchOptions {
+  readonly podUid: string;
   readonly scanner: Scanner;
   readonly launcher: LauncherAddress;
   readonly clock: Clock;
@@ -47,13 +48,13 @@ export class ExitWatch {
   }
 
   async #follow(containerId: string, hostPID: boolean, signal: AbortSignal): Promise<void> {
-    const { scanner, onExit } = this.#options;
-    let first: ContainerProcess | undefined = await scanner.firstProcessOf(containerId);
+    const { podUid, scanner, onExit } = this.#options;
+    let first: ContainerProcess | undefined = await scanner.firstProcessOf({ podUid, containerId });
     if (!first) return;
     while (first) {
       await this.#waitForEnd(first, signal);
       // In a shared PID namespace the first process is a guess, so the container has exited only once all have.
-      first = first.isInit && !hostPID ? undefined : await scanner.firstProcessOf(containerId);
+      first = first.isInit && !hostPID ? undefined : await scanner.firstProcessOf({ podUid, containerId });
     }
     if (!signal.aborted) onExit(containerId);
   }

@@ -1,6 +1,7 @@
-// The agent's side of native/launcher/order.h.
+// The agent's side of native/launcher/orders.c.
 import { connect, type Socket } from 'node:net';
 import { getSystemErrorName } from 'node:util';
+import type { Task } from '../proc/process.js';
 import { AgentError } from '../util/agent-error.js';
 import { codeOf, messageOf } from '../util/errors.js';
 
@@ -24,6 +25,22 @@ export class LauncherError extends AgentError {
   }
 }
 
+/** A live thread of one of a container's processes, through which a helper or a reader enters the pod. */
+export interface Entrance extends Task {
+  readonly podUid: string;
+  readonly containerId: string;
+}
+
+/** As an order has it. */
+export function naming({ pid, startTime, podUid, containerId }: Entrance): string {
+  return `${pid} ${startTime} ${podUid} ${containerId}`;
+}
+
+/** As Node.js takes it. */
+export async function socketPathOf(launcher: LauncherAddress): Promise<string> {
+  return (await launcher.socketPath()).replace(/^@/, '\0');
+}
+
 export function unreachable(why: string): LauncherError {
   return new LauncherError(`cannot reach the launcher (${why})`);
 }
@@ -42,7 +59,7 @@ export function refusalIn(answer: string): LauncherError | undefined {
  * it is closed. Rejects with a LauncherError.
  */
 export async function sendOrder(launcher: LauncherAddress, order: string): Promise<Socket> {
-  const socket = connect((await launcher.socketPath()).replace(/^@/, '\0'));
+  const socket = connect(await socketPathOf(launcher));
   socket.write(`${order}\n`);
   let timer: NodeJS.Timeout | undefined;
   try {

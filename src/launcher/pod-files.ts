@@ -9,7 +9,7 @@ import { AgentError } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
 import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
 import { Semaphore } from '../util/semaphore.js';
-import { type LauncherAddress, sendOrder } from './orders.js';
+import { type LauncherAddress, naming, sendOrder } from './orders.js';
 
 const READ_TIMEOUT_MS = 5000;
 /** A reader counts until it has really ended, so a hung file system holds no more of the launcher's than these. */
@@ -20,7 +20,8 @@ const PROBLEMS: Partial<Record<string, string>> = {
   ENOTDIR: `does not exist: mount a Secret beneath ${SECRETS_FOLDER} in the probe's container`,
   EXDEV: `is behind a link that is absolute or leaves ${SECRETS_FOLDER}: mount the file itself there`,
   ELOOP: 'is behind a loop of links, or a link of /proc: mount the file itself there',
-  EACCES: 'may not be read: make it readable by all, or by root as its owner',
+  EACCES: "may not be read by the container's user: let that user read it, or mount it from a Secret",
+  E2BIG: "cannot be read: the container's user is in over 4,096 groups",
   EFBIG: 'is over 64 KiB: put only the secret in it',
   ENOSYS: 'cannot be read on this node, which needs Linux 5.6 or later',
 };
@@ -35,6 +36,7 @@ export class FileTimeout extends Misconfigured {
 
 /** Reads files beneath /run/nsprobe in one pod's containers, through the launcher. */
 export class PodFiles {
+  readonly #podUid: string;
   readonly #scanner: Pick<Scanner, 'firstProcessOf'>;
   readonly #launcher: LauncherAddress;
   readonly #clock: Clock;
@@ -43,7 +45,8 @@ export class PodFiles {
   readonly #readers = new Semaphore(READERS_PER_POD);
   readonly #processes = new Map<string, Task>();
 
-  constructor(scanner: Pick<Scanner, 'firstProcessOf'>, launcher: LauncherAddress, clock: Clock) {
+  constructor(podUid: string, scanner: Pick<Scanner, 'firstProcessOf'>, launcher: LauncherAddress, clock: Clock) {
+    this.#podUid = podUid;
     this.#scanner = scanner;
     this.#launcher = launcher;
     this.#clock = clock;
@@ -59,7 +62,7 @@ export class PodFiles {
         timeout.abort(new FileTimeout(path));
         reject(new FileTimeout(path));
       });
-      const order = `file ${process.pid} ${process.startTime} ${key}`;
+      const order = `file ${naming({ ...process, podUid: this.#podUid, containerId })} ${path}`;
       const reading = this.#reads.get(key) ?? this.#start(key, order, path, timeout.signal);
       void reading.then(resolve, reject).finally(() => timer.cancel());
     });
@@ -85,7 +88,8 @@ export class PodFiles {
 
   async #processOf(containerId: string): Promise<Task> {
     for (const [id, process] of this.#processes) if (await hasEnded(process)) this.#processes.delete(id);
-    const process = this.#processes.get(containerId) ?? (await this.#scanner.firstProcessOf(containerId));
+    const container = { podUid: this.#podUid, containerId };
+    const process = this.#processes.get(containerId) ?? (await this.#scanner.firstProcessOf(container));
     const thread = process && (await liveThreadOf(process.pid));
     if (!process || !thread) throw new AgentError('namespace', 'the container that holds the secret has no process');
     this.#processes.set(containerId, process);
@@ -99,6 +103,14 @@ function contentOf(answer: Buffer, path: string): Buffer {
   if (answer.length - headEnd !== Number(length)) throw new AgentError('helper_exited', 'the file reader ended early');
   if (step === 'read') return answer.subarray(headEnd);
   if (step === 'kind') throw new Misconfigured(`${fullPath(path)} is not a regular file`);
+  if (step === 'link')
+    throw new Misconfigured(`${SECRETS_FOLDER} is a link: make it a folder, or mount a Secret there`);
+  if (step === 'user') {
+    throw new AgentError(
+      'namespace',
+      "cannot read a secret as its container's user: give the launcher SETUID and SETGID",
+    );
+  }
   const code = getSystemErrorName(-Number(errno));
   if (step !== 'file') throw new AgentError('namespace', `cannot reach the container's files (${step ?? ''}: ${code})`);
   if (OUT_OF_RESOURCES.has(code)) throw new AgentError('resources', `cannot read a secret (${code})`);

@@ -1,27 +1,53 @@
-import type { Socket } from 'node:net';
-
 /** An IP literal, without brackets, and a port. No name is ever resolved. */
 export interface Endpoint {
   readonly address: string;
   readonly port: number;
 }
 
-export interface Dialed {
-  /** It is already reading and has an `error` listener: use it before the next turn of the event loop. */
-  readonly socket: Socket;
-  /** How long the app took to accept it. The rest of the wait for a dial is the agent's own. */
-  readonly connectMs: number;
+/**
+ * - `exchange`: the app itself must accept the connection, since its reply is judged.
+ * - `send`: the app need only listen, so NAT may send the connection to a proxy.
+ * - `knock`: as `send`, but the connection is closed with FIN as soon as it is made.
+ */
+export type Purpose = 'exchange' | 'send' | 'knock';
+
+export interface StreamRequest {
+  readonly endpoint: Endpoint;
+  /** The app's own time. It does not run while the app may be waiting for nsprobe. */
+  readonly timeoutMs: number;
+  readonly purpose: Purpose;
+  /** An exchange otherwise hears of its connect only with the reply, which saves waking the agent. */
+  readonly hearsConnectAtOnce?: boolean;
 }
 
-/**
- * The only way that probe code reaches a pod. Both calls always settle, and enforce `timeoutMs` themselves.
- * They reject with a ConnectError when the pod is at fault, and with an AgentError when the agent is.
- */
+/** None of these is called before `open` has returned, after `close`, or after `onEnd` or `onError`. */
+export interface StreamListener {
+  onConnected(): void;
+  /** The chunk is the listener's to keep. */
+  onData(chunk: Buffer): void;
+  /** The app has closed or reset the connection. */
+  onEnd(): void;
+  /** The app has had its time, and all that it sent within that has been handed over. */
+  onTimeout(): void;
+  /** A ConnectError if the pod is at fault, and an AgentError if the agent is. */
+  onError(error: Error): void;
+}
+
+/** One TCP connection to an app. Bytes that are written before it is made leave as soon as it is. */
+export interface PodStream {
+  /** How much of its timeout the app had used when it was last heard from. */
+  readonly appMs: number;
+  /** How long nsprobe may have kept the app waiting. */
+  readonly heldUpMs: number;
+  write(bytes: Uint8Array): void;
+  /** Sends FIN after the bytes, and goes on reading. */
+  finish(): void;
+  close(): void;
+}
+
+/** The only way that probe code reaches a pod. Every stream comes to an end, a timeout or an error by itself. */
 export interface PodTransport {
-  /** A probe that `onlySends` asks no more than that the app listens, so NAT may send its connection to a proxy. */
-  dial(endpoint: Endpoint, timeoutMs: number, onlySends?: boolean): Promise<Dialed>;
-  /** Connects and closes with FIN, which is cheaper than handing a socket over. It too asks only that the app listens. */
-  knock(endpoint: Endpoint, timeoutMs: number): Promise<void>;
+  open(request: StreamRequest, listener: StreamListener): PodStream;
 }
 
 /**

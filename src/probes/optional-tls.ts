@@ -12,8 +12,8 @@ export async function withOptionalTls<T>(
   exchange: (connection: Connection, attempt: Attempt) => Promise<T>,
   options: Pick<Handshake, 'protocols' | 'lingers'> = { lingers: true },
 ): Promise<(attempt: Attempt) => Promise<T>> {
-  if (!tls) return async (attempt) => exchange(await attempt.connect(), attempt);
+  if (!tls) return (attempt) => exchange(attempt.connect(), attempt);
   const { identityOf, overTls } = await import('./tls.js');
   const handshake = { hostname, ...identityOf(tls, secrets), ...options };
-  return async (attempt) => overTls(await attempt.connect(), attempt, handshake, (secure) => exchange(secure, attempt));
+  return (attempt) => overTls(attempt.connect(), attempt, handshake, (secure) => exchange(secure, attempt));
 }

@@ -12,21 +12,28 @@ export async function tcpProber(handler: TcpHandler, target: Target, secrets: Se
   const exchange = async (connection: Connection, attempt: Attempt): Promise<string> => {
     if (send) connection.write(send);
     if (!wanted) return send ? 'connected and sent' : 'connected';
-    attempt.waitingFor = 'the text of expect.contains';
+    attempt.waitFor('the text of expect.contains');
     await overheard(connection, attempt.onReply).read(lookingFor(wanted));
     return 'the reply holds the expected text';
   };
 
   if (handler.tls) return proberOf(target, await withOptionalTls(handler.tls, target, secrets, exchange));
-  if (!send && !wanted) return proberOf(target, (attempt) => attempt.knock().then(() => 'connected'));
+  if (!send && !wanted) return proberOf(target, knock);
   return proberOf(target, async (attempt) => {
-    const connection = await attempt.connect(target.port, !wanted);
+    const connection = attempt.connect(target.port, wanted ? 'exchange' : 'send');
     try {
-      return await exchange(connection, attempt);
+      const detail = await exchange(connection, attempt);
+      await connection.connected();
+      return detail;
     } finally {
       await attempt.linger(connection.hangUp());
     }
   });
+}
+
+async function knock(attempt: Attempt): Promise<string> {
+  await attempt.connect(undefined, 'knock').connected();
+  return 'connected';
 }
 
 function lookingFor(wanted: Buffer): Reader {

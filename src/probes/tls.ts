@@ -52,7 +52,7 @@ export async function overTls<T>(
   { hostname, protocols, serverName = hostname, secureContext = ANONYMOUS, lingers }: Handshake,
   use: (secure: Connection, protocol: string | undefined) => Promise<T>,
 ): Promise<T> {
-  attempt.waitingFor = 'the TLS handshake';
+  attempt.waitFor('the TLS handshake');
   // Given the socket itself, TLS would read it in native code, where a flood of records would burn CPU unseen.
   const records = new Duplex({
     read: () => undefined,
@@ -93,7 +93,7 @@ export async function overTls<T>(
   });
   try {
     await handshake;
-    attempt.waitingFor = 'a reply';
+    attempt.waitFor('a reply');
     const result = await use(secure, socket.alpnProtocol || undefined);
     // Servers log a connection that ends without close_notify.
     socket.end();

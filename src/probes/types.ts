@@ -101,8 +101,6 @@ export interface AttemptContext {
   /** Ends the attempt, which then rejects with the signal's reason. */
   readonly signal: AbortSignal;
   readonly clock: Clock;
-  /** The total time for which the agent has been unable to react, as when it is starved of CPU. */
-  readonly stalledMs: () => number;
   readonly meter: CostMeter;
   /** Called before the pod's bytes are handled, so that a crash or a freeze can be traced to it. */
   readonly onHandling?: () => void;

@@ -1,7 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import type { Clock } from '../util/clock.js';
 import { paced } from '../util/paced.js';
-import { containerOf, mayHideContainer, podOf } from './cgroup.js';
+import { containerOf, type ContainerRef, keyOf, mayHideContainer, podOf } from './cgroup.js';
 import { isInit, liveThreadOf, readStart, statOf, type Task, unlessGoneOrHidden } from './process.js';
 
 /** A read takes four turns of the event loop, and a busy agent makes ten turns a second. So many go on at once. */
@@ -20,6 +20,7 @@ export interface ContainerProcess extends Task {
 }
 
 interface Scan {
+  /** By `keyOf`. */
   readonly byContainer: ReadonlyMap<string, readonly number[]>;
   readonly byPod: ReadonlyMap<string, readonly number[]>;
 }
@@ -44,10 +45,10 @@ export class Scanner {
   }
 
   /** The first process of a container that has just started, at a cost that no other pod's processes add to. */
-  async newInitOf(containerId: string): Promise<ContainerProcess | undefined> {
+  async newInitOf(container: ContainerRef): Promise<ContainerProcess | undefined> {
     await this.#allKnown;
-    this.#wanted.add(containerId);
-    return (await this.#scanNewest()).get(containerId);
+    this.#wanted.add(keyOf(container));
+    return (await this.#scanNewest()).get(keyOf(container));
   }
 
   /** Reads every process of the node. */
@@ -56,10 +57,10 @@ export class Scanner {
     return this.#scanAll();
   }
 
-  async firstProcessOf(containerId: string): Promise<ContainerProcess | undefined> {
-    const init = await this.newInitOf(containerId);
+  async firstProcessOf(container: ContainerRef): Promise<ContainerProcess | undefined> {
+    const init = await this.newInitOf(container);
     if (init) return init;
-    const [oldest] = await oldestFirst((await this.scan()).byContainer.get(containerId));
+    const [oldest] = await oldestFirst((await this.scan()).byContainer.get(keyOf(container)));
     return oldest && { ...oldest, isInit: (await unlessGoneOrHidden(isInit(oldest.pid))) === true };
   }
 }
@@ -89,10 +90,10 @@ async function findInits(wanted: Set<string>, known: ReadonlySet<string>): Promi
   const oldestToNewest = [...pids.filter((pid) => pid > latest), ...pids.filter((pid) => pid <= latest)];
   const found = new Map<string, ContainerProcess>();
   const look = async (pid: number): Promise<void> => {
-    const id = containerOf(await cgroupsOf(pid), known);
-    if (id === undefined || !wanted.has(id) || !(await unlessGoneOrHidden(isInit(pid)))) return;
+    const key = containerKeyIn(await cgroupsOf(pid), known);
+    if (key === undefined || !wanted.has(key) || !(await unlessGoneOrHidden(isInit(pid)))) return;
     const [task] = await oldestFirst([pid]);
-    if (task) found.set(id, { ...task, isInit: true });
+    if (task) found.set(key, { ...task, isInit: true });
   };
   const newest = oldestToNewest.slice(-NEWEST_PROCESSES).reverse();
   for (let size = FIRST_BATCH; newest.length > 0 && found.size < wanted.size; size = Math.min(2 * size, READERS)) {
@@ -107,12 +108,17 @@ async function scanAll(known: ReadonlySet<string>): Promise<Scan> {
   const reader = async (): Promise<void> => {
     for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
       const cgroups = await cgroupsOfLiveThread(pid);
-      add(byContainer, containerOf(cgroups, known), pid);
+      add(byContainer, containerKeyIn(cgroups, known), pid);
       add(byPod, podOf(cgroups), pid);
     }
   };
   await Promise.all(Array.from({ length: READERS }, reader));
   return { byContainer, byPod };
+}
+
+function containerKeyIn(cgroups: string, known: ReadonlySet<string>): string | undefined {
+  const container = containerOf(cgroups, known);
+  return container && keyOf(container);
 }
 
 async function cgroupsOfLiveThread(pid: number): Promise<string> {

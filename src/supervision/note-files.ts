@@ -7,7 +7,7 @@ import { Semaphore } from '../util/semaphore.js';
 import { Growth } from './growth.js';
 import { type Ending, type Notes, RESTART_CAUSES } from './types.js';
 
-/** Each but `beat` is a line of a number, and a pod's UID, namespace and name. In `handling`, 0 means "no longer". */
+/** `beat` is read by native/supervisor/health.c. Each other is a line of a number, and a pod's UID, namespace and name. In `handling`, 0 means "no longer". */
 type NoteName = 'beat' | 'handling' | 'edited' | 'grown';
 /** A rejection that nobody handles is reported just after the work that made it has ended. */
 const REJECTION_DELAY_MS = 5;
@@ -29,10 +29,10 @@ export class NoteFiles implements Notes {
     this.#folder = folder;
   }
 
-  beat(): void {
+  beat(isReady: boolean): void {
     // That this note exists tells the next agent that this one did not stop in good order.
     if (this.#beats === 0) this.#write('handling', '0');
-    this.#write('beat', String(++this.#beats));
+    this.#write('beat', `${++this.#beats} ${isReady ? 'ready' : 'unready'}\n`);
     this.#growth.onBeat();
     this.#noteGrowth();
   }

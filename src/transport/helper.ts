@@ -1,60 +1,33 @@
-// All that depends on the framing of Node.js's IPC channel is here and in native/. It is undocumented, so
-// selfTest() in preflight.ts tries it at each start.
-import type { Socket } from 'node:net';
-import { getSystemErrorName } from 'node:util';
-import type { HelperProcess } from '../launcher/helper-process.js';
+import type { HelperChannel, OpenChannel } from '../launcher/helper-channel.js';
 import { ANSWER_TIMEOUT_MS } from '../launcher/orders.js';
-import { ConnectError, type Dialed, type Endpoint, type PodTransport } from '../net/pod-transport.js';
-import { canonical, ipv6AddressesOf } from '../proc/net.js';
+import type { PodStream, PodTransport, StreamListener, StreamRequest } from '../net/pod-transport.js';
 import { AgentError } from '../util/agent-error.js';
-import { refuseIfDiverted } from './diversion.js';
+import { systemClock, type Timer } from '../util/clock.js';
+import {
+  BrokenProtocol,
+  costOf,
+  encodeFrames,
+  type Frame,
+  FrameReader,
+  FROM_HELPER,
+  MIN_DATA_COST,
+  RECEIVE_WINDOW,
+  TO_HELPER,
+} from './frames.js';
+import { startError } from './helper-errors.js';
+import { HelperStream, type StreamHost } from './helper-stream.js';
 
-/** The helper times connects out itself. A reply that is this much later means that it is stuck, not just starved. */
-const REPLY_GRACE_MS = 5000;
-const MAX_TIMEOUT_MS = 2 ** 31 - 1 - REPLY_GRACE_MS;
-const START_ID = 0;
-const OUT_OF_RESOURCES = new Set(['ENOMEM', 'ENOBUFS', 'EAGAIN', 'EMFILE', 'ENFILE', 'EADDRINUSE']);
-
-/** By the name of the launcher's check that failed. */
-const REFUSALS: Partial<Record<string, string>> = {
-  process: "the pod's process has ended, or the launcher may not look at it",
-  container: "the process is not in the container's cgroup",
-  'node namespace': "the pod's process is in the node's network namespace",
-  'own namespace': "the pod's process is in the agent's own network namespace",
-};
-
-/** See native/helper/request.h. */
-type Verb = 'dial' | 'knock';
-
-/** To a request, with the time that the app took to accept; or to the helper's own start, with its PID. */
-type Reply = [id: number, connectMs: number, errno: number, step: string, pid: number];
-
-interface Answer {
-  readonly socket: Socket | undefined;
-  readonly step: string;
-  readonly connectMs: number;
-  readonly pid: number;
-}
-
-interface Waiter {
-  readonly timer: NodeJS.Timeout;
-  resolve(answer: Answer): void;
-  reject(error: Error): void;
-}
+/** The helper times its streams out itself. An answer that is this much later means that it is stuck, not starved. */
+const ANSWER_GRACE_MS = 5000;
+/** More than the windows of the 64 streams that a helper can have. */
+const MAX_IN_FLIGHT_BYTES = 4 * 2 ** 20;
+/** Besides DATA, a helper answers a frame with at most: CONNECTED, TAKEN, TIMED_OUT and END. */
+const ANSWERS_COST = 5 * MIN_DATA_COST;
+const MAX_STREAM_ID = 0x3fffffff;
 
 export interface HelperListener {
-  /** The helper died, or was found stuck and killed. Not called after stop(). */
+  /** The helper died, or was found stuck or broken and killed. Not called after stop(). */
   onLost?(error: AgentError): void;
-}
-
-export class HelperStartError extends AgentError {
-  constructor(
-    message: string,
-    /** It was given a namespace of another kind than a network's. */
-    readonly isWrongNamespace: boolean,
-  ) {
-    super('helper_spawn', message);
-  }
 }
 
 let running = 0;
@@ -63,37 +36,41 @@ export function helperCount(): number {
   return running;
 }
 
-/** One helper process, in one network namespace for life. */
-export class Helper implements PodTransport {
-  readonly #process: HelperProcess;
-  readonly #waiters = new Map<number, Waiter>();
+/**
+ * One helper process, in one network namespace for life. It is not trusted: whatever it says costs the agent no more
+ * than the agent asked for, and ends at worst this helper and its streams.
+ */
+export class Helper implements PodTransport, StreamHost {
+  /** Those with frames to write. Each gets one write a turn, after the turn's attempts have all begun. */
+  static #unflushed: Helper[] = [];
+
+  readonly #reader = new FrameReader((frame) => this.#receive(frame));
+  readonly #streams = new Map<number, HelperStream>();
+  #channel: HelperChannel | undefined;
+  #starting: { resolve(): void; reject(error: AgentError): void } | undefined;
+  #queued: Frame<Uint8Array>[] = [];
+  /** What it may still send, for streams that have been closed too. */
+  #allowance = MIN_DATA_COST;
   #pid = 0;
-  #lastId = START_ID;
+  #lastId = 0;
+  #watchdog: Timer | undefined;
+  #watchdogAt = Infinity;
   #ended: AgentError | undefined;
   #listener: HelperListener = {};
 
-  private constructor(process: HelperProcess) {
-    const { child } = process;
-    this.#process = process;
-    running++;
-    child.on('message', (reply: Reply, socket: Socket | undefined) => this.#receive(reply, socket));
-    child.on('error', (error) => this.#end(new AgentError('helper_exited', `lost the helper: ${error.message}`)));
-    // Unlike 'exit', this waits for the channel's last message, which may say what went wrong.
-    child.once('close', () => {
-      running--;
-      this.#end(process.whyNotStarted() ?? new AgentError('helper_exited', 'the helper ended, or its launcher did'));
+  /** Rejects with an AgentError. */
+  static async start(openChannel: OpenChannel, listener: HelperListener = {}): Promise<Helper> {
+    const helper = new Helper();
+    helper.#channel = await openChannel({
+      onBytes: (bytes, start, end) => helper.#onBytes(bytes, start, end),
+      onClose: (whyNotStarted) => {
+        running--;
+        helper.#end(whyNotStarted ?? new AgentError('helper_exited', 'the helper ended, or its launcher did'));
+      },
     });
-  }
-
-  /** `starting` comes from one of the functions in helper-process.ts. */
-  static async start(starting: Promise<HelperProcess>, listener: HelperListener = {}): Promise<Helper> {
-    const helper = new Helper(await starting);
-    try {
-      helper.#pid = (await helper.#expect(START_ID, ANSWER_TIMEOUT_MS)).pid;
-    } catch (error) {
-      helper.stop();
-      throw error;
-    }
+    running++;
+    helper.#watchAt(performance.now() + ANSWER_TIMEOUT_MS);
+    await new Promise<void>((resolve, reject) => (helper.#starting = { resolve, reject }));
     helper.#listener = listener;
     return helper;
   }
@@ -106,18 +83,29 @@ export class Helper implements PodTransport {
     return this.#ended === undefined;
   }
 
-  async dial(endpoint: Endpoint, timeoutMs: number, onlySends = false): Promise<Dialed> {
-    const { socket, connectMs } = await this.#connect('dial', endpoint, timeoutMs, !onlySends);
-    return { socket: socket as Socket, connectMs };
+  open(request: StreamRequest, listener: StreamListener): PodStream {
+    this.#lastId = (this.#lastId % MAX_STREAM_ID) + 1;
+    const stream = new HelperStream(this.#lastId, this, request, listener);
+    const ended = this.#ended;
+    if (ended) {
+      queueMicrotask(() => stream.fail(ended));
+    } else {
+      this.#streams.set(stream.id, stream);
+      stream.open();
+    }
+    return stream;
   }
 
-  async knock(endpoint: Endpoint, timeoutMs: number): Promise<void> {
-    try {
-      await this.#connect('knock', endpoint, timeoutMs, false);
-    } catch (error) {
-      // These come only after the handshake, which is all that a knock asks for.
-      if (!(error instanceof ConnectError && (error.code === 'ECONNRESET' || error.code === 'EPIPE'))) throw error;
-    }
+  send(frame: Frame<Uint8Array>): void {
+    if (this.#ended) return;
+    const credit = frame.type === TO_HELPER.open ? RECEIVE_WINDOW : frame.type === TO_HELPER.credit ? frame.first : 0;
+    this.#allowance = Math.min(this.#allowance + credit + ANSWERS_COST, MAX_IN_FLIGHT_BYTES);
+    if (this.#queued.push(frame) > 1) return;
+    if (Helper.#unflushed.push(this) === 1) setImmediate(Helper.#flushAll);
+  }
+
+  forget(stream: HelperStream): void {
+    this.#streams.delete(stream.id);
   }
 
   stop(): void {
@@ -125,89 +113,88 @@ export class Helper implements PodTransport {
     this.#end(new AgentError('helper_exited', 'the helper was stopped'));
   }
 
-  async #connect(verb: Verb, to: Endpoint, timeoutMs: number, readsReply: boolean): Promise<Answer> {
-    if (this.#ended) throw this.#ended;
-    const id = (this.#lastId = (this.#lastId % 0x3fffffff) + 1);
-    const wholeMs = Math.min(Math.max(Math.ceil(timeoutMs), 1), MAX_TIMEOUT_MS);
-    this.#process.lifeline.write(`${id} ${verb} ${to.address} ${to.port} ${wholeMs}\n`);
-    let answer: Answer;
+  static readonly #flushAll = (): void => {
+    const helpers = Helper.#unflushed;
+    Helper.#unflushed = [];
+    for (const helper of helpers) helper.#flush();
+  };
+
+  #flush(): void {
+    const frames = this.#queued;
+    const output = this.#channel?.output;
+    this.#queued = [];
+    if (this.#ended || !output) return;
+    output.write(encodeFrames(frames));
+    const now = performance.now();
+    for (const { stream: id } of frames) {
+      const stream = this.#streams.get(id);
+      if (!stream) continue;
+      stream.sentAt = now;
+      this.#watchAt(answerDueAt(stream));
+    }
+    if (output.writableLength > MAX_IN_FLIGHT_BYTES) this.#giveUp();
+  }
+
+  #onBytes(bytes: Buffer, start: number, end: number): void {
+    if (this.#ended) return;
     try {
-      answer = await this.#expect(id, wholeMs + REPLY_GRACE_MS);
+      this.#reader.push(bytes, start, end);
     } catch (error) {
-      if (error instanceof ConnectError && error.code === 'EADDRNOTAVAIL' && (await this.#isOutOfPorts(to.address))) {
-        throw new AgentError('resources', 'the pod has no free port to connect from: see its ip_local_port_range');
-      }
-      throw error;
+      if (!(error instanceof BrokenProtocol)) throw error;
+      this.#end(new AgentError('helper_exited', `the helper broke its protocol, and was ended: ${error.message}`));
     }
-    try {
-      if (answer.step !== 'connect')
-        await refuseIfDiverted(this.#pid, to, answer.step, readsReply ? answer.socket : undefined);
-    } catch (error) {
-      answer.socket?.destroy();
-      throw error;
+  }
+
+  #receive(frame: Frame): void {
+    this.#allowance -= costOf(frame);
+    if (this.#allowance < 0) throw new BrokenProtocol('it sent more than it was asked for');
+    const starting = this.#starting;
+    if (!starting) {
+      this.#streams.get(frame.stream)?.receive(frame);
+    } else if (frame.type === FROM_HELPER.started) {
+      this.#pid = frame.second;
+      this.#starting = undefined;
+      starting.resolve();
+    } else if (frame.type === FROM_HELPER.failed) {
+      this.#end(startError(frame));
+    } else {
+      throw new BrokenProtocol('it did not say that it had started');
     }
-    return answer;
   }
 
-  /** Linux gives EADDRNOTAVAIL both for that and for a pod without ::1, which is the pod's failure. */
-  async #isOutOfPorts(address: string): Promise<boolean> {
-    return !address.includes(':') || (await ipv6AddressesOf(this.#pid)).includes(canonical(address));
+  /** One timer serves all streams, and a stream that is answered in time never touches it. */
+  #watchAt(at: number): void {
+    if (at >= this.#watchdogAt) return;
+    this.#watchdog?.cancel();
+    this.#watchdogAt = at;
+    // After a stall, timers run before the channel is read: the answer may be waiting there.
+    this.#watchdog = systemClock.after(at - performance.now(), () => setImmediate(() => this.#lookForSilence(at)));
   }
 
-  #expect(id: number, withinMs: number): Promise<Answer> {
-    return new Promise((resolve, reject) => {
-      // After a stall, timers run before the channel is read: the reply may be waiting there.
-      const timer = setTimeout(() => setImmediate(() => this.#giveUp(id)), withinMs);
-      this.#waiters.set(id, { timer, resolve, reject });
-    });
+  #lookForSilence(dueBy: number): void {
+    if (this.#ended) return;
+    this.#watchdogAt = Infinity;
+    const earliest = Math.min(...Array.from(this.#streams.values(), answerDueAt));
+    if (this.#starting || earliest <= dueBy) this.#giveUp();
+    else this.#watchAt(earliest);
   }
 
-  #giveUp(id: number): void {
-    if (!this.#waiters.has(id)) return;
-    const message =
-      id === START_ID
-        ? 'no helper started in time: the launcher may be frozen'
-        : 'the helper did not answer: it is frozen, or the agent has no descriptor left for the socket';
-    this.#end(new AgentError('helper_unresponsive', message));
-  }
-
-  #receive([id, connectMs, errno, step, pid]: Reply, socket: Socket | undefined): void {
-    socket?.on('error', ignore);
-    const waiter = this.#waiters.get(id);
-    if (!waiter) {
-      socket?.destroy();
-      return;
-    }
-    this.#waiters.delete(id);
-    clearTimeout(waiter.timer);
-    if (errno === 0) waiter.resolve({ socket, step, connectMs, pid });
-    else waiter.reject(replyError(id, step, getSystemErrorName(-errno)));
+  #giveUp(): void {
+    const why = this.#starting ? 'no helper started in time: the launcher may be frozen' : 'the helper is frozen';
+    this.#end(new AgentError('helper_unresponsive', why));
   }
 
   #end(error: AgentError): void {
     if (this.#ended) return;
     this.#ended = error;
-    this.#process.kill();
-    for (const waiter of this.#waiters.values()) {
-      clearTimeout(waiter.timer);
-      waiter.reject(error);
-    }
-    this.#waiters.clear();
+    this.#watchdog?.cancel();
+    this.#channel?.kill();
+    this.#starting?.reject(error);
+    for (const stream of [...this.#streams.values()]) stream.fail(error);
     this.#listener.onLost?.(error);
   }
 }
 
-function replyError(id: number, step: string, code: string): Error {
-  const message = `the helper's ${step} step failed with ${code}`;
-  const refusal = REFUSALS[step];
-  if (refusal) return new AgentError('namespace', refusal);
-  if (id === START_ID) return new HelperStartError(message, step === 'setns' && code === 'EINVAL');
-  if (OUT_OF_RESOURCES.has(code)) return new AgentError('resources', message);
-  if (step === 'address') return new ConnectError('NOT_LOCAL');
-  const podsDoing = step === 'connect' || code === 'EAFNOSUPPORT';
-  return podsDoing ? new ConnectError(code) : new AgentError('resources', message);
-}
-
-function ignore(): void {
-  // A socket's error must not be uncaught between its arrival and its use.
+function answerDueAt({ sentAt, timeoutMs }: HelperStream): number {
+  return sentAt + timeoutMs + ANSWER_GRACE_MS;
 }

@@ -1,4 +1,5 @@
-import type { Entrance } from '../launcher/helper-process.js';
+import type { Entrance } from '../launcher/orders.js';
+import { type ContainerRef, keyOf } from '../proc/cgroup.js';
 import { addressesOf, canonical, interfacesOf, isRoutable, tapDeviceAmong } from '../proc/net.js';
 import { liveThreadOf, type Task, unlessGoneOrHidden } from '../proc/process.js';
 import { oldestFirst, type Scanner } from '../proc/scanner.js';
@@ -23,7 +24,7 @@ export interface Located {
 /** None of the containers has a process. */
 export class NoProcessError extends AgentError {
   constructor() {
-    super('namespace', "no process of the pod's containers is in /proc: run nsprobe doctor on the node");
+    super('namespace', "no process of the pod's containers is in the pod's cgroup: run nsprobe doctor on the node");
   }
 }
 
@@ -36,17 +37,18 @@ export class ForeignNetworkError extends AgentError {
 
 /** Finds a process of one of the pod's containers whose network namespace holds one of the pod's IPs. */
 export async function locate(scanner: Scanner, { podUid, containerIds, podIPs }: Sandbox): Promise<Located> {
-  const [firstId = ''] = containerIds;
-  const init = await scanner.newInitOf(firstId);
-  const quickly = init && (await through(init, firstId, podIPs));
+  const containers = containerIds.map((containerId) => ({ podUid, containerId }));
+  const [first] = containers;
+  const init = first && (await scanner.newInitOf(first));
+  const quickly = init && (await through(init, first, podIPs));
   if (quickly) return quickly;
 
   const { byContainer, byPod } = await scanner.scan();
   let hasProcess = false;
-  for (const containerId of containerIds) {
-    for (const process of (await oldestFirst(byContainer.get(containerId))).slice(0, PROCESSES_TRIED)) {
+  for (const container of containers) {
+    for (const process of (await oldestFirst(byContainer.get(keyOf(container)))).slice(0, PROCESSES_TRIED)) {
       hasProcess = true;
-      const located = await through(process, containerId, podIPs);
+      const located = await through(process, container, podIPs);
       if (located) return located;
     }
   }
@@ -67,10 +69,10 @@ export function holdsNoIP(podIPs: readonly string[]): AgentError {
   return new AgentError('namespace', message);
 }
 
-async function through(anchor: Task, containerId: string, podIPs: readonly string[]): Promise<Located | undefined> {
+async function through(anchor: Task, container: ContainerRef, podIPs: readonly string[]): Promise<Located | undefined> {
   const thread = await unlessGoneOrHidden(liveThreadOf(anchor.pid));
   if (!thread || !(await holdsOneOf(thread.pid, podIPs))) return undefined;
-  return { anchor, entrance: { containerId, pid: thread.pid, startTime: thread.startTime } };
+  return { anchor, entrance: { ...container, pid: thread.pid, startTime: thread.startTime } };
 }
 
 /** gVisor takes the pod's addresses off its interface. Kata runs the containers in a VM, behind a tap device. */

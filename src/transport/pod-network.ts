@@ -1,4 +1,4 @@
-import { throughLauncher } from '../launcher/helper-process.js';
+import { throughLauncher } from '../launcher/helper-channel.js';
 import type { LauncherAddress } from '../launcher/orders.js';
 import { shareNetwork, type Survey, surveyOf } from '../proc/net.js';
 import { hasEnded, type Task } from '../proc/process.js';

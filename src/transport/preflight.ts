@@ -1,15 +1,12 @@
-import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { inNamespace } from '../launcher/helper-channel.js';
 import { missingHelper } from '../launcher/helper-path.js';
-import { type HelperProcess, here, inNamespace } from '../launcher/helper-process.js';
 import { type LauncherAddress, ping, sendOrder } from '../launcher/orders.js';
 import { closeFd, namespaceOf, openFd } from '../proc/process.js';
 import { messageOf } from '../util/errors.js';
 import { Helper } from './helper.js';
 
 const CAPABILITY_BITS = { SYS_ADMIN: 21n, SYS_PTRACE: 19n };
-const SELF_TEST_MS = 5000;
 const HIDDEN = "only this container's processes are visible";
 
 export interface Check {
@@ -37,7 +34,6 @@ export async function preflight(hasLauncher: boolean): Promise<Check[]> {
     return [
       { name: 'capabilities', ok: true, message: await ownPrivileges() },
       await check('/proc', 'The pod needs hostPID.', visibleProcesses),
-      noHelper ?? (await check('helper', 'It needs a policy that allows seccomp filters.', () => selfTest(here()))),
     ];
   }
   return [
@@ -88,20 +84,6 @@ async function nodeProcesses(): Promise<string> {
 
 async function enterOwn(): Promise<string> {
   const fd = await openFd('/proc/self/ns/net', 'r');
-  return selfTest(inNamespace(fd)).finally(() => closeFd(fd));
-}
-
-/** Passes a byte over a loopback socket that a helper in this process's own namespace hands back. */
-async function selfTest(starting: Promise<HelperProcess>): Promise<string> {
-  const helper = await Helper.start(starting);
-  const server = createServer((peer) => peer.on('error', () => peer.destroy()).end('!'));
-  try {
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    const { socket } = await helper.dial(server.address() as AddressInfo, SELF_TEST_MS);
-    await once(socket, 'data', { signal: AbortSignal.timeout(SELF_TEST_MS) }).finally(() => socket.destroy());
-    return `it confines itself and hands a socket to Node.js ${process.versions.node}`;
-  } finally {
-    helper.stop();
-    server.close();
-  }
+  (await Helper.start(inNamespace(fd)).finally(() => closeFd(fd))).stop();
+  return 'it enters a namespace and confines itself';
 }

@@ -7,7 +7,8 @@ import { contextOfItsOwn } from '../../src/probes/context.js';
 import { prepare } from '../../src/probes/index.js';
 import type { Handler, Verdict } from '../../src/probes/types.js';
 import { FakeClock } from '../support/fake-clock.js';
-import { httpGet, transport } from '../support/probes/loopback.js';
+import { dial, httpGet } from '../support/probes/loopback.js';
+import { overSockets } from '../support/probes/over-sockets.js';
 import { mongodbReply, mysqlReply, postgresReply, redisReply } from './database-replies.js';
 import type { Random } from './random.js';
 import { grpcReply, http1Reply, http2Reply, mangle } from './replies.js';
@@ -76,7 +77,9 @@ export class Lane {
     // The attempt times out once nothing more is moving, so a reply that is left open costs no real wait.
     const clock = new FakeClock();
     const attempt = { isOver: false };
-    const verdict = prober(contextOfItsOwn(transport, TIMEOUT_MS, clock)).finally(() => (attempt.isOver = true));
+    const verdict = prober(contextOfItsOwn(overSockets(dial, clock), TIMEOUT_MS, clock)).finally(
+      () => (attempt.isOver = true),
+    );
     verdict.catch(() => undefined);
     const moved = () => sockets.reduce((sum, socket) => sum + 1 + socket.bytesRead + socket.bytesWritten, 0);
     for (let quietTurns = 0; !attempt.isOver;) {

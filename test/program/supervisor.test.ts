@@ -123,6 +123,16 @@ describe
       expect(results).toMatchObject([{ code: 0 }, { code: 1, stderr }, { code: 0 }]);
     });
 
+    it('tells kubelet whether the agent is ready', async (context) => {
+      const env = environment(context);
+      const codeFor = async (beat: string) => {
+        writeFileSync(join(env.NSPROBE_STATE_DIR, 'beat'), beat);
+        return (await run([SUPERVISE[0]!, 'is-ready'], { env, allowFailure: true })).code;
+      };
+      const codes = [await codeFor(''), await codeFor('9 unready\n'), await codeFor('10 ready\nready\n')];
+      expect([...codes, await codeFor('1 unready\n ready\n')]).toEqual([1, 1, 0, 1]);
+    });
+
     it('becomes the command without a folder, and names a folder that it cannot use', async () => {
       const { stdout } = await supervise('console.log(process.ppid)', { NSPROBE_STATE_DIR: undefined });
       expect(Number(stdout)).toBe(process.pid);

@@ -1,11 +1,14 @@
 import { statfs } from 'node:fs/promises';
-import { type Entrance, inNamespace, throughLauncher } from '../../launcher/helper-process.js';
+import { inNamespace, throughLauncher } from '../../launcher/helper-channel.js';
+import type { Entrance } from '../../launcher/orders.js';
 import { PodFiles } from '../../launcher/pod-files.js';
+import { containerOf } from '../../proc/cgroup.js';
 import { addressesOf, isRoutable } from '../../proc/net.js';
 import { closeFd, liveThreadOf, openFd } from '../../proc/process.js';
 import { cgroupsOf } from '../../proc/scanner.js';
 import { parseStandalone } from '../../spec/standalone.js';
-import { Helper, HelperStartError } from '../../transport/helper.js';
+import { HelperStartError } from '../../transport/helper-errors.js';
+import { Helper } from '../../transport/helper.js';
 import { systemClock } from '../../util/clock.js';
 import { codeOf, messageOf } from '../../util/errors.js';
 import { quote } from '../../util/printable.js';
@@ -53,25 +56,24 @@ async function askLauncher(flags: ProbeFlags): Promise<Helper> {
   if (entrance) return Helper.start(throughLauncher(launcherFor(flags), entrance));
   throw new CliError(
     EXIT.refused,
-    "the agent's container can enter only a container's namespace, by --pid. For any other, add -c launcher to kubectl exec",
+    "the agent's container can enter only a pod's namespace, by --pid. For any other, add -c launcher to kubectl exec",
   );
 }
 
 async function readBeside(flags: ProbeFlags, path: string): Promise<Buffer> {
   const entrance = await entranceOf(flags);
-  if (!entrance)
-    throw new CliError(EXIT.usage, "a probe that reads a file needs a pod, or --pid of a container's process");
+  if (!entrance) throw new CliError(EXIT.usage, "a probe that reads a file needs a pod, or --pid of a pod's process");
   const scanner = { firstProcessOf: () => Promise.resolve({ ...entrance, isInit: false }) };
-  return new PodFiles(scanner, launcherFor(flags), systemClock).read(entrance.containerId, path);
+  return new PodFiles(entrance.podUid, scanner, launcherFor(flags), systemClock).read(entrance.containerId, path);
 }
 
-/** Undefined unless --pid names a container's process. */
+/** Undefined unless --pid names a process of a pod's container. */
 async function entranceOf({ pid }: ProbeFlags): Promise<Entrance | undefined> {
   if (pid === undefined) return undefined;
   const thread = await liveThreadOf(pid);
   if (!thread) throw new CliError(EXIT.unreachable, `there is no process ${pid}`);
-  const containerId = /[0-9a-f]{64}/.exec(await cgroupsOf(thread.pid))?.[0];
-  return containerId ? { ...thread, containerId } : undefined;
+  const container = containerOf(await cgroupsOf(thread.pid), { has: () => true });
+  return container && { ...thread, ...container };
 }
 
 async function explain(error: unknown, path: string, flags: ProbeFlags): Promise<CliError> {

@@ -1,6 +1,7 @@
 import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
 import { PodFiles } from '../../launcher/pod-files.js';
+import { refOf } from '../../pod/metadata.js';
 import { podIPsOf, viewOf } from '../../pod/view.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
@@ -51,7 +52,7 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
       if (error instanceof ForeignNetworkError) throw refused(error.message);
       throw unreachable(`cannot be entered: ${messageOf(error)}`);
     });
-    const files = new PodFiles(scannerFor([pod, ...neighbours]), launcher, systemClock);
+    const files = new PodFiles(refOf(pod).uid, scannerFor([pod, ...neighbours]), launcher, systemClock);
     const { containers } = viewOf(pod, instantOn(systemClock));
     const read: Subject['read'] = ({ secretsIn }, path) =>
       files.read(containers.find(({ name }) => name === secretsIn)?.id ?? '', path);

@@ -58,14 +58,21 @@ async function measure(key: string, probe: Probe, subject: Subject, showsReply: 
   const began = performance.now();
   const elapsedMs = (): number => Math.round((performance.now() - began) * 10) / 10;
   let connectMs: number | null = null;
-  const timed = async <T>(connecting: Promise<T>): Promise<T> => {
-    const connected = await connecting;
-    connectMs ??= elapsedMs();
-    return connected;
-  };
   const transport: PodTransport = {
-    dial: (...request) => timed(helper.dial(...request)),
-    knock: (...request) => timed(helper.knock(...request)),
+    open: (request, listener) =>
+      helper.open(
+        { ...request, hearsConnectAtOnce: true },
+        {
+          onConnected: () => {
+            connectMs ??= elapsedMs();
+            listener.onConnected();
+          },
+          onData: (chunk) => listener.onData(chunk),
+          onEnd: () => listener.onEnd(),
+          onTimeout: () => listener.onTimeout(),
+          onError: (error) => listener.onError(error),
+        },
+      ),
   };
   const reply = new ReplyStart(probe);
   const context = contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock);

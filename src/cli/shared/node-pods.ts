@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
-import { throughLauncher } from '../../launcher/helper-process.js';
+import { throughLauncher } from '../../launcher/helper-channel.js';
 import type { LauncherAddress } from '../../launcher/orders.js';
 import { refOf } from '../../pod/metadata.js';
 import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';

@@ -35,7 +35,7 @@ export function mysqlProber({ user }: MysqlHandler, target: Target): Prober {
   login.writeUInt8(UTF8, 8);
 
   return proberOf(target, async (attempt) => {
-    const connection = await attempt.connect();
+    const connection = attempt.connect();
     let count = 0;
     return readMessages(overheard(connection, attempt.onReply), FRAMING, (packet) => {
       const [sequence, body] = [packet.readUInt8(3), packet.subarray(HEADER_BYTES)];

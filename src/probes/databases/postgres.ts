@@ -36,7 +36,7 @@ export function postgresProber({ user, database }: PostgresHandler, target: Targ
   return proberOf(target, async (attempt) => {
     const answer =
       (triesTls && (await beginOverTls(attempt, startup, target))) ||
-      (await begin(await attempt.connect(), attempt, startup));
+      (await begin(attempt.connect(), attempt, startup));
     if (answer === CANNOT_CONNECT_NOW) {
       throw new Failure('PostgreSQL is rejecting connections: it is starting, recovering or shutting down');
     }
@@ -73,7 +73,7 @@ function sqlStateIn(fields: Buffer): string {
 /** Gives undefined if TLS fails, since pg_isready then goes on without it. */
 async function beginOverTls(attempt: Attempt, startup: Buffer, { hostname }: Target): Promise<string | undefined> {
   const { overTls } = await import('../tls.js');
-  const plain = await attempt.connect();
+  const plain = attempt.connect();
   try {
     plain.write(SSL_REQUEST);
     const choice = await readMessages(plain, { ...FRAMING, lengthOf: () => 1 }, (byte) => byte.toString());
@@ -81,7 +81,7 @@ async function beginOverTls(attempt: Attempt, startup: Buffer, { hostname }: Tar
     if (choice !== 'S') return undefined;
     return await overTls(plain, attempt, { hostname, lingers: true }, (secure) => begin(secure, attempt, startup));
   } catch (error) {
-    if (error instanceof Failure && error.kind !== 'timeout') return undefined;
+    if (plain.isConnected && error instanceof Failure && error.kind !== 'timeout') return undefined;
     throw error;
   }
 }

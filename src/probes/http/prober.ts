@@ -40,7 +40,7 @@ async function get(
   request: HttpRequest,
   expected: Expectation,
 ): Promise<HttpRequest | string> {
-  const connection = await attempt.connect(request.port);
+  const connection = attempt.connect(request.port);
   const reply = new HttpReply(attempt, request, expected);
   let interruption: Failure | undefined;
   try {
@@ -57,7 +57,7 @@ function getOverHttp1(connection: Connection, request: HttpRequest, reply: HttpR
   return connection.read(new Http1Parser(reply));
 }
 
-/** Called before connecting, since a socket cannot wait for an import. */
+/** Called before connecting, so that no import is on the app's time. */
 async function loadSender(request: HttpRequest, handler: HttpHandler, identity: Identity): Promise<Send> {
   const wantsHttp2 = handler.protocol === 'HTTP2';
   if (request.url.scheme === 'http' && !wantsHttp2) return getOverHttp1;

@@ -48,7 +48,7 @@ export class HttpReply implements ReplyListener {
     this.#attempt.onReply?.(Buffer.from(`HTTP ${status}${location ? `, Location: ${location}` : ''}\n`));
     if (location && REDIRECTS.has(status) && !this.#isListed(status)) this.#redirect = this.#request.redirect(location);
     this.#status = status;
-    this.#attempt.waitingFor = "the end of the reply's body";
+    this.#attempt.waitFor("the end of the reply's body");
     if (!this.#redirect) return status >= 200;
     this.#body = new BodyScan(undefined, REDIRECT_BODY_LIMIT);
     return length <= REDIRECT_BODY_LIMIT;

@@ -3,7 +3,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import type { Entrance } from '../../../src/launcher/helper-process.js';
+import type { Entrance } from '../../../src/launcher/orders.js';
 import {
   cluster,
   containerStatus,

@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { helperPath } from '../../../src/launcher/helper-path.js';
+import { encodeFrames, TO_HELPER } from '../../../src/transport/frames.js';
 import { type Helper, helperCount } from '../../../src/transport/helper.js';
 import {
   descriptorsOf,
@@ -20,9 +20,8 @@ import {
   SILENT_IP,
   statusOf,
 } from '../../support/netns/sandbox.js';
-import { run } from '../../support/run.js';
+import { knock, listenTo, openStream } from '../../support/probes/streams.js';
 
-const PATIENT_MS = 30_000;
 const at = (port: number, address = '127.0.0.1') => ({ address, port });
 /** Two sockets to the agent, and two for questions to the kernel. */
 const AT_REST = 4;
@@ -58,21 +57,21 @@ describe('confinement', () => {
   it.for(['10.9.0.3', '10.8.0.1', '10.9.0.255', 'fd00:9::3', 'fd00:8::1', '::ffff:10.9.0.3', '224.0.0.1'])(
     'does not try to connect to %s, which the namespace does not hold',
     async (address) => {
-      expect(await failureOf(helper.dial(at(80, address), PATIENT_MS))).toBe('pod: NOT_LOCAL');
+      expect(await failureOf(listenTo(helper, at(80, address)))).toBe('pod: NOT_LOCAL');
     },
   );
 
   it('goes by the addresses that the namespace holds now', async () => {
     await pod.run(['ip', 'address', 'add', '10.9.0.4', 'dev', 'eth0']);
-    expect(await failureOf(helper.knock(at(80, '10.9.0.4'), PATIENT_MS))).toBe('no failure');
+    expect(await failureOf(knock(helper, at(80, '10.9.0.4')))).toBe('no failure');
     await pod.run(['ip', 'address', 'del', '10.9.0.4/32', 'dev', 'eth0']);
-    expect(await failureOf(helper.knock(at(80, '10.9.0.4'), PATIENT_MS))).toBe('pod: NOT_LOCAL');
+    expect(await failureOf(knock(helper, at(80, '10.9.0.4')))).toBe('pod: NOT_LOCAL');
   });
 });
 
 describe('connections', () => {
-  it.for([at(80), at(80, POD_IPV4), at(81, '::1'), at(81, POD_IPV6)])('dials $address', async (endpoint) => {
-    expect(await text((await helper.dial(endpoint, PATIENT_MS)).socket)).toBe(`${endpoint.address} ${endpoint.port}`);
+  it.for([at(80), at(80, POD_IPV4), at(81, '::1'), at(81, POD_IPV6)])('reaches $address', async (endpoint) => {
+    expect(await listenTo(helper, endpoint)).toBe(`${endpoint.address} ${endpoint.port}`);
   });
 
   it('ends a knock with FIN, even if a greeting lies unread', async () => {
@@ -84,7 +83,7 @@ describe('connections', () => {
     });
     // The address answers only once the helper is stopped, so the greeting is sure to come first.
     const own = await slow.helper();
-    const knocked = own.knock(at(25, SILENT_IP), PATIENT_MS);
+    const knocked = knock(own, at(25, SILENT_IP));
     await expect.poll(() => descriptorsOf(own.pid)).toHaveLength(AT_REST + 1);
     await freeze(own.pid);
     await slow.run(['ip', 'address', 'add', SILENT_IP, 'dev', 'lo']);
@@ -95,18 +94,21 @@ describe('connections', () => {
     expect(seen[1]).toBe('FIN');
   });
 
-  it.for(['dial', 'knock'] as const)('blames the pod when a %s is refused or unanswered', async (verb) => {
-    expect(await failureOf(helper[verb](at(1), PATIENT_MS))).toBe('pod: ECONNREFUSED');
-    expect(await failureOf(helper[verb](at(80, '::1'), PATIENT_MS))).toBe('pod: ECONNREFUSED');
-    expect(await failureOf(helper[verb](at(80, SILENT_IP), 50))).toBe('pod: ETIMEDOUT');
+  it.for([
+    ['an exchange', listenTo],
+    ['a knock', knock],
+  ] as const)('blames the pod when %s is refused or unanswered', async ([, connect]) => {
+    expect(await failureOf(connect(helper, at(1)))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(connect(helper, at(80, '::1')))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(connect(helper, at(80, SILENT_IP), 50))).toBe('pod: ETIMEDOUT');
   });
 
   it.for(['127.0.0.1', '::1'])('counts a connection from %s to itself as refused', async (address) => {
     const narrow = await Sandbox.create();
     await narrow.run(['sh', '-c', 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range']);
     const own = await narrow.helper();
-    expect(await failureOf(own.knock(at(40000, address), PATIENT_MS))).toBe('pod: ECONNREFUSED');
-    expect(await failureOf(own.dial(at(40000, address), PATIENT_MS))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(knock(own, at(40000, address)))).toBe('pod: ECONNREFUSED');
+    expect(await failureOf(listenTo(own, at(40000, address)))).toBe('pod: ECONNREFUSED');
     own.stop();
     // An ordinary client does reach itself here, which also shows that the port was left free.
     const connect = `require('net').connect(40000, process.argv[1], function () { console.log(this.localPort); this.destroy(); })`;
@@ -121,8 +123,8 @@ describe('connections', () => {
       const everywhere = address.includes(':') ? '::' : '0.0.0.0';
       await Promise.all([full.listen(everywhere, 80), full.listen(everywhere, 40000)]);
       const own = await full.helper();
-      expect(await failureOf(own.knock(at(80, address), PATIENT_MS))).toBe('agent: resources');
-      expect(await failureOf(own.dial(at(80, address), PATIENT_MS))).toBe('agent: resources');
+      expect(await failureOf(knock(own, at(80, address)))).toBe('agent: resources');
+      expect(await failureOf(listenTo(own, at(80, address)))).toBe('agent: resources');
       own.stop();
     },
   );
@@ -132,19 +134,21 @@ describe('connections', () => {
     await ipv4Only.run(['ip', 'address', 'del', '::1', 'dev', 'lo']);
     await ipv4Only.run(['sh', '-c', 'echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6']);
     const own = await ipv4Only.helper();
-    expect(await failureOf(own.knock(at(80, '::1'), PATIENT_MS))).toBe('pod: EADDRNOTAVAIL');
+    expect(await failureOf(knock(own, at(80, '::1')))).toBe('pod: EADDRNOTAVAIL');
     own.stop();
   });
 
   it("keeps a socket's buffer small, whatever the pod's default", async () => {
     const greedy = await Sandbox.create();
     await greedy.run(['sh', '-c', 'echo 4096 50000000 50000000 >/proc/sys/net/ipv4/tcp_rmem']);
-    await greedy.listen('0.0.0.0', 80, (peer) => peer.end(Buffer.alloc(2 ** 20)));
+    await greedy.listen('0.0.0.0', 80, (peer) => peer.once('data', () => peer.end(Buffer.alloc(2 ** 20))));
     const own = await greedy.helper();
-    const { socket } = await own.dial(at(80), PATIENT_MS);
+    const { stream, connected, said } = openStream(own, at(80), { purpose: 'send' });
+    await connected;
     const { stdout } = await greedy.run(['ss', '--tcp', '--memory', 'dport', '=', ':80']);
     expect(stdout).toMatch(/,rb32768,/);
-    expect(await text(socket)).toHaveLength(2 ** 20);
+    stream.write(Buffer.from('!'));
+    expect(await said).toHaveLength(2 ** 20);
     own.stop();
   });
 
@@ -152,10 +156,10 @@ describe('connections', () => {
     const before = descriptorsOf(process.pid).length;
     const request = async (n: number) => {
       const address = `127.1.${n >> 8}.${n & 255}`;
-      if (n % 50 === 0) return [await failureOf(helper.dial(at(80, SILENT_IP), 5)), 'pod: ETIMEDOUT'];
-      if (n % 3 === 0) return [await failureOf(helper.dial(at(1, address), PATIENT_MS)), 'pod: ECONNREFUSED'];
-      if (n % 3 === 1) return [await failureOf(helper.knock(at(81, '::1'), PATIENT_MS)), 'no failure'];
-      return [await text((await helper.dial(at(80, address), PATIENT_MS)).socket), `${address} 80`];
+      if (n % 50 === 0) return [await failureOf(listenTo(helper, at(80, SILENT_IP), 5)), 'pod: ETIMEDOUT'];
+      if (n % 3 === 0) return [await failureOf(listenTo(helper, at(1, address))), 'pod: ECONNREFUSED'];
+      if (n % 3 === 1) return [await failureOf(knock(helper, at(81, '::1'))), 'no failure'];
+      return [await listenTo(helper, at(80, address)), `${address} 80`];
     };
     const outcomes: unknown[][] = [];
     let next = 0;
@@ -169,53 +173,40 @@ describe('connections', () => {
     await expect.poll(() => descriptorsOf(process.pid).length).toBeLessThanOrEqual(before);
   });
 
-  it("sleeps through Node.js's acknowledgements, and lets none pile up", async () => {
-    const own = await pod.helper();
-    const unread = async () => {
-      const { stdout } = await run(['ss', '--unix', '--processes', '--no-header']);
-      const rows = stdout.split('\n').filter((row) => row.includes(`pid=${own.pid},`));
-      return rows.reduce((bytes, row) => bytes + Number(row.split(/\s+/)[2]), 0);
-    };
-    for (let count = 0; count < 20; count++) await text((await own.dial(at(80), PATIENT_MS)).socket);
-    expect(await unread()).toBe('{"cmd":"NODE_HANDLE_ACK"}\n'.length);
-    own.stop();
-  });
-
   it("takes a full queue for the agent's trouble", async () => {
     const busy = await pod.helper();
-    const waiting = Array.from({ length: 64 }, () => failureOf(busy.knock(at(80, SILENT_IP), PATIENT_MS)));
-    expect(await failureOf(busy.knock(at(80), PATIENT_MS))).toBe('agent: resources');
+    const waiting = Array.from({ length: 64 }, () => failureOf(knock(busy, at(80, SILENT_IP))));
+    expect(await failureOf(knock(busy, at(80)))).toBe('agent: resources');
     busy.stop();
     expect(new Set(await Promise.all(waiting))).toEqual(new Set(['agent: helper_exited']));
   });
 });
 
 describe('its end', () => {
-  async function spawnWithNamespace(file: string, args: string[] = []) {
+  async function spawnWithNamespace(file: string, ...args: string[]) {
     const fd = openSync(pod.path, 'r');
-    const child = spawn(file, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc', 'pipe', fd] });
+    const child = spawn(file, args, { stdio: ['pipe', 'pipe', 'inherit', fd] });
     closeSync(fd);
-    const [message] = (await once(child, 'message')) as [unknown];
-    return { child, message, lifeline: child.stdio[4] as Socket };
+    const [started] = (await once(child.stdout!, 'data')) as [Buffer];
+    return { child, pid: started.readUInt32LE(12) };
   }
 
-  it('exits when its lifeline closes', async () => {
-    const { child, lifeline } = await spawnWithNamespace(helperPath());
-    lifeline.destroy();
+  it('exits when its channel closes', async () => {
+    const { child } = await spawnWithNamespace(helperPath(), 'enter');
+    child.stdin!.end();
     expect(await once(child, 'exit')).toEqual([0, null]);
   });
 
-  it('exits on a malformed request', async () => {
-    const { child, lifeline } = await spawnWithNamespace(helperPath());
-    lifeline.write('1 dial localhost 80 1000\n');
+  it('exits on a malformed frame', async () => {
+    const { child } = await spawnWithNamespace(helperPath(), 'enter');
+    const open = { type: TO_HELPER.open, detail: 0, stream: 1, first: 1000, second: 80 };
+    child.stdin!.write(encodeFrames([{ ...open, payload: Buffer.from('localhost') }]));
     expect(await once(child, 'exit')).toEqual([2, null]);
   });
 
   it.for(['running', 'stopped'])('dies with its parent while %s', async (state) => {
-    const parent = `const child = require('child_process').spawn(process.argv[1], { stdio: [0, 1, 2, 'ipc', 'pipe', require('fs').openSync(process.argv[2])] });
-      child.once('message', () => process.send(child.pid));`;
-    const { child, message } = await spawnWithNamespace(process.execPath, ['-e', parent, helperPath(), pod.path]);
-    const pid = message as number;
+    // Its channel stays open, in a process that outlives the parent.
+    const { child, pid } = await spawnWithNamespace('sh', '-c', 'sleep 60 | "$0" enter; true', helperPath());
     expect(inodeOf(pid)).toBe(inodeOf(pod.pid));
     if (state === 'stopped') await freeze(pid);
     child.kill('SIGKILL');
@@ -224,11 +215,11 @@ describe('its end', () => {
 
   it('goes on after a stop during a connect', async () => {
     const paused = await pod.helper();
-    const pending = failureOf(paused.knock(at(80, SILENT_IP), PATIENT_MS));
+    const pending = failureOf(knock(paused, at(80, SILENT_IP)));
     await expect.poll(() => descriptorsOf(paused.pid)).toHaveLength(AT_REST + 1);
     await freeze(paused.pid);
     process.kill(paused.pid, 'SIGCONT');
-    await paused.knock(at(80), PATIENT_MS);
+    await knock(paused, at(80));
     paused.stop();
     await pending;
   });
@@ -240,20 +231,20 @@ describe('its end', () => {
     const onLost = vi.fn();
     const victim = await pod.helper({ onLost });
     if (signal === 'SIGSTOP') await freeze(victim.pid);
-    const pending = failureOf(victim.dial(at(80, SILENT_IP), signal === 'SIGSTOP' ? 1 : PATIENT_MS));
+    const pending = failureOf(listenTo(victim, at(80, SILENT_IP), signal === 'SIGSTOP' ? 1 : undefined));
     process.kill(victim.pid, signal);
     expect(await pending).toBe(`agent: ${cause}`);
-    expect(await failureOf(victim.knock(at(80), PATIENT_MS))).toBe(`agent: ${cause}`);
+    expect(await failureOf(knock(victim, at(80)))).toBe(`agent: ${cause}`);
     await expect.poll(helperCount).toBe(1);
     expect([isGone(victim.pid), victim.alive, onLost.mock.calls.length]).toEqual([true, false, 1]);
-    await helper.knock(at(80), PATIENT_MS);
+    await knock(helper, at(80));
   });
 
   it.for(['/no/such/helper', '/dev/null', '/bin/false'])('signals nobody when %s fails to start', async (path) => {
     const bystander = await idle();
     vi.stubEnv('NSPROBE_HELPER', path);
     expect(await failureOf(pod.helper())).toMatch(/^agent: helper_(spawn|exited)$/);
-    await helper.knock(at(80), PATIENT_MS);
+    await knock(helper, at(80));
     expect(isGone(bystander.pid)).toBe(false);
     await expect.poll(helperCount).toBe(1);
   });

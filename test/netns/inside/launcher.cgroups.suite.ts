@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
-import { text } from 'node:stream/consumers';
 import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { ExitWatch } from '../../../src/launcher/exit-watch.js';
+import { throughLauncher } from '../../../src/launcher/helper-channel.js';
 import { helperPath } from '../../../src/launcher/helper-path.js';
-import { type Entrance, throughLauncher } from '../../../src/launcher/helper-process.js';
-import { ping, sendOrder } from '../../../src/launcher/orders.js';
+import { type Entrance, naming, ping, sendOrder } from '../../../src/launcher/orders.js';
 import { PodFiles } from '../../../src/launcher/pod-files.js';
 import { statOf } from '../../../src/proc/process.js';
 import { Scanner } from '../../../src/proc/scanner.js';
@@ -25,10 +25,14 @@ import {
   isGone,
   moveTo,
   newContainerId,
+  POD_UID,
   Sandbox,
   statusOf,
 } from '../../support/netns/sandbox.js';
+import { compileHostile } from '../../support/native/compile.js';
+import { listenTo } from '../../support/probes/streams.js';
 import { run } from '../../support/run.js';
+import { waitFor } from '../../support/wait-for.js';
 
 const SOCKET = '@'.padEnd(108, 'launcher');
 const AGENT_UID = 60973;
@@ -36,12 +40,14 @@ const launcher = { socketPath: () => Promise.resolve(SOCKET) };
 /** It shows what it may do, and then repeats what it is sent. */
 const STOPPER = ['sh', '-c', 'grep CapEff /proc/self/status; ls /proc/$$/fd; exec cat'];
 
+const WITHOUT_CAPABILITIES = ['setpriv', '--bounding-set=-all', '--inh-caps=-all'];
+
 let pod: Sandbox;
 let entrance: Entrance;
 let running: { pid: number; exited: Promise<unknown>; atRest: number };
 
-async function startLauncher() {
-  const child = spawn(helperPath(), ['launcher', SOCKET, String(AGENT_UID), ...STOPPER]);
+async function startLauncher(stopper = STOPPER) {
+  const child = spawn(helperPath(), ['launcher', SOCKET, String(AGENT_UID), ...stopper]);
   await once(child.stdout, 'data');
   running = { pid: child.pid!, exited: once(child, 'exit'), atRest: descriptorsOf(child.pid!).length };
 }
@@ -54,10 +60,17 @@ async function stopLauncher(signal: NodeJS.Signals) {
 async function entranceTo(namespacePid: number, cgroupOf = (id: string) => id): Promise<Entrance> {
   const containerId = newContainerId();
   const { pid } = await container(namespacePid, cgroupOf(containerId));
-  return { containerId, pid, startTime: (await statOf(pid))!.startTime };
+  return { podUid: POD_UID, containerId, pid, startTime: (await statOf(pid))!.startTime };
 }
 
 const enter = (through: Entrance) => Helper.start(throughLauncher(launcher, through));
+const childrenOfLauncher = () =>
+  readFileSync(`/proc/${running.pid}/task/${running.pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+const childNamed = (name: string) =>
+  waitFor(name, () => childrenOfLauncher().find((pid) => statusOf(pid, 'Name') === name));
+/** Whether a root process with no capability, as in any pod with hostPID, can reach its files. */
+const isOpenToRoot = async (pid: number) =>
+  (await run([...WITHOUT_CAPABILITIES, 'ls', `/proc/${pid}/root/`], { allowFailure: true })).code === 0;
 const clientCount = () => descriptorsOf(running.pid).length - running.atRest;
 
 beforeAll(async () => {
@@ -65,7 +78,7 @@ beforeAll(async () => {
   await pod.listen('127.0.0.1', 80, (peer) => peer.end('hello'));
   entrance = await entranceTo(pod.pid);
 });
-beforeEach(startLauncher);
+beforeEach(() => startLauncher());
 afterEach(async () => {
   await expect.poll(helperCount).toBe(0);
   await expect.poll(clientCount, { message: 'descriptors left in the launcher' }).toBe(0);
@@ -80,7 +93,7 @@ describe('a helper', () => {
     expect(fields).toEqual([String(running.pid), '0'.repeat(16), '1', '2']);
     expect(descriptorsOf(helper.pid)).toHaveLength(4);
     await freeze(running.pid);
-    expect(await text((await helper.dial({ address: '127.0.0.1', port: 80 }, 30_000)).socket)).toBe('hello');
+    expect(await listenTo(helper, { address: '127.0.0.1', port: 80 })).toBe('hello');
     process.kill(running.pid, 'SIGCONT');
     helper.stop();
   });
@@ -106,11 +119,16 @@ describe('a helper', () => {
     await expect(enter(await entranceTo(process.pid))).rejects.toThrow("in the agent's own network namespace");
   });
 
-  it("is refused a process of another container, of none, or CRI-O's monitor", async () => {
+  it("is refused a process of another container or pod, of none, or CRI-O's monitor", async () => {
     const monitor = await entranceTo(pod.pid, (id) => `crio-conmon-${id}.scope`);
     const outside = { ...entrance, ...(await statOf(pod.pid))! };
-    for (const wrong of [{ ...entrance, containerId: newContainerId() }, outside, monitor]) {
-      await expect(enter(wrong)).rejects.toThrow("not in the container's cgroup");
+    const ofNoPod = await entranceTo(pod.pid, (id) => `/docker/${id}`);
+    const misnamed = [{ containerId: newContainerId() }, { podUid: randomUUID() }].map((name) => ({
+      ...entrance,
+      ...name,
+    }));
+    for (const wrong of [...misnamed, outside, ofNoPod, monitor]) {
+      await expect(enter(wrong)).rejects.toThrow("not in the cgroup of that pod's container");
     }
   });
 
@@ -127,15 +145,40 @@ describe('a reader', () => {
     ln -s ../token up; ln -s /run/token absolute; ln -s loop loop; mkfifo fifo; mknod device c 1 5; truncate -s 1T huge
     printf a >private; chown 1 private; chmod 600 private; mount --bind /proc proc
     exec 9<>/dev/fuse; mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other none hung`;
-  const containerId = newContainerId();
+  /** The suite is the launcher's parent, and so has kubelet's mounts, as a runtime does. */
+  const VOLUMES = `/mnt/pods/${POD_UID}/volumes/kubernetes.io~`;
+  const OF_KUBELET = {
+    secret: `${VOLUMES}secret/a`,
+    projected: `${VOLUMES}projected/a`,
+    'empty-dir': `${VOLUMES}empty-dir/a`,
+    others: `/mnt/pods/${randomUUID()}/volumes/kubernetes.io~secret/a`,
+  };
+  const USERS_FILES = `mount -t tmpfs run /run; mkdir /run/nsprobe; cd /run/nsprobe; mkdir -m 700 closed
+    for file in mine shared roots closed/open; do printf text >$file; done
+    chmod 600 mine roots; chown 1000 mine; chmod 640 shared; chgrp 3000 shared
+    ${Object.entries(OF_KUBELET)
+      .map(([name, path]) => `mkdir ${name}; mount --bind ${path} ${name}`)
+      .join('\n')}`;
   const clock = new FakeClock();
+  let rooted: Entrance, user: Entrance;
   let files: PodFiles;
-  const read = (path: string) => files.read(containerId, path);
+  const read = (path: string) => files.read(rooted.containerId, path);
+  const filesOf = (first: Entrance) =>
+    new PodFiles(POD_UID, { firstProcessOf: () => Promise.resolve({ ...first, isInit: false }) }, launcher, clock);
+
+  async function containerWith(script: string, ...through: string[]): Promise<Entrance> {
+    const containerId = newContainerId();
+    const started = await idle('unshare', '--mount', 'sh', '-ec', `${script}; exec "$@"`, 'sh', ...through);
+    return { ...(await statOf(moveTo(containerId, started).pid))!, podUid: POD_UID, containerId };
+  }
 
   beforeAll(async () => {
-    const { pid } = moveTo(containerId, await idle('unshare', '--mount', 'sh', '-ec', `${FILES}; exec "$@"`, 'sh'));
-    const first = { ...(await statOf(pid))!, isInit: false };
-    files = new PodFiles({ firstProcessOf: () => Promise.resolve(first) }, launcher, clock);
+    const mount = (path: string) =>
+      `mkdir -p ${path}; mount -t tmpfs volume ${path}; printf text >${path}/key; chmod 400 ${path}/key`;
+    await run(['sh', '-ec', ['mount -t tmpfs kubelet /mnt', ...Object.values(OF_KUBELET).map(mount)].join('\n')]);
+    rooted = await containerWith(FILES);
+    user = await containerWith(USERS_FILES, 'setpriv', '--reuid=1000', '--regid=1000', '--groups=2000,3000');
+    files = filesOf(rooted);
   });
 
   it("follows a Secret volume's links, up to 64 KiB", async () => {
@@ -157,6 +200,34 @@ describe('a reader', () => {
     ['none', 'does not exist'],
   ] as const)('is refused %s', async ([path, cause]) => {
     await expect(read(path)).rejects.toThrow(cause);
+  });
+
+  it.for([
+    ['its user', 'mine', true],
+    ['one of its groups', 'shared', true],
+    ['root alone', 'roots', false],
+    ['all, in a folder of root alone', 'closed/open', false],
+    ['root alone, in a Secret of its own', 'secret/key', true],
+    ['root alone, in a projected volume of its own', 'projected/key', true],
+    ["root alone, in another pod's Secret", 'others/key', false],
+    ['root alone, in an emptyDir of its own', 'empty-dir/key', false],
+  ] as const)('for a container that is not root, reads a file for %s: %s, %s', async ([, path, isRead]) => {
+    const outcome = await filesOf(user).read(user.containerId, path).then(String, String);
+    expect(outcome).toMatch(isRead ? /^text$/ : /may not be read by the container's user/);
+  });
+
+  it('is refused a /run/nsprobe that is a link', async () => {
+    const linked = await containerWith('mount -t tmpfs run /run; ln -s / /run/nsprobe');
+    await expect(filesOf(linked).read(linked.containerId, 'etc/passwd')).rejects.toThrow('is a link');
+  });
+
+  it('keeps one capability, cannot be traced, and ends by itself if the agent never hangs up', async () => {
+    const socket = await sendOrder(launcher, `file ${naming(rooted)} hung/key`);
+    const reader = await childNamed('nsprobe-reader');
+    await expect.poll(() => statusOf(reader, 'CapEff')).toBe('0000000000000080');
+    expect(await isOpenToRoot(reader)).toBe(false);
+    await once(socket.resume(), 'close');
+    expect(isGone(reader)).toBe(true);
   });
 
   it('is refused a process of another container', async () => {
@@ -182,9 +253,13 @@ describe('an order', () => {
     },
   );
 
-  it('for a helper needs its descriptors', async () => {
-    const { pid, startTime, containerId } = entrance;
-    await expect(sendOrder(launcher, `helper ${pid} ${startTime} ${containerId}`)).rejects.toThrow('EPROTO');
+  it('that passes a socket which is slow to close holds up no other', async () => {
+    const hostile = spawn(await compileHostile(), ['linger', SOCKET]);
+    expect(String(await once(hostile.stdout, 'data'))).toBe('"passed"\n');
+    await ping(launcher);
+    await expect.poll(clientCount).toBe(0);
+    await ping(launcher);
+    hostile.kill();
   });
 
   it('that never comes holds up no other', async () => {
@@ -218,6 +293,25 @@ describe('a stopper', () => {
     await expect.poll(clientCount).toBe(0);
   });
 
+  it('can signal no process and open no network socket, and cannot be traced', async () => {
+    const tries = `const attempt = (act) => new Promise(act).then(() => 'allowed', (error) => error.code);
+      Promise.all([
+        attempt((done) => done(process.kill(process.ppid, 0))),
+        attempt((done, fail) => require('net').createServer().on('error', fail).listen(0, '127.0.0.1', done)),
+      ]).then((outcomes) => console.log(outcomes.join()));
+      process.stdin.resume();`;
+    await stopLauncher('SIGTERM');
+    await startLauncher([process.execPath, '-e', tries]);
+    const socket = await sendOrder(launcher, 'stopper');
+    expect(String(await once(socket.resume(), 'data'))).toBe('EPERM,EPERM\n');
+    const [stopper] = childrenOfLauncher();
+    expect([await isOpenToRoot(stopper!), await isOpenToRoot((await idle(...WITHOUT_CAPABILITIES)).pid)]).toEqual([
+      false,
+      true,
+    ]);
+    socket.destroy();
+  });
+
   it('is one of three at most', async () => {
     const sockets = await Promise.all([1, 2, 3].map(() => sendOrder(launcher, 'stopper')));
     await expect(sendOrder(launcher, 'stopper')).rejects.toThrow('at its limit');
@@ -242,6 +336,7 @@ describe("a container's exit", () => {
     onExit.mockClear();
     id = newContainerId();
     watch = new ExitWatch({
+      podUid: POD_UID,
       scanner: new Scanner(systemClock, () => new Set([id])),
       launcher,
       clock: systemClock,

@@ -17,8 +17,10 @@ import {
   newContainerId,
   POD_IPV4,
   POD_IPV6,
+  POD_UID,
   Sandbox,
 } from '../../support/netns/sandbox.js';
+import { openStream } from '../../support/probes/streams.js';
 import { run } from '../../support/run.js';
 
 // Only to count the reads.
@@ -33,7 +35,7 @@ function knownId() {
   return id;
 }
 
-async function find(containerIds: string[], podIPs = [POD_IPV4], podUid = '') {
+async function find(containerIds: string[], podIPs = [POD_IPV4], podUid: string = POD_UID) {
   const { anchor, entrance } = await locate(scanner, { podUid, containerIds, podIPs });
   return { inode: inodeOf(entrance.pid), pid: anchor.pid };
 }
@@ -48,7 +50,7 @@ beforeAll(async () => {
 describe('locate', () => {
   it.for([POD_IPV4, POD_IPV6, 'FD00:9:0::0:2'])('opens the namespace that holds %s', async (ip) => {
     const id = knownId();
-    const { pid } = await container(pod.pid, `pod1/cri-containerd-${id}.scope`);
+    const { pid } = await container(pod.pid, `cri-containerd-${id}.scope`);
     expect(await find([id], ['10.7.0.1', ip])).toEqual({ inode: inodeOf(pod.pid), pid });
   });
 
@@ -122,6 +124,16 @@ describe('locate', () => {
     expect((await find([neighbour])).pid).toBe(nested.pid);
   });
 
+  it.for([
+    ['another pod', `/pod${randomUUID()}`],
+    ['no pod', '/docker'],
+  ])("does not take a container of %s, whatever the pod's status says", async ([, parent]) => {
+    const containerId = knownId();
+    await containerWithInit(other.pid, `${parent!}/${containerId}`);
+    await expect(find([containerId])).rejects.toThrow(NoProcessError);
+    expect(await scanner.firstProcessOf({ podUid: POD_UID, containerId })).toBeUndefined();
+  });
+
   it("tries the pod's other containers", async () => {
     const [ended, moved, usable] = [knownId(), knownId(), knownId()];
     await container((await idle('unshare', '--net')).pid, moved);
@@ -141,7 +153,7 @@ describe('locate', () => {
       clearInterval(busy);
       for (const child of crowd) child.kill();
     });
-    expect(await scanner.firstProcessOf(knownId())).toBeUndefined();
+    expect(await scanner.firstProcessOf({ podUid: POD_UID, containerId: knownId() })).toBeUndefined();
     // One process at a time takes four turns for each.
     expect(turns).toBeLessThan(PROCESSES);
   });
@@ -158,7 +170,7 @@ describe('a pod whose network is not in its namespace', () => {
   async function findIn(commands: string, podCgroup = (uid: string) => `pod${uid}`) {
     const [sandbox, uid] = [await Sandbox.create(), randomUUID()];
     await sandbox.run(['ip', '-batch', '-'], commands);
-    await container(sandbox.pid, `${podCgroup(uid)}/${newContainerId()}`);
+    await container(sandbox.pid, `/${podCgroup(uid)}/${newContainerId()}`);
     return find([knownId()], [POD_IPV4], uid);
   }
 
@@ -201,12 +213,11 @@ describe('/proc', () => {
     const bound = ['0.0.0.0', '127.0.0.2', '::', '::1', POD_IPV6, '::ffff:127.0.0.3'];
     await Promise.all(bound.map((host, index) => pod.listen(host, 65_530 + index, () => undefined)));
     const helper = await pod.helper();
-    const { socket } = await helper.dial({ address: '127.0.0.1', port: 65_530 }, 30_000);
+    await openStream(helper, { address: '127.0.0.1', port: 65_530 }, { purpose: 'send' }).connected;
     expect((await listenersOf(helper.pid))!.sort((a, b) => a.port - b.port)).toEqual(
       bound.map((host, index) => ({ address: host.replace('::ffff:', ''), port: 65_530 + index })),
     );
     expect(await listenersOf(other.pid)).toEqual([]);
-    socket.destroy();
     helper.stop();
   });
 

@@ -6,7 +6,7 @@ import { helperCount } from '../../../src/transport/helper.js';
 import { NoProcessError } from '../../../src/transport/locate.js';
 import { PodNetwork } from '../../../src/transport/pod-network.js';
 import { systemClock } from '../../../src/util/clock.js';
-import { container, inodeOf, isGone, newContainerId, POD_IPV4, Sandbox } from '../../support/netns/sandbox.js';
+import { container, inodeOf, isGone, newContainerId, POD_IPV4, POD_UID, Sandbox } from '../../support/netns/sandbox.js';
 
 const launcher = new OwnLauncher();
 const known = new Set<string>();
@@ -21,7 +21,7 @@ async function start({ pid }: Sandbox, id = newContainerId()) {
 }
 
 const running = (...containers: { id: string }[]) => ({
-  podUid: '',
+  podUid: POD_UID,
   containerIds: containers.map(({ id }) => id),
   podIPs: [POD_IPV4],
 });

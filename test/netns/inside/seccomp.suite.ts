@@ -9,12 +9,17 @@ const folder = mkdtempSync(join(tmpdir(), 'nsprobe-seccomp-'));
 const program = join(folder, 'confined-call');
 
 beforeAll(async () => {
-  const sources = ['test/support/native/confined-call.c', 'native/helper/confine.c', 'native/helper/netlink.c'];
+  const sources = [
+    'test/support/native/confined-call.c',
+    'native/helper/confine.c',
+    'native/helper/netlink.c',
+    'native/sandbox/privilege.c',
+  ];
   await run(['cc', '-Wall', '-Wextra', '-Werror', '-o', program, ...sources], { cwd: REPO });
 });
 afterAll(() => rmSync(folder, { recursive: true }));
 
-it.for(['tcp4', 'tcp6', 'close', 'rcvbuf'])('the filter allows %s', (call) => {
+it.for(['tcp4', 'tcp6', 'close', 'rcvbuf', 'nodelay', 'dontneed'])('the filter allows %s', (call) => {
   expect(spawnSync(program, [call]).status).toBe(0);
 });
 
@@ -28,7 +33,10 @@ it.for([
   'execve',
   'setns',
   'bind',
-  'write',
+  'listen',
+  'kill',
+  'advice',
+  'tcpoption',
   'mmap',
   'prctl',
   'filter',

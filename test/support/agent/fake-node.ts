@@ -1,5 +1,4 @@
 // The real Agent on a fake clock. The API server, the apps, their files and the container runtime are in memory.
-import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import type { V1Pod } from '@kubernetes/client-node';
 import { pino } from 'pino';
@@ -19,6 +18,7 @@ import { sleep } from '../../../src/util/clock.js';
 import { Metrics } from '../cluster/metrics.js';
 import { probeAnnotations } from '../cluster/pods.js';
 import { FakeClock } from '../fake-clock.js';
+import { type Dial, overSockets } from '../probes/over-sockets.js';
 import { FakeApi, StoredPod } from './fake-api.js';
 import { UNEXPLAINED_CRASH } from './fixtures.js';
 import '../../../src/agent/secret-prober.js';
@@ -190,7 +190,7 @@ export class FakeNode {
   }
 
   #transportTo(pod: FakePod): PodTransport {
-    const dial: PodTransport['dial'] = () => {
+    const dial: Dial = () => {
       const { answer, connectError } = pod;
       pod.arrivals.push(this.clock.now());
       if (connectError || !answer) return Promise.reject(connectError ?? new ConnectError('ECONNREFUSED'));
@@ -199,9 +199,9 @@ export class FakeNode {
         write: (bytes) => void answer(socket, String(bytes)),
       });
       pod.sockets.add(socket.once('close', () => pod.sockets.delete(socket)));
-      return Promise.resolve({ socket: socket as Socket, connectMs: 0 });
+      return Promise.resolve(socket);
     };
-    return { dial, knock: (...args) => dial(...args).then(({ socket }) => void socket.destroy()) };
+    return overSockets(dial, this.clock);
   }
 }
 

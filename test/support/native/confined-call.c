@@ -2,14 +2,15 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../../../native/helper/confine.h"
-#include "../../../native/helper/helper.h"
 
 enum { STREAM = SOCK_STREAM | SOCK_NONBLOCK };
 
@@ -34,7 +35,12 @@ static const struct {
     {"execve", SYS_execve, {0}},
     {"setns", SYS_setns, {-1}},
     {"bind", SYS_bind, {-1}},
-    {"write", SYS_write, {-1}},
+    {"listen", SYS_listen, {-1}},
+    {"kill", SYS_kill, {0}},
+    {"nodelay", SYS_setsockopt, {-1, IPPROTO_TCP, TCP_NODELAY}},
+    {"tcpoption", SYS_setsockopt, {-1, IPPROTO_TCP, TCP_REPAIR}},
+    {"dontneed", SYS_madvise, {0, 0, MADV_DONTNEED}},
+    {"advice", SYS_madvise, {0, 0, MADV_REMOVE}},
     {"mmap", SYS_mmap, {0}},
     {"prctl", SYS_prctl, {0}},
 };
@@ -43,10 +49,10 @@ int main(int argc, char **argv) {
   for (size_t i = 0; argc == 2 && i < sizeof calls / sizeof *calls; i++) {
     if (strcmp(argv[1], calls[i].name) != 0) continue;
     /* Its standard error is about to be closed. */
-    if (dup2(STDERR_FILENO, REQUESTS) < 0) return 1;
+    if (dup2(STDERR_FILENO, STDOUT_FILENO) < 0) return 1;
     const char *failed_step = confine(open("/proc/self/ns/net", O_RDONLY));
     if (failed_step) {
-      dprintf(REQUESTS, "%s: %m\n", failed_step);
+      dprintf(STDOUT_FILENO, "%s: %m\n", failed_step);
       return 1;
     }
     syscall(calls[i].number, calls[i].args[0], calls[i].args[1], calls[i].args[2], 0L, 0L, 0L);

@@ -7,7 +7,7 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "not %s for: %s\n", #condition, line), exit(1)))
 
-static char line[512];
+static char line[640];
 
 static unsigned below(unsigned limit) { return (unsigned)mrand48() % limit; }
 

@@ -5,24 +5,23 @@ import {
   closeSync,
   existsSync,
   mkdirSync,
-  mkdtempSync,
   openSync,
   readdirSync,
   readFileSync,
-  rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
 import type { Server, Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
-import { inNamespace } from '../../../src/launcher/helper-process.js';
+import { expect } from 'vitest';
+import { inNamespace } from '../../../src/launcher/helper-channel.js';
 import { ConnectError } from '../../../src/net/pod-transport.js';
 import { Helper, type HelperListener } from '../../../src/transport/helper.js';
 import { AgentError } from '../../../src/util/agent-error.js';
-import { REPO, run } from '../run.js';
+import { compile } from '../native/compile.js';
+import { run } from '../run.js';
 
+export const POD_UID = '5d1c7a52-0b7e-4f43-9c11-3f6f0c2d8e90';
 export const POD_IPV4 = '10.9.0.2';
 export const POD_IPV6 = 'fd00:9::2';
 /**
@@ -85,8 +84,9 @@ export async function container(namespacePid: number, cgroup: string): Promise<I
   return moveTo(cgroup, await idle('nsenter', `--net=/proc/${namespacePid}/ns/net`));
 }
 
+/** `cgroup` is below that of the pod POD_UID, unless it begins with a slash. */
 export function moveTo<T extends { pid: number }>(cgroup: string, member: T): T {
-  const folder = join(process.env.NSPROBE_TEST_CGROUP!, cgroup);
+  const folder = join(process.env.NSPROBE_TEST_CGROUP!, cgroup.startsWith('/') ? '' : `pod${POD_UID}`, cgroup);
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, 'cgroup.procs'), String(member.pid));
   return member;
@@ -108,19 +108,6 @@ function parentOf(pid: number): number | undefined {
   } catch {
     return undefined; // It has ended.
   }
-}
-
-/** Compiles a program of test/support/native, for the test that is running. */
-async function compile(name: string): Promise<string> {
-  const folder = mkdtempSync(join(tmpdir(), `nsprobe-${name}-`));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  await run(
-    ['cc', '-Wall', '-Wextra', '-Werror', '-pthread', '-o', join(folder, name), `test/support/native/${name}.c`],
-    {
-      cwd: REPO,
-    },
-  );
-  return join(folder, name);
 }
 
 /** Runs test/support/native/changeling.c in a container. Each call of `change` waits until the next change has been made. */

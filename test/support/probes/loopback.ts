@@ -1,27 +1,25 @@
 import { once } from 'node:events';
 import net from 'node:net';
-import { ConnectError, type PodTransport } from '../../../src/net/pod-transport.js';
+import { ConnectError, type Endpoint } from '../../../src/net/pod-transport.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
 import { prepare } from '../../../src/probes/index.js';
 import type { AttemptContext, Handler, HttpHandler, Target } from '../../../src/probes/types.js';
 import { systemClock } from '../../../src/util/clock.js';
 import { FakeClock } from '../fake-clock.js';
 import type { Case } from './cases.js';
+import { type Dial, overSockets } from './over-sockets.js';
 
 /** Long enough never to pass by accident on a busy machine. */
 export const PATIENT_MS = 20_000;
 /** Below the ephemeral range, so no test's server is ever given it. */
 export const CLOSED_PORT = 9;
 
-export const transport: PodTransport = {
-  dial: ({ address, port }) =>
-    new Promise((resolve, reject) => {
-      if (address !== '127.0.0.1' && address !== '::1') throw new Error(`a test dialled ${address}`);
-      const socket = net.connect(port, address, () => resolve({ socket, connectMs: 0 }));
-      socket.on('error', (error: NodeJS.ErrnoException) => reject(new ConnectError(error.code!)));
-    }),
-  knock: async (endpoint, timeoutMs) => void (await transport.dial(endpoint, timeoutMs)).socket.destroy(),
-};
+export const dial = ({ address, port }: Endpoint) =>
+  new Promise<net.Socket>((resolve, reject) => {
+    if (address !== '127.0.0.1' && address !== '::1') throw new Error(`a test dialled ${address}`);
+    const socket = net.connect({ port, host: address, noDelay: true }, () => resolve(socket));
+    socket.on('error', (error: NodeJS.ErrnoException) => reject(new ConnectError(error.code!)));
+  });
 
 export async function withServer<T>(server: net.Server, use: (port: number) => Promise<T>, address = '127.0.0.1') {
   const sockets: net.Socket[] = [];
@@ -46,12 +44,17 @@ export function handlerOf({ probe }: Case): Handler {
   return httpGet({ ...rest, headers: httpHeaders });
 }
 
-export type Options = Partial<AttemptContext> & { target?: Partial<Target>; secrets?: Record<string, string> };
+export type Options = Partial<AttemptContext> & {
+  target?: Partial<Target>;
+  secrets?: Record<string, string>;
+  dial?: Dial;
+};
 
-export async function probePort(handler: Handler, port: number, { target, secrets = {}, ...context }: Options = {}) {
+export async function probePort(handler: Handler, port: number, options: Options = {}) {
+  const { target, secrets = {}, clock = systemClock, ...context } = options;
   const files = new Map(Object.entries(secrets).map(([path, text]) => [path, Buffer.from(text)]));
   const prober = await prepare(handler, { hostname: '127.0.0.1', address: '127.0.0.1', port, ...target }, files);
-  return prober({ ...contextOfItsOwn(transport, PATIENT_MS, systemClock), ...context });
+  return prober({ ...contextOfItsOwn(overSockets(options.dial ?? dial, clock), PATIENT_MS, clock), ...context });
 }
 
 export function probe(handler: Handler, server: net.Server, options?: Options) {
@@ -61,10 +64,9 @@ export function probe(handler: Handler, server: net.Server, options?: Options) {
 /** The time runs out once the first bytes have been read, so that load cannot change where it strikes. */
 export function impatient(): Options {
   const clock = new FakeClock();
-  const dial: PodTransport['dial'] = async (...args) => {
-    const dialed = await transport.dial(...args);
-    dialed.socket.once('data', () => void clock.advance(PATIENT_MS));
-    return dialed;
+  const dialAndWait: Dial = async (endpoint) => {
+    const socket = await dial(endpoint);
+    return socket.once('data', () => void clock.advance(PATIENT_MS));
   };
-  return { transport: { ...transport, dial }, clock };
+  return { dial: dialAndWait, clock };
 }

@@ -7,7 +7,8 @@ import { FileTimeout } from '../../../src/launcher/pod-files.js';
 import { Misconfigured } from '../../../src/net/failure.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { transport } from '../../support/probes/loopback.js';
+import { dial } from '../../support/probes/loopback.js';
+import { overSockets } from '../../support/probes/over-sockets.js';
 
 const endpoint = { address: '127.0.0.1', port: 1 };
 
@@ -30,7 +31,7 @@ async function passingWith(password: string, maxKeptBytes = 256 * 1024) {
   });
   const attemptAfter = async (ms: number) => {
     await clock.advance(ms);
-    return prober.run(contextOfItsOwn(transport, 1000, clock));
+    return prober.run(contextOfItsOwn(overSockets(dial, clock), 1000, clock));
   };
   expect((await attemptAfter(0)).ok).toBe(true);
   return { world, attemptAfter };

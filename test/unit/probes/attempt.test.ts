@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import net from 'node:net';
-import { describe, expect, test } from 'vitest';
-import { ConnectError, type Endpoint, type PodTransport } from '../../../src/net/pod-transport.js';
+import { describe, expect, test, vi } from 'vitest';
+import { ConnectError, type Endpoint } from '../../../src/net/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
 import { AgentError } from '../../../src/util/agent-error.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { CLOSED_PORT, httpGet, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import { CLOSED_PORT, dial, httpGet, probe, probePort, withServer } from '../../support/probes/loopback.js';
+import { type Dial, overSockets } from '../../support/probes/over-sockets.js';
 import { OK, play } from '../../support/probes/servers.js';
 
 const HANDLERS: [string, Handler][] = [
@@ -19,16 +20,12 @@ const HANDLERS: [string, Handler][] = [
 const TCP: Handler = { kind: 'tcpSocket' };
 const LOCALHOST = { hostname: 'localhost', fallbackAddress: '::1' };
 
-const transportOf = (dial: PodTransport['dial']): PodTransport => ({
-  dial,
-  knock: (...args) => dial(...args).then(() => undefined),
-});
 const redirecting = () => net.createServer(play({ send: OK, routes: { '/': 'HTTP/1.1 302 X\nLocation: /a\n\n' } }));
 
 /** Really connects once, and then rejects. */
-function failingSecond(error: Error): PodTransport {
+function failingSecond(error: Error): Dial {
   let dials = 0;
-  return transportOf((...args) => (dials++ ? Promise.reject(error) : transport.dial(...args)));
+  return (endpoint) => (dials++ ? Promise.reject(error) : dial(endpoint));
 }
 
 describe.each([...HANDLERS, ['TCP', TCP] as const])('%s', (_, handler) => {
@@ -44,8 +41,8 @@ describe.each([...HANDLERS, ['TCP', TCP] as const])('%s', (_, handler) => {
   test("waits past its deadline for the transport, and rejects with the transport's AgentError", async () => {
     const error = new AgentError('helper_unresponsive', 'frozen');
     const clock = new FakeClock();
-    const frozen = transportOf(() => clock.advance(30).then(() => Promise.reject(error)));
-    await expect(probePort(handler, 80, { transport: frozen, timeoutMs: 5, clock })).rejects.toBe(error);
+    const frozen = () => clock.advance(30).then(() => Promise.reject(error));
+    await expect(probePort(handler, 80, { dial: frozen, timeoutMs: 5, clock })).rejects.toBe(error);
   });
 });
 
@@ -60,12 +57,12 @@ describe.each(HANDLERS)('%s', (_, handler) => {
   });
 
   test('fails at once on a socket that is already dead', async () => {
-    const dead = transportOf(async (...args) => {
-      const dialed = await transport.dial(...args);
-      await once(dialed.socket.destroy(), 'close');
-      return dialed;
-    });
-    expect(await probe(handler, net.createServer(), { transport: dead })).toMatchObject({ ok: false, kind: 'hung-up' });
+    const dead = async (endpoint: Endpoint) => {
+      const socket = await dial(endpoint);
+      await once(socket.destroy(), 'close');
+      return socket;
+    };
+    expect(await probe(handler, net.createServer(), { dial: dead })).toMatchObject({ ok: false, kind: 'hung-up' });
   });
 
   test('ends at once when it is called off, and closes its socket', async () => {
@@ -95,12 +92,12 @@ describe.each(HANDLERS)('%s', (_, handler) => {
 describe('after a redirect', () => {
   test('an AgentError rejects unchanged', async () => {
     const error = new AgentError('helper_exited', 'gone');
-    await expect(probe(httpGet(), redirecting(), { transport: failingSecond(error) })).rejects.toBe(error);
+    await expect(probe(httpGet(), redirecting(), { dial: failingSecond(error) })).rejects.toBe(error);
   });
 
   test('a refusal is not `refused`, since the app saw a request', async () => {
     const verdict = await probe(httpGet(), redirecting(), {
-      transport: failingSecond(new ConnectError('ECONNREFUSED')),
+      dial: failingSecond(new ConnectError('ECONNREFUSED')),
     });
     expect(verdict).toMatchObject({ kind: 'bad-answer', detail: 'connection refused, after a redirect' });
   });
@@ -110,12 +107,10 @@ describe('localhost', () => {
   test('reaches a server on ::1 alone, under the name localhost', async () => {
     let request = '';
     const server = net.createServer(play({ send: OK }, (text) => (request = text)));
-    const onlyIPv6 = transportOf((to, ms) =>
-      transport.dial(to.address === '::1' ? to : { ...to, port: CLOSED_PORT }, ms),
-    );
+    const onlyIPv6 = (to: Endpoint) => dial(to.address === '::1' ? to : { ...to, port: CLOSED_PORT });
     const verdict = await withServer(
       server,
-      (port) => probePort(httpGet(), port, { target: LOCALHOST, transport: onlyIPv6 }),
+      (port) => probePort(httpGet(), port, { target: LOCALHOST, dial: onlyIPv6 }),
       '::1',
     );
     expect(verdict).toMatchObject({ ok: true, endpoint: { address: '::1' } });
@@ -132,16 +127,23 @@ describe('localhost', () => {
     [['ECONNREFUSED', 'ETIMEDOUT'], '::1', 'timeout', 'timed out connecting'],
   ])('%j is reported at %s', async (codes, address, kind, detail) => {
     const tried: Endpoint[] = [];
-    const failing = transportOf((endpoint) => Promise.reject(new ConnectError(codes[tried.push(endpoint) - 1]!)));
-    const verdict = await probePort(TCP, 80, { target: LOCALHOST, transport: failing });
+    const failing = (endpoint: Endpoint) => Promise.reject(new ConnectError(codes[tried.push(endpoint) - 1]!));
+    const verdict = await probePort(TCP, 80, { target: LOCALHOST, dial: failing });
     expect(verdict).toEqual({ ok: false, kind, detail, endpoint: { address, port: 80 } });
     expect(tried).toHaveLength(codes.length);
   });
 
   test('an AgentError from ::1 is not hidden by the refusal', async () => {
     const error = new AgentError('resources', 'no descriptors');
-    await expect(probePort(TCP, CLOSED_PORT, { target: LOCALHOST, transport: failingSecond(error) })).rejects.toBe(
-      error,
-    );
+    await expect(probePort(TCP, CLOSED_PORT, { target: LOCALHOST, dial: failingSecond(error) })).rejects.toBe(error);
   });
+});
+
+test('redirects share one timeout', async () => {
+  const clock = new FakeClock();
+  const transport = overSockets(dial, clock);
+  const open = vi.spyOn(transport, 'open');
+  const loop = net.createServer(play({ send: 'HTTP/1.1 302 X\nLocation: /\n\n' }, () => clock.stall(4000)));
+  expect(await probe(httpGet(), loop, { transport, clock, timeoutMs: 10_000 })).toMatchObject({ kind: 'timeout' });
+  expect(open.mock.calls.map(([{ timeoutMs }]) => timeoutMs)).toEqual([10_000, 6000, 2000]);
 });

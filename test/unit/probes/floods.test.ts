@@ -2,10 +2,10 @@
 import net from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import type { PodTransport } from '../../../src/net/pod-transport.js';
+import type { Endpoint } from '../../../src/net/pod-transport.js';
 import type { Handler } from '../../../src/probes/types.js';
 import { makeKeys } from '../../support/probes/keys.js';
-import { httpGet, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import { dial, httpGet, probe, probePort, withServer } from '../../support/probes/loopback.js';
 import {
   flood,
   FRAME,
@@ -24,12 +24,8 @@ const CHUNKED = 'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n';
 /** The attempt must end by itself, long before its deadline, having read a bounded number of bytes. */
 async function expectCutOff(handler: Handler, server: net.Server) {
   let socket!: net.Socket;
-  const dial: PodTransport['dial'] = async (...args) => {
-    const dialed = await transport.dial(...args);
-    ({ socket } = dialed);
-    return dialed;
-  };
-  expect(await probe(handler, server, { transport: { ...transport, dial } })).toMatchObject({
+  const options = { dial: async (endpoint: Endpoint) => (socket = await dial(endpoint)) };
+  expect(await probe(handler, server, options)).toMatchObject({
     ok: false,
     kind: 'bad-answer',
   });

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { exchange } from '../../../src/http2/exchange.js';
 import { BlockDecoder, type Field, type Headers } from '../../../src/http2/header-block.js';
 import { StreamConnection } from '../../../src/net/connection.js';
-import { transport, withServer } from '../../support/probes/loopback.js';
+import { dial, withServer } from '../../support/probes/loopback.js';
 import { h2Server, literal } from '../../support/probes/servers.js';
 
 const PSEUDO: Field[] = [
@@ -31,7 +31,7 @@ test('fields go to a server and come back whole, through its table and its Huffm
   });
   await withServer(server, async (port) => {
     const property = fc.asyncProperty(value, value, async (a, b) => {
-      const { socket } = await transport.dial({ address: '127.0.0.1', port }, 0);
+      const socket = await dial({ address: '127.0.0.1', port });
       let head!: Headers;
       await exchange(
         new StreamConnection(socket),

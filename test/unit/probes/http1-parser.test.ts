@@ -1,12 +1,11 @@
 import { Duplex, PassThrough, Readable } from 'node:stream';
-import type { Socket } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Failure } from '../../../src/net/failure.js';
 import { HEAD_LIMIT } from '../../../src/net/head-limit.js';
 import { Http1Parser } from '../../../src/probes/http/http1-parser.js';
 import type { Head } from '../../../src/probes/http/reply.js';
-import { httpGet, probePort, transport } from '../../support/probes/loopback.js';
+import { httpGet, probePort } from '../../support/probes/loopback.js';
 
 const RUNS = { seed: 20_190, numRuns: 1000 };
 
@@ -36,10 +35,8 @@ function parse(text: string, sizes: number[] = []) {
 
 /** A real socket would merge the pieces as it pleased. */
 function verdictOn(text: string, sizes: number[], contains?: string) {
-  const socket = Duplex.from({ readable: Readable.from(split(text, sizes)), writable: new PassThrough() }) as Socket;
-  socket.on('error', () => undefined);
-  const dial = () => Promise.resolve({ socket, connectMs: 0 });
-  return probePort(httpGet({ contains }), 80, { transport: { ...transport, dial } });
+  const socket = Duplex.from({ readable: Readable.from(split(text, sizes)), writable: new PassThrough() });
+  return probePort(httpGet({ contains }), 80, { dial: () => Promise.resolve(socket) });
 }
 
 const sizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1, maxLength: 5 });

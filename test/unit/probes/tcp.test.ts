@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
-import { impatient, probe, probePort, transport, withServer } from '../../support/probes/loopback.js';
+import { systemClock } from '../../../src/util/clock.js';
+import { dial, impatient, probe, probePort, withServer } from '../../support/probes/loopback.js';
+import { overSockets } from '../../support/probes/over-sockets.js';
 import { flood } from '../../support/probes/servers.js';
 
 const PING = { kind: 'tcpSocket', send: 'PING\r\n', contains: '+PONG' } as const;
@@ -10,10 +12,10 @@ const answering = (answer: (socket: net.Socket) => unknown) =>
   net.createServer({ allowHalfOpen: true }, (socket) => socket.once('data', () => answer(socket)));
 
 test('only knocks when there is nothing to send or expect', async () => {
-  const dial = vi.fn();
-  const verdict = await probe({ kind: 'tcpSocket' }, net.createServer(), { transport: { ...transport, dial } });
-  expect(verdict.ok).toBe(true);
-  expect(dial).not.toHaveBeenCalled();
+  const transport = overSockets(dial, systemClock);
+  const open = vi.spyOn(transport, 'open');
+  expect(await probe({ kind: 'tcpSocket' }, net.createServer(), { transport })).toMatchObject({ ok: true });
+  expect(open.mock.calls.map(([{ purpose }]) => purpose)).toEqual(['knock']);
 });
 
 test('sends its text as UTF-8, and passes with no reply', async () => {
@@ -58,8 +60,7 @@ test('closes with FIN although a reply is waiting unread', async () => {
   await withServer(server, async (port) => {
     const socket = net.connect(port, '127.0.0.1').pause();
     await Promise.all([once(socket, 'connect'), once(server, 'connection')]);
-    const dial = () => Promise.resolve({ socket: socket.resume(), connectMs: 0 });
-    await probePort({ kind: 'tcpSocket', send: 'a' }, port, { transport: { ...transport, dial } });
+    await probePort({ kind: 'tcpSocket', send: 'a' }, port, { dial: () => Promise.resolve(socket.resume()) });
     expect(socket.destroyed).toBe(true);
     expect(await closed).toEqual([false]);
     expect(socket.bytesRead).toBe('a greeting'.length);

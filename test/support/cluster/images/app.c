@@ -15,14 +15,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_LISTENERS = 16, MAX_CLIENTS = 512, MAX_ARRIVALS = 2048, DRIP_MS = 100 };
-enum mode { OK, FAIL, HANG, DRIP, STREAM, CLOSED, EXIT, MODES };
-static const char *const mode_names[MODES] = {"ok", "503", "hang", "drip", "stream", "closed", "exit"};
+enum { MAX_LISTENERS = 16, MAX_CLIENTS = 512, MAX_ARRIVALS = 2048, DRIP_MS = 100, THINK_MS = 5 };
+enum mode { OK, FAIL, HANG, DRIP, STREAM, THINK, CLOSED, EXIT, MODES };
+static const char *const mode_names[MODES] = {"ok", "503", "hang", "drip", "stream", "think", "closed", "exit"};
 
 struct client {
   int fd;
   enum mode mode; // as it was when the connection came
   int answered, http2;
+  double reply_at; // in the mode THINK
   size_t length;
   unsigned char input[2048];
 };
@@ -162,6 +163,7 @@ static int serve(struct client *client) {
   if (client->mode == OK) SAY(client, "HTTP/1.1 200 OK\r\nContent-Length: 3\r\nConnection: close\r\n\r\nok\n");
   if (client->mode == FAIL) SAY(client, "HTTP/1.1 503 Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
   if (client->mode == DRIP || client->mode == STREAM) SAY(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
+  if (client->mode == THINK) client->reply_at = now_ms() + THINK_MS;
   return client->mode != OK && client->mode != FAIL;
 }
 
@@ -196,6 +198,7 @@ static void turn(int control) {
   for (int i = 0; i < client_count; i++) {
     int streaming = clients[i].answered && clients[i].mode == STREAM;
     if (clients[i].answered && clients[i].mode == DRIP) timeout = DRIP_MS;
+    if (clients[i].reply_at) timeout = clients[i].reply_at > now_ms() ? (int)(clients[i].reply_at - now_ms()) + 1 : 0;
     polled[count++] = (struct pollfd){clients[i].fd, POLLIN | (streaming ? POLLOUT : 0), 0};
   }
   int first_listener = count;
@@ -210,6 +213,11 @@ static void turn(int control) {
     int keep = polled[i].revents & ~POLLOUT ? serve(client) : 1;
     if (keep && polled[i].revents & POLLOUT) keep = say(client, memset(filler, 'a', sizeof filler), sizeof filler);
     if (keep && drip && client->answered && client->mode == DRIP) keep = SAY(client, "a");
+    if (keep && client->reply_at && now_ms() >= client->reply_at) {
+      SAY(client, "HTTP/1.1 200 OK\r\nContent-Length: 3\r\nConnection: close\r\n\r\n");
+      SAY(client, "ok\n");
+      keep = 0;
+    }
     if (keep) continue;
     close(client->fd);
     *client = clients[--client_count];

@@ -1,0 +1,11 @@
+/* The whole helper, for a build with sanitizers, whose own system calls its seccomp filter would kill. */
+#include "../../../native/helper/confine.h"
+#include "../../../native/helper/helper.h"
+#include "../../../native/helper/netlink.h"
+
+const char *confine(int namespace_fd) {
+  (void)namespace_fd;
+  return open_netlink() == 0 ? NULL : "netlink";
+}
+
+int main(void) { run_helper(NO_NAMESPACE); }
