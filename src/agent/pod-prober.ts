@@ -63,7 +63,11 @@ export class PodProber {
   async attempt(request: ProberRequest, signal: AbortSignal): Promise<TimedOutcome | undefined> {
     try {
       const timed = await this.#runWithinShare(request, signal);
-      return timed && { seconds: timed.seconds, ...(await this.#outcomeOf(timed.verdict, request)) };
+      if (!timed) return undefined;
+      const { verdict, seconds } = timed;
+      const message = describe(request.target.probe, verdict);
+      if (verdict.ok) return { result: 'passed', message, warning: verdict.warning, seconds };
+      return { seconds, ...(await this.#failureOf(verdict, message, request)) };
     } catch (error) {
       const { message } = error as Error;
       if (error instanceof Misconfigured) return { result: 'misconfigured', reason: 'InvalidProbe', message };
@@ -88,9 +92,6 @@ export class PodProber {
       const demand = { connections: socketsFor(target.probe), isLarge: known.isLarge, bytes: known.reservedBytes };
       const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
       if (!permit) return undefined;
-      // An attempt that is called off may still be waiting for its helper or its files, but holds nothing then.
-      const release = (): void => permit.release();
-      signal.addEventListener('abort', release);
       try {
         return await this.#run(known, target.probe, permit, signal);
       } catch (error) {
@@ -98,8 +99,7 @@ export class PodProber {
       } finally {
         known.isLarge = permit.isLarge;
         known.reservedBytes = permit.reservedBytes;
-        signal.removeEventListener('abort', release);
-        release();
+        permit.release();
       }
     }
   }
@@ -130,11 +130,10 @@ export class PodProber {
     return { verdict, seconds };
   }
 
-  async #outcomeOf(verdict: ProbeVerdict, { target, wantsDiagnosis, isShadow }: AttemptRequest): Promise<Outcome> {
+  async #failureOf(verdict: ProbeVerdict & { ok: false }, message: string, request: AttemptRequest): Promise<Outcome> {
+    const { target, wantsDiagnosis, isShadow } = request;
     const { access, share } = this.#options;
     const { network } = access;
-    const message = describe(target.probe, verdict);
-    if (verdict.ok) return { result: 'passed', message, warning: verdict.warning };
     void network.recheck();
     const isInDoubt = verdict.isInDoubt === true || verdict.kind === 'diverted';
     if (verdict.kind !== 'refused') return { result: 'failed', message, isInDoubt };

@@ -1,6 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { exchange, type StreamListener } from '../http2/exchange.js';
 import type { Field, Headers } from '../http2/header-block.js';
+import { requestFrames } from '../http2/request-frames.js';
 import { ByteQueue } from '../net/byte-queue.js';
 import type { Connection } from '../net/connection.js';
 import { Failure } from '../net/failure.js';
@@ -42,11 +43,20 @@ const tooLong = (): Failure => new Failure('the gRPC reply is too long');
  * Makes one call, and resolves with the reply's message or rejects with a Failure. No grpc-timeout is sent: the server
  * would enforce it on its own clock, which runs on while the agent is held up.
  */
-export async function unaryCall(connection: Connection, call: UnaryCall): Promise<Uint8Array> {
-  const reply = new UnaryReply(call.maxReplyBytes ?? 4 * 1024 * 1024);
-  const request = { fields: fieldsOf(call), body: withPrefix(call.message), wanted: WANTED };
-  await exchange(connection, request, reply);
-  return reply.message;
+export function unaryCall(connection: Connection, call: UnaryCall): Promise<Uint8Array> {
+  return prepareCall(call)(connection);
+}
+
+/** For a call that is made again and again. */
+export function prepareCall(call: UnaryCall): (connection: Connection) => Promise<Uint8Array> {
+  const frames = requestFrames(fieldsOf(call), withPrefix(call.message));
+  // Not from the shared pool, where a long-lived slice would pin a whole slab.
+  const request = { frames: Buffer.alloc(frames.length, frames), wanted: WANTED };
+  return async (connection) => {
+    const reply = new UnaryReply(call.maxReplyBytes ?? 4 * 1024 * 1024);
+    await exchange(connection, request, reply);
+    return reply.message;
+  };
 }
 
 class UnaryReply implements StreamListener {

@@ -5,8 +5,8 @@ import type { Connection, Reader } from '../net/connection.js';
 import { bodyCutShort, Failure, type FailureKind } from '../net/failure.js';
 import { HEAD_LIMIT, headTooLong } from '../net/head-limit.js';
 import { contentOf, encodeFrame, FLAG, type Frame, FrameSplitter, ProtocolError, readUInt31, TYPE } from './frames.js';
-import { BlockDecoder, type Field, type Headers } from './header-block.js';
-import { requestFrames, SETTING, STREAM } from './request-frames.js';
+import { BlockDecoder, type Headers } from './header-block.js';
+import { SETTING, STREAM } from './request-frames.js';
 
 const FIRST_WINDOW_BYTES = 65_535;
 const MAX_WINDOW_BYTES = 2 ** 31 - 1;
@@ -14,8 +14,8 @@ const MAX_WINDOW_BYTES = 2 ** 31 - 1;
 const MAX_ANSWERS = 64;
 
 export interface Http2Request {
-  readonly fields: readonly Field[];
-  readonly body?: Buffer;
+  /** From `requestFrames`. */
+  readonly frames: Buffer;
   /** The names of the reply's fields to keep. */
   readonly wanted: readonly string[];
 }
@@ -32,7 +32,7 @@ const invalidReply = (kind: FailureKind): Failure => new Failure('the server gav
 
 /** Sends the request, and feeds `listener` until it has enough. Rejects with a Failure if the server is at fault. */
 export function exchange(connection: Connection, request: Http2Request, listener: StreamListener): Promise<void> {
-  connection.write(requestFrames(request.fields, request.body));
+  connection.write(request.frames);
   return connection.read(new ReplyReader(connection, request, listener));
 }
 

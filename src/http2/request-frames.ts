@@ -24,7 +24,7 @@ const OPENING = Buffer.concat([
 ]);
 
 /** All that a client says until it has heard from the server. A body must fit the first window, of 65,535 bytes. */
-export function requestFrames(fields: readonly Field[], body: Buffer | undefined): Buffer {
+export function requestFrames(fields: readonly Field[], body?: Buffer): Buffer {
   const head = pieces(encodeBlock(fields)).map(({ bytes, isFirst, isLast }) => {
     const flags = (isLast ? FLAG.endHeaders : 0) | (isFirst && !body ? FLAG.endStream : 0);
     return encodeFrame(isFirst ? TYPE.headers : TYPE.continuation, flags, STREAM, bytes);

@@ -1,6 +1,5 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { GrpcStatusError, unaryCall } from '../grpc/call.js';
-import type { Connection } from '../net/connection.js';
+import { GrpcStatusError, prepareCall } from '../grpc/call.js';
 import { Failure } from '../net/failure.js';
 import { formatEndpoint } from '../net/pod-transport.js';
 import { proberOf } from './attempt.js';
@@ -23,8 +22,7 @@ export async function grpcProber({ service, tls }: GrpcHandler, target: Target, 
     tls: tls !== undefined,
     maxReplyBytes: BODY_LIMIT,
   };
-  const check = (connection: Connection): Promise<Uint8Array> => unaryCall(connection, call);
-  const run = await withOptionalTls(tls, target, secrets, check, { protocols: ['h2'] });
+  const run = await withOptionalTls(tls, target, secrets, prepareCall(call), { protocols: ['h2'] });
 
   return proberOf(target, async (attempt) => {
     try {

@@ -34,6 +34,8 @@ export interface Result {
 export class Judge {
   readonly #type: string;
   #condition: Condition | undefined;
+  /** When the attempt that decided the condition began, on the wall clock. NaN if that is not known. */
+  #probedAt = NaN;
   #situation: Situation | undefined;
   #passes = 0;
   #failures = 0;
@@ -113,7 +115,7 @@ export class Judge {
   /** Takes over what is on the pod, until this agent knows better: the last agent's final write may land late. */
   adopt(condition: Condition): boolean {
     if (this.#hasDecided || isDeepStrictEqual(condition, this.#condition)) return false;
-    this.#condition = condition;
+    this.#hold(condition);
     return true;
   }
 
@@ -194,11 +196,6 @@ export class Judge {
     this.#set({ ...this.#condition, message, lastProbeTime: this.#probeTime(probedAt) }, now);
   }
 
-  /** When the attempt that decided the condition began, on the wall clock. NaN if that is not known. */
-  get #probedAt(): number {
-    return Date.parse(this.#condition?.lastProbeTime ?? this.#condition?.lastTransitionTime ?? '');
-  }
-
   get #isCurrent(): boolean {
     return this.#probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
   }
@@ -245,9 +242,14 @@ export class Judge {
   }
 
   #set(condition: Condition, now: Instant): void {
-    this.#condition = condition;
+    this.#hold(condition);
     this.#writtenAt = now.monotonic;
     this.#deferred = undefined;
+  }
+
+  #hold(condition: Condition): void {
+    this.#condition = condition;
+    this.#probedAt = Date.parse(condition.lastProbeTime ?? condition.lastTransitionTime ?? '');
   }
 
   /** A clock that was set back must not make a fresh verdict look stale. */

@@ -1,5 +1,6 @@
 import { exchange, type StreamListener } from '../../http2/exchange.js';
 import type { Field } from '../../http2/header-block.js';
+import { requestFrames } from '../../http2/request-frames.js';
 import type { Connection } from '../../net/connection.js';
 import { bodyCutShort, Failure } from '../../net/failure.js';
 import type { ReplyListener } from './reply.js';
@@ -11,7 +12,7 @@ const WANTED = ['location', 'content-length'];
 /** Sends the request, and feeds `reply` until it has enough. */
 export async function getOverHttp2(connection: Connection, request: HttpRequest, reply: ReplyListener): Promise<void> {
   if (!request.host) throw new Failure('the Host in httpHeaders is not valid, and HTTP/2 needs one');
-  await exchange(connection, { fields: fieldsOf(request), wanted: WANTED }, listenerFor(reply));
+  await exchange(connection, { frames: requestFrames(fieldsOf(request)), wanted: WANTED }, listenerFor(reply));
 }
 
 function fieldsOf({ url, host, path, headers }: HttpRequest): Field[] {

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { exchange } from '../../../src/http2/exchange.js';
 import { BlockDecoder, type Field, type Headers } from '../../../src/http2/header-block.js';
+import { requestFrames } from '../../../src/http2/request-frames.js';
 import { StreamConnection } from '../../../src/net/connection.js';
 import { dial, withServer } from '../../support/probes/loopback.js';
 import { h2Server, literal } from '../../support/probes/servers.js';
@@ -35,7 +36,7 @@ test('fields go to a server and come back whole, through its table and its Huffm
       let head!: Headers;
       await exchange(
         new StreamConnection(socket),
-        { fields: [...PSEUDO, ['a', a], ['b', b]], wanted: ['a', 'b'] },
+        { frames: requestFrames([...PSEUDO, ['a', a], ['b', b]]), wanted: ['a', 'b'] },
         { onHead: (_, headers) => !(head = headers), onData: () => false, onEnd: () => undefined },
       );
       socket.destroy();
