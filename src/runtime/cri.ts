@@ -24,7 +24,9 @@ const MAX_STATUS_CALLS = 8;
 const WATCH_INTERVAL_MS = 5000;
 /** Kubelet copies the hook here, so the agent has no say in what is run. */
 const PRE_STOP_ANNOTATION = 'io.kubernetes.container.preStopHandler';
+const GRACE_ANNOTATION = 'io.kubernetes.pod.terminationGracePeriod';
 const POD_UID_LABEL = 'io.kubernetes.pod.uid';
+const NAMESPACE_LABEL = 'io.kubernetes.pod.namespace';
 const CONTAINER_RUNNING = 1;
 /** How CRI-O reports a command that it ended at its timeout. No process can exit with it. */
 const TIMED_OUT_EXIT_CODE = -1;
@@ -54,12 +56,21 @@ class RuntimeError extends Error {
 
 interface RunningContainer {
   readonly podUid: string;
+  readonly namespace: string;
+  /** Its pod's grace period is 0, under which kubelet runs no hook. */
+  readonly hasNoGrace: boolean;
   /** As JSON. Empty if it has none. */
   readonly hook: string;
 }
 
 /** A hook to run, or else why it cannot be. */
 type Hook = V1LifecycleHandler | string;
+
+export interface CriOptions {
+  readonly clock?: Clock;
+  /** Whether it may stop a container in a namespace. By default it may in all. */
+  readonly mayStopIn?: (namespace: string) => boolean;
+}
 
 interface CallOptions {
   /** How long the runtime has been told to wait. */
@@ -73,9 +84,13 @@ export class Cri implements Runtime {
   readonly #path: string;
   readonly #clock: Clock;
   readonly #statusCalls = new Semaphore(MAX_STATUS_CALLS);
+  readonly #mayStopIn: (namespace: string) => boolean;
+  /** The outcome of each hook that has begun, until its container has stopped. */
+  readonly #hooks = new Map<string, Promise<string | undefined>>();
 
-  constructor(socket: string, clock = systemClock) {
+  constructor(socket: string, { clock = systemClock, mayStopIn = () => true }: CriOptions = {}) {
     this.#clock = clock;
+    this.#mayStopIn = mayStopIn;
     this.#path = socket.replace(/^unix:\/\//, '');
   }
 
@@ -88,23 +103,18 @@ export class Cri implements Runtime {
     return (await this.#running(containerId))?.podUid;
   }
 
-  async stop(
-    containerId: string,
-    podUid: string,
-    graceSeconds: number,
-    hookHasRun = false,
-  ): Promise<string | undefined> {
-    const hook = await this.#hookOfRunning(containerId, podUid).catch((error: unknown) => {
+  async stop(containerId: string, podUid: string, graceSeconds: number): Promise<string | undefined> {
+    const hook = await this.#hookToRun(containerId, podUid, graceSeconds).catch((error: unknown) => {
       throw new NotBegunError(messageOf(error));
     });
     if (hook === undefined) return undefined;
     const began = this.#clock.now();
-    const hookIsDue = graceSeconds > 0 && !hookHasRun;
-    const hookFailure = hookIsDue ? await this.#runHookWhileRunning(containerId, hook, graceSeconds) : undefined;
+    const hookFailure = await this.#runHookOnce(containerId, hook, Math.max(graceSeconds, MIN_GRACE_SECONDS));
 
     const seconds = Math.max(secondsLeft(graceSeconds, this.#clock.now() - began), MIN_GRACE_SECONDS);
     const request = naming(containerId).tag(STOP_REQUEST.timeout, WireType.Varint).int64(seconds);
     await this.#call('StopContainer', request.finish(), { seconds }).catch(unlessGone);
+    this.#hooks.delete(containerId);
     return hookFailure;
   }
 
@@ -117,18 +127,34 @@ export class Cri implements Runtime {
     if (state !== CONTAINER_RUNNING) return undefined;
     return {
       podUid: entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL),
+      namespace: entry(status, CONTAINER_STATUS.labels, NAMESPACE_LABEL),
+      hasNoGrace: entry(status, CONTAINER_STATUS.annotations, GRACE_ANNOTATION) === '0',
       hook: entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION),
     };
   }
 
-  /** Undefined if the container does not run. */
-  async #hookOfRunning(containerId: string, podUid: string): Promise<Hook | undefined> {
+  /** Undefined if the container does not run. Rejects if it may not be stopped. */
+  async #hookToRun(containerId: string, podUid: string, graceSeconds: number): Promise<Hook | undefined> {
     const container = await this.#running(containerId);
     if (!container) return undefined;
     if (container.podUid !== podUid) {
       throw new Error(`container ${containerId} belongs to another pod, and was left alone`);
     }
-    return hookIn(container.hook);
+    if (!this.#mayStopIn(container.namespace)) {
+      throw new Error(
+        `container ${containerId} is outside the stopper's --namespaces, and was left alone: ` +
+          "set the chart's namespaces, which reaches both the agent and the stopper",
+      );
+    }
+    // A probe may have a grace period of its own, as one of kubelet's may.
+    return container.hasNoGrace && graceSeconds === 0 ? {} : hookIn(container.hook);
+  }
+
+  /** A further stop waits for the first one's hook, so it neither repeats that nor cuts it short. */
+  #runHookOnce(containerId: string, hook: Hook, graceSeconds: number): Promise<string | undefined> {
+    const outcome = this.#hooks.get(containerId) ?? this.#runHookWhileRunning(containerId, hook, graceSeconds);
+    this.#hooks.set(containerId, outcome);
+    return outcome;
   }
 
   async #runHookWhileRunning(containerId: string, hook: Hook, graceSeconds: number): Promise<string | undefined> {

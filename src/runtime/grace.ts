@@ -1,6 +1,6 @@
 // How kubelet divides a grace period between the preStop hook and the stop signal.
 
-/** A container gets this long after the signal, whatever its hook has used. */
+/** A container gets this long after the signal, whatever its hook has used. So does a hook, whatever the agent asks. */
 export const MIN_GRACE_SECONDS = 2;
 
 export const OUTLASTED_GRACE = 'it did not finish within the grace period';

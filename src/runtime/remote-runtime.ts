@@ -7,6 +7,8 @@ import { type Call, isCall, NotBegunError, type Result, type Runtime } from './r
 const CALL_TIMEOUT_MS = 40_000;
 /** A stop follows the question of whose container it is, and should find the same stopper. */
 const LINGER_MS = 1000;
+/** Only the stopper knows that a dropped stop's hook has run, so it is kept this long for the next try. */
+const AWAIT_RETRY_MS = 600_000;
 const MAX_RESULT_BYTES = 64 * 1024;
 /** Some thirty years. A pod may ask for more than a number in JSON can hold exactly. */
 const MAX_GRACE_SECONDS = 1e9;
@@ -14,6 +16,8 @@ const MAX_GRACE_SECONDS = 1e9;
 interface Session {
   readonly opening: Promise<Socket>;
   readonly waiters: Map<number, (result: Result) => void>;
+  /** For each container whose stop was dropped, until when the stopper is kept. */
+  readonly retriesDue: Map<string, number>;
   linger?: Timer;
 }
 
@@ -38,9 +42,9 @@ export class RemoteRuntime implements Runtime {
     return this.#call({ id: ++this.#lastId, method: 'podOfRunning', containerId });
   }
 
-  stop(containerId: string, podUid: string, seconds: number, hookHasRun = false): Promise<string | undefined> {
+  stop(containerId: string, podUid: string, seconds: number): Promise<string | undefined> {
     const graceSeconds = Math.min(Math.max(seconds, 0), MAX_GRACE_SECONDS);
-    const call: Call = { id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds, hookHasRun };
+    const call: Call = { id: ++this.#lastId, method: 'stop', containerId, podUid, graceSeconds };
     return this.#call(call, graceSeconds * 1000);
   }
 
@@ -56,9 +60,19 @@ export class RemoteRuntime implements Runtime {
     const { value, error, notBegun } = await answered;
     timer.cancel();
     session.waiters.delete(call.id);
-    if (session.waiters.size === 0) session.linger = this.#clock.after(LINGER_MS, () => this.#close(session, 'idle'));
+    if (call.method === 'stop' && !notBegun) {
+      if (error === undefined) session.retriesDue.delete(call.containerId);
+      else session.retriesDue.set(call.containerId, this.#clock.now() + AWAIT_RETRY_MS);
+    }
+    if (session.waiters.size === 0 && session === this.#session) this.#linger(session);
     if (error !== undefined) throw notBegun ? new NotBegunError(error) : new Error(error);
     return value;
+  }
+
+  #linger(session: Session): void {
+    const now = this.#clock.now();
+    const ms = Math.max(now + LINGER_MS, ...session.retriesDue.values()) - now;
+    session.linger = this.#clock.after(ms, () => this.#close(session, 'idle'));
   }
 
   /** One late call fails alone. The stopper is taken for stuck only if it cannot answer the simplest one either. */
@@ -73,7 +87,7 @@ export class RemoteRuntime implements Runtime {
   }
 
   #open(): Session {
-    const session: Session = { opening: this.#startStopper(), waiters: new Map() };
+    const session: Session = { opening: this.#startStopper(), waiters: new Map(), retriesDue: new Map() };
     const reader = new JsonLineReader({
       maxBytes: MAX_RESULT_BYTES,
       onValue: (result) => session.waiters.get((result as Result).id)?.(result as Result),
@@ -92,6 +106,7 @@ export class RemoteRuntime implements Runtime {
   /** Fails the calls that wait. */
   #close(session: Session, error: string): void {
     if (this.#session === session) this.#session = undefined;
+    session.linger?.cancel();
     session.opening.then((socket) => socket.destroy()).catch(() => undefined);
     for (const [id, settle] of session.waiters) settle({ id, error });
   }

@@ -6,9 +6,9 @@ export interface Runtime {
   podOfRunning(containerId: string): Promise<string | undefined>;
   /**
    * Runs the container's own exec or sleep preStop hook, and stops it. Resolves once it has stopped, with the cause if
-   * the hook failed. Rejects if it is another pod's. `hookHasRun` is for a stop that was dropped and is asked for again.
+   * the hook failed. Rejects if it is another pod's, or in a namespace that the stopper was not given.
    */
-  stop(containerId: string, podUid: string, graceSeconds: number, hookHasRun?: boolean): Promise<string | undefined>;
+  stop(containerId: string, podUid: string, graceSeconds: number): Promise<string | undefined>;
 }
 
 /** A call failed before it had done anything to a container. After any other error, the hook may have run. */
@@ -23,7 +23,6 @@ export type Call = { readonly id: number } & (
       readonly containerId: string;
       readonly podUid: string;
       readonly graceSeconds: number;
-      readonly hookHasRun?: boolean;
     }
 );
 
@@ -41,20 +40,13 @@ const CONTAINER_ID = /^[0-9a-f]{64}$/;
 const POD_UID = /^[\w-]{1,64}$/;
 
 export function isCall(value: unknown): value is Call {
-  const {
-    id,
-    method,
-    containerId,
-    podUid,
-    graceSeconds,
-    hookHasRun = false,
-  } = (value ?? {}) as Record<string, unknown>;
+  const { id, method, containerId, podUid, graceSeconds } = (value ?? {}) as Record<string, unknown>;
   if (!isCount(id)) return false;
   if (method === 'version') return true;
   if (typeof containerId !== 'string' || !CONTAINER_ID.test(containerId)) return false;
   if (method === 'podOfRunning') return true;
   if (method !== 'stop' || typeof podUid !== 'string' || !POD_UID.test(podUid)) return false;
-  return isCount(graceSeconds) && typeof hookHasRun === 'boolean';
+  return isCount(graceSeconds);
 }
 
 function isCount(value: unknown): boolean {

@@ -44,5 +44,5 @@ export async function serveCalls(runtime: Runtime, input: Readable, output: Writ
 async function carryOut(runtime: Runtime, call: Call): Promise<string | undefined> {
   if (call.method === 'version') return runtime.version();
   if (call.method === 'podOfRunning') return runtime.podOfRunning(call.containerId);
-  return runtime.stop(call.containerId, call.podUid, call.graceSeconds, call.hookHasRun);
+  return runtime.stop(call.containerId, call.podUid, call.graceSeconds);
 }

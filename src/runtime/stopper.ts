@@ -89,15 +89,15 @@ export class Stopper {
 
   async #carryOut(request: StopRequest, progress: Progress): Promise<void> {
     const { containerId, podUid, graceSeconds, callHttpHook } = request;
-    const hookHasRun = progress.hookBeganAt !== undefined;
+    const isRetry = progress.hookBeganAt !== undefined;
     const began = (progress.hookBeganAt ??= this.#clock.now());
-    if (!hookHasRun) await this.#runHttpHook(request, progress.gone.signal);
+    if (!isRetry) await this.#runHttpHook(request, progress.gone.signal);
     try {
       const seconds = secondsLeft(graceSeconds, this.#clock.now() - began);
-      const hookFailure = await this.#runtime.stop(containerId, podUid, seconds, hookHasRun);
+      const hookFailure = await this.#runtime.stop(containerId, podUid, seconds);
       if (hookFailure !== undefined) request.onHookFailed(hookFailure);
     } catch (error) {
-      if (error instanceof NotBegunError && !hookHasRun && !callHttpHook) progress.hookBeganAt = undefined;
+      if (error instanceof NotBegunError && !isRetry && !callHttpHook) progress.hookBeganAt = undefined;
       throw error;
     }
   }

@@ -110,6 +110,11 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(agent.env).toContainEqual({ name: 'NSPROBE_UNSUPPORTED_RUNTIME_CLASSES', value: 'wall,moat' });
   });
 
+  it('gives the stopper the namespaces too', async () => {
+    const { launcher } = await agentPod({ liveness: { enabled: true }, namespaces: ['*', '!kube-*'] });
+    expect(launcher.command!.slice(-3)).toEqual(['stopper', '--namespaces=*,!kube-*', '/run/cri/containerd.sock']);
+  });
+
   it('lets the agent read Events only with liveness', async () => {
     const { rules } = (await renderChart({ liveness: { enabled: true } }))('ClusterRole') as V1ClusterRole;
     expect(rules!.slice(3)).toEqual([{ apiGroups: [''], resources: ['events'], verbs: ['list'] }]);

@@ -149,6 +149,9 @@ spec:
             # The stopper, which runs only while a container is being stopped.
             - nsprobe
             - stopper
+            {{- with .Values.namespaces }}
+            - {{ printf "--namespaces=%s" (join "," .) | quote }}
+            {{- end }}
             - {{ printf "/run/cri/%s" (base $criSocket) | quote }}
             {{- end }}
           # Seldom, since an exec costs as much as a hundred probes, and running helpers do not need the launcher.

@@ -11,8 +11,14 @@ const entry = (key: string, value: string) =>
   new BinaryWriter().tag(1, WireType.LengthDelimited).string(key).tag(2, WireType.LengthDelimited).string(value);
 
 /** The reply to `ContainerStatus` for a running container of that pod. */
-export function runningIn(podUid: string, preStop?: object): Uint8Array {
+export function runningIn(
+  podUid: string,
+  preStop?: object,
+  { namespace = 'shop', graceSeconds = 30 } = {},
+): Uint8Array {
   const status = nested(12, entry('io.kubernetes.pod.uid', podUid)).tag(3, WireType.Varint).int32(1);
+  nested(12, entry('io.kubernetes.pod.namespace', namespace), status);
+  nested(13, entry('io.kubernetes.pod.terminationGracePeriod', String(graceSeconds)), status);
   // As Go writes it.
   const json = preStop && JSON.stringify(preStop).replaceAll('&', '\\u0026');
   if (json) nested(13, entry('io.kubernetes.container.preStopHandler', json), status);

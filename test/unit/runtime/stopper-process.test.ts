@@ -35,10 +35,41 @@ it('uses one stopper for calls that follow each other, and ends it after an idle
   expect(await remote.podOfRunning(ID)).toBe('ours');
   await clock.advance(999);
   await remote.stop(ID, 'ours', 30);
-  expect([runtime.stop.mock.calls, stoppers.length]).toEqual([[[ID, 'ours', 30, false]], 1]);
+  expect([runtime.stop.mock.calls, stoppers.length]).toEqual([[[ID, 'ours', 30]], 1]);
   await Promise.all([clock.advance(1000), once(stoppers[0]!, 'close')]);
   expect(await remote.version()).toBe('containerd 2');
   expect(stoppers).toHaveLength(2);
+});
+
+it('keeps the stopper that knows of a dropped stop, until that has been asked for again', async () => {
+  const { runtime, clock, stoppers, remote } = await joined();
+  runtime.stop.mockRejectedValueOnce(new Error('the runtime went away'));
+  await expect(remote.stop(ID, 'ours', 30)).rejects.toThrow('went away');
+  await remote.stop('b'.repeat(64), 'ours', 30);
+  await clock.advance(599_000);
+  await remote.stop(ID, 'ours', 0);
+  expect(stoppers).toHaveLength(1);
+  await Promise.all([clock.advance(1000), once(stoppers[0]!, 'close')]);
+});
+
+it.each([
+  [600_000, new Error('dropped')],
+  [1000, new NotBegunError('refused')],
+])('ends the stopper %i ms after a stop that is not asked for again (%s)', async (ms, error) => {
+  const { runtime, clock, remote } = await joined();
+  runtime.stop.mockRejectedValueOnce(error);
+  await expect(remote.stop(ID, 'ours', 30)).rejects.toThrow(error.message);
+  await clock.advance(ms - 1);
+  expect(clock.pendingTimers).toBe(1);
+  await clock.advance(1);
+  expect(clock.pendingTimers).toBe(0);
+});
+
+it('passes on nothing of a stop but its container, its pod and its grace period', async () => {
+  const runtime = fakeRuntime();
+  const call = { id: 1, method: 'stop', containerId: ID, podUid: 'ours', graceSeconds: 1, hookHasRun: true };
+  await serveCalls(runtime, new PassThrough().end(`${JSON.stringify(call)}\n`), new PassThrough());
+  expect(runtime.stop.mock.calls).toEqual([[ID, 'ours', 1]]);
 });
 
 it("lets no container's long grace period hold up another's stop", async () => {
@@ -66,7 +97,6 @@ it.each([
   { method: 'stop', containerId: ID, podUid: '', graceSeconds: 1 },
   { method: 'stop', containerId: ID, podUid: 'ours', graceSeconds: -1 },
   { method: 'stop', containerId: [ID], podUid: 'ours', graceSeconds: 1 },
-  { method: 'stop', containerId: ID, podUid: 'ours', graceSeconds: 1, hookHasRun: 1 },
   { method: 'version', padding: 'x'.repeat(600) },
 ])('the stopper ends at %j, and asks the runtime nothing', async (call) => {
   const runtime = fakeRuntime();

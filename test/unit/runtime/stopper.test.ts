@@ -37,7 +37,7 @@ it('stops a container once, however often it is asked', async () => {
   const { calls, stop } = stopping('ours');
   await Promise.all([stop(), stop()]);
   await stop();
-  expect(calls).toEqual([['c', 'ours', 7, false]]);
+  expect(calls).toEqual([['c', 'ours', 7]]);
 });
 
 it("leaves another pod's container alone", async () => {
@@ -62,7 +62,7 @@ it('tries again after the runtime dropped the call, with the rest of the grace p
   await expect(stop(hook)).rejects.toThrow('gone');
   await clock.advance(3000);
   await stop(hook);
-  expect([calls.at(1), hook.mock.calls.length]).toEqual([['c', 'ours', 4, true], 1]);
+  expect([calls.at(1), hook.mock.calls.length]).toEqual([['c', 'ours', 4], 1]);
 });
 
 it('still has the hook run if the first call failed before it', async () => {
@@ -71,7 +71,7 @@ it('still has the hook run if the first call failed before it', async () => {
   await expect(stop()).rejects.toThrow('busy');
   await clock.advance(3000);
   await stop();
-  expect(calls.at(1)).toEqual(['c', 'ours', 7, false]);
+  expect(calls.at(1)).toEqual(['c', 'ours', 7]);
 });
 
 it('calls off an HTTP hook whose container has gone, and reports no failure', async () => {
@@ -138,7 +138,7 @@ it.each([
   await clock.advance(0);
   await clock.advance(7000);
   await stopped;
-  expect([calls, hookFailures]).toEqual([[['c', 'ours', left, false]], failures]);
+  expect([calls, hookFailures]).toEqual([[['c', 'ours', left]], failures]);
 });
 
 it('calls no hook of a container that it will not stop', async () => {
