@@ -21,41 +21,55 @@ metadata:
 type: kubernetes.io/tls
 data:
   {{- toYaml $tls | nindent 2 }}
----
 {{ end -}}
 
 {{- $label := "nsprobe.io/takeover" -}}
 {{- $hasProbe := "object.metadata.?annotations.orValue({}).exists(name, name.startsWith('nsprobe.io/'))" -}}
-{{- /* The check goes first, so that it is not called for the annotations that the others add. */ -}}
-{{- $hooks := list (dict "name" "check" "path" "/check" "condition" $hasProbe "onlyWarns" true) -}}
+{{- $modes := list "enabled" "localhost" -}}
+{{- $hooks := list -}}
 {{- if include "nsprobe.webhookInjectsGates" . -}}
 {{- $hooks = append $hooks (dict "name" "gates" "path" "/gates" "condition" $hasProbe "namespaces" .Values.gateInjection.namespaceSelector "pods" .Values.gateInjection.objectSelector) -}}
 {{- end -}}
 {{- $labelled := list (dict "key" $label "operator" "Exists") (dict "key" $label "operator" "NotIn" "values" (list "disabled")) -}}
 {{- $hooks = append $hooks (dict "name" "pod" "path" "/mutate" "pods" (dict "matchExpressions" $labelled)) -}}
 {{- $unlabelled := dict "matchExpressions" (list (dict "key" $label "operator" "DoesNotExist")) -}}
-{{- range $mode := list "enabled" "localhost" -}}
+{{- range $mode := $modes -}}
 {{- $hooks = append $hooks (dict "name" $mode "path" (printf "/mutate/%s" $mode) "namespaces" (dict "matchLabels" (dict $label $mode)) "pods" $unlabelled) -}}
 {{- end -}}
+
+{{- /* A check sees a pod as the hooks above left it. They give the same warnings, so it gets just the other pods. */ -}}
+{{- $otherNamespaces := dict "matchExpressions" (list (dict "key" $label "operator" "NotIn" "values" $modes)) -}}
+{{- $checks := list
+  (dict "name" "check" "path" "/check" "condition" $hasProbe "namespaces" $otherNamespaces "pods" $unlabelled)
+  (dict "name" "check-disabled" "path" "/check" "condition" $hasProbe "pods" (dict "matchLabels" (dict $label "disabled")))
+-}}
+
+{{- range $kind, $entries := dict "Mutating" $hooks "Validating" $checks }}
+---
 apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+kind: {{ $kind }}WebhookConfiguration
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+    {{- include "nsprobe.webhookSelector" $ | nindent 4 }}
   {{- if $webhook.certManager }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/nsprobe-webhook
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/nsprobe-webhook
   {{- end }}
 webhooks:
-  {{- range $hooks }}
+  {{- range $entries }}
   - name: {{ .name }}.takeover.nsprobe.io
     admissionReviewVersions: [v1]
     sideEffects: None
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
-    failurePolicy: {{ if .onlyWarns }}Ignore{{ else }}{{ $webhook.failurePolicy }}{{ end }}
+    {{- if eq $kind "Mutating" }}
+    failurePolicy: {{ $webhook.failurePolicy }}
     # Another webhook may add a sidecar after this one's turn.
-    reinvocationPolicy: {{ if .onlyWarns }}Never{{ else }}IfNeeded{{ end }}
+    reinvocationPolicy: IfNeeded
+    {{- else }}
+    # It only warns.
+    failurePolicy: Ignore
+    {{- end }}
     clientConfig:
       service:
         name: nsprobe-webhook
@@ -86,4 +100,5 @@ webhooks:
         expression: {{ quote . }}
       {{- end }}
   {{- end }}
+{{- end }}
 {{- end }}
