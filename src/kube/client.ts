@@ -8,9 +8,10 @@ import { type Clock, systemClock, type Timer } from '../util/clock.js';
 import { VERSION } from '../util/version.js';
 import { ApiError } from './api-error.js';
 import type { RequestLimits, StreamClient } from './api.js';
-import type { ClusterOptions } from './config/types.js';
+import { type ClusterOptions, KubeconfigError } from './config/types.js';
 import { Credentials, type RequestHeaders } from './credentials.js';
 import { exchange } from './exchange.js';
+import { scopedToNode } from './node-scope.js';
 import { TRUST_OPTIONS } from './trust.js';
 
 export { KubeconfigError } from './config/types.js';
@@ -40,7 +41,14 @@ export class ApiClient implements StreamClient {
 
   /** Reads the kubeconfig, and rejects with a KubeconfigError. It sends nothing yet. */
   static async connect(options: ClusterOptions, clock: Clock = systemClock): Promise<ApiClient> {
-    return new ApiClient(options, await Credentials.load(options), clock);
+    const credentials = await Credentials.load(options);
+    if (options.nodeScopedReads && !options.nodeName) {
+      throw new KubeconfigError("--node-scoped-reads needs the node's name: pass --node-name or set NODE_NAME");
+    }
+    if (options.nodeScopedReads && credentials.isImpersonating) {
+      throw new KubeconfigError("--node-scoped-reads impersonates the node: remove as from the kubeconfig's user");
+    }
+    return new ApiClient(options, credentials, clock);
   }
 
   get namespace(): string {
@@ -54,6 +62,11 @@ export class ApiClient implements StreamClient {
 
   get server(): string {
     return this.#credentials.server.origin;
+  }
+
+  /** Set if it sees only the pods of this node. */
+  get onlyNode(): string | undefined {
+    return this.#options.nodeScopedReads ? this.#options.nodeName : undefined;
   }
 
   async request<T>(method: 'GET' | 'POST' | 'PATCH', path: string, body?: unknown, limits?: RequestLimits): Promise<T> {
@@ -127,8 +140,10 @@ export class ApiClient implements StreamClient {
     }
   }
 
-  async #build(method: string, path: string, body: unknown): Promise<Request> {
-    const headers = await this.#credentials.headers();
+  async #build(method: string, wanted: string, body: unknown): Promise<Request> {
+    const scoped = this.onlyNode && method === 'GET' ? scopedToNode(this.onlyNode, wanted) : undefined;
+    const path = scoped?.path ?? wanted;
+    const headers = { ...(await this.#credentials.headers()), ...scoped?.headers };
     headers['Accept'] = 'application/json';
     headers['User-Agent'] = `nsprobe/${VERSION}`;
     const request = { method, headers, path: this.#credentials.server.pathname.replace(/\/$/, '') + path };

@@ -46,6 +46,10 @@ export class Credentials {
     return credentials;
   }
 
+  get isImpersonating(): boolean {
+    return Object.keys(this.#impersonation).length > 0;
+  }
+
   async headers(): Promise<RequestHeaders> {
     const { authorization } = await this.#identity();
     return { ...this.#impersonation, ...(authorization && { Authorization: authorization }) };

@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { ApiClient } from '../../src/kube/client.js';
+import { podsOfNode } from '../../src/kube/pod-watch.js';
 import { tool } from '../support/cluster/tools/index.js';
 import { FakeClock, T0 } from '../support/fake-clock.js';
 import { REPO, run } from '../support/run.js';
@@ -96,4 +97,60 @@ it.for([
   const client = await ApiClient.connect({ kubeconfig }, new FakeClock());
   onTestFinished(() => client.close());
   await expect(client.request('GET', '/')).rejects.toMatchObject({ status: 429, retryAfterMs });
+});
+
+describe('with node-scoped reads', () => {
+  const AS_NODE = { 'impersonate-user': 'system:node:worker-1' };
+
+  /** Gives what the server saw of the request that `send` makes. */
+  async function seen(send: (client: ApiClient) => Promise<unknown>, nodeScopedReads = true) {
+    let result;
+    const answer: RequestListener = (request, response) => {
+      const { pathname, searchParams } = new URL(request.url!, 'https://server');
+      const as = Object.entries(request.headers).filter(([name]) => name.startsWith('impersonate-'));
+      result = [pathname, Object.fromEntries(searchParams), Object.fromEntries(as)];
+      emptyList(request, response);
+    };
+    const client = await ApiClient.connect({
+      kubeconfig: await serve({ answer }),
+      nodeName: 'worker-1',
+      nodeScopedReads,
+    });
+    await send(client).finally(() => client.close());
+    return result;
+  }
+  const watch = (client: ApiClient) =>
+    client.stream(`${podsOfNode('worker-1')}&watch=true`, () => undefined, new AbortController().signal);
+
+  it('watches pods as the node, and only when told to', async () => {
+    const query = { fieldSelector: 'spec.nodeName=worker-1', watch: 'true' };
+    expect(await seen(watch)).toEqual(['/api/v1/pods', query, AS_NODE]);
+    expect(await seen(watch, false)).toEqual(['/api/v1/pods', query, {}]);
+  });
+
+  it.for([
+    ['', 'spec.nodeName=worker-1'],
+    ['?fieldSelector=metadata.name%3Dweb', 'metadata.name=web,spec.nodeName=worker-1'],
+  ] as const)('narrows the list %j to the node, as the node authorizer demands', async ([query, fieldSelector]) => {
+    const path = '/api/v1/namespaces/shop/pods';
+    expect(await seen((client) => client.request('GET', path + query))).toEqual([path, { fieldSelector }, AS_NODE]);
+  });
+
+  it.for([
+    ['PATCH', '/api/v1/namespaces/shop/pods/web/status'],
+    ['POST', '/api/v1/namespaces/shop/events'],
+    ['GET', '/api/v1/namespaces/pods/events'],
+  ] as const)('sends %s %s as itself', async ([method, path]) => {
+    expect(await seen((client) => client.request(method, path))).toEqual([path, {}, {}]);
+  });
+
+  it("asks for the node's name, and refuses a kubeconfig that impersonates already", async () => {
+    const options = { kubeconfig: await serve({}), nodeScopedReads: true };
+    await expect(ApiClient.connect(options)).rejects.toThrow('pass --node-name');
+    writeFileSync(
+      options.kubeconfig,
+      readFileSync(options.kubeconfig, 'utf8').replace('"token":', '"as":"jo","token":'),
+    );
+    await expect(ApiClient.connect({ ...options, nodeName: 'worker-1' })).rejects.toThrow('remove as');
+  });
 });

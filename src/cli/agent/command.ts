@@ -7,6 +7,7 @@ import { VERSION } from '../../util/version.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import {
   addLivenessOption,
+  addNodeScopedReadsOption,
   criSocketOption,
   launcherSocketOption,
   nodeNameOption,
@@ -28,6 +29,7 @@ interface Flags {
   readonly launcherSocket?: string;
   readonly criSocket?: string;
   readonly liveness?: boolean;
+  readonly nodeScopedReads?: boolean;
   readonly namespaces?: NamespaceGlobs;
   readonly shadowNamespaces?: NamespaceGlobs;
   readonly logLevel: string;
@@ -48,7 +50,7 @@ export function register(program: Command): void {
     )
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
-  addLivenessOption(command)
+  addNodeScopedReadsOption(addLivenessOption(command))
     .addOption(namespacesOption())
     .addOption(
       new Option('--shadow-namespaces <glob,...>', "also run kubelet's own probes in these, only to compare")

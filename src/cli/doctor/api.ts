@@ -8,7 +8,12 @@ import { podsOnNode } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 const REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
-const NEEDED = ['list pods', 'watch pods', 'patch pods/status', 'create events'];
+const TO_READ = ['list pods', 'watch pods'];
+const TO_READ_AS_NODE = [
+  'impersonate:associated-node nodes.authentication.k8s.io',
+  ...TO_READ.map((need) => `impersonate-on:associated-node:${need}`),
+];
+const TO_WRITE = ['patch pods/status', 'create events'];
 /** To see whether kubelet is stopping a container itself. */
 const NEEDED_FOR_LIVENESS = 'list events';
 
@@ -16,6 +21,7 @@ const FIX = {
   api: "Check the kubeconfig or the pod's token, and that no network policy or firewall is in the way.",
   permissions: "Apply the chart's ClusterRole and ClusterRoleBinding again.",
   node: 'Set --node-name or NODE_NAME to the name that kubectl get nodes shows for this machine.',
+  asNode: "Check that the API server has ConstrainedImpersonation on, or turn the chart's nodeScopedReads off.",
 };
 
 export interface ApiFindings {
@@ -24,11 +30,9 @@ export interface ApiFindings {
   readonly pods?: readonly V1Pod[];
 }
 
-export async function examineApi(
-  options: ClusterOptions & { readonly nodeName?: string },
-  hasLiveness: boolean,
-): Promise<ApiFindings> {
-  const needed = hasLiveness ? [...NEEDED, NEEDED_FOR_LIVENESS] : NEEDED;
+export async function examineApi(options: ClusterOptions, hasLiveness: boolean): Promise<ApiFindings> {
+  const toRead = options.nodeScopedReads ? TO_READ_AS_NODE : TO_READ;
+  const needed = [...toRead, ...TO_WRITE, ...(hasLiveness ? [NEEDED_FOR_LIVENESS] : [])];
   let client: ApiClient;
   try {
     client = await ApiClient.connect(options);
@@ -46,7 +50,8 @@ export async function examineApi(
       denied.length === 0
         ? { name: 'permissions', status: 'ok', message: `may ${needed.join(', ')}` }
         : { name: 'permissions', status: 'failed', message: `may not ${denied.join(', ')}. ${FIX.permissions}` };
-    if (denied.includes('list pods')) return { findings: [api, permissions, skipped('node name', 'needs list pods')] };
+    const mayList = !denied.some((need) => toRead.includes(need) && !need.endsWith('watch pods'));
+    if (!mayList) return { findings: [api, permissions, skipped('node name', 'needs list pods')] };
     const { findings, pods } = await examineNode(client, options.nodeName);
     return { findings: [api, permissions, ...findings], pods };
   } finally {
@@ -61,8 +66,9 @@ function withoutApi(api: Finding): ApiFindings {
 async function deniedTo(client: ApiClient, needed: readonly string[]): Promise<string[]> {
   const denied: string[] = [];
   for (const need of needed) {
-    const [verb, resource, subresource] = need.split(/[ /]/);
-    const spec = { resourceAttributes: { verb, resource, subresource } };
+    const [verb, kind = '', subresource] = need.split(/[ /]/);
+    const [resource, ...group] = kind.split('.');
+    const spec = { resourceAttributes: { verb, group: group.join('.'), resource, subresource } };
     const { status } = await client
       .request<V1SelfSubjectAccessReview>('POST', REVIEWS, { spec })
       .catch((error: unknown) => {
@@ -75,7 +81,7 @@ async function deniedTo(client: ApiClient, needed: readonly string[]): Promise<s
 
 async function examineNode(client: ApiClient, name: string | undefined): Promise<ApiFindings> {
   let pods: V1Pod[] | undefined;
-  const finding = await examine('node name', FIX.node, async () => {
+  const finding = await examine('node name', client.onlyNode ? FIX.asNode : FIX.node, async () => {
     if (!name) throw new Error('none was given');
     const found = await podsOnNode(client, name);
     if (found.length === 0) await requireNode(client, name);

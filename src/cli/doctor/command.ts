@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import {
   addClusterOptions,
   addLivenessOption,
+  addNodeScopedReadsOption,
   criSocketOption,
   launcherSocketOption,
   nodeNameOption,
@@ -28,7 +29,7 @@ export function register(program: Command): void {
     .description('check that the agent can work on this node, and say how to fix what is wrong')
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
-  addLivenessOption(command)
+  addNodeScopedReadsOption(addLivenessOption(command))
     .addOption(runtimeClassesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)

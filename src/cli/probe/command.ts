@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import {
   addClusterOptions,
   addNamespaceOptions,
+  addNodeScopedReadsOption,
   launcherSocketOption,
   nodeNameOption,
   outputOption,
@@ -43,7 +44,7 @@ export function register(program: Command): void {
         'with no cluster: in this network namespace; a name is in /run/netns',
       ).conflicts(POD_FLAGS),
     );
-  addClusterOptions(addNamespaceOptions(command))
+  addNodeScopedReadsOption(addClusterOptions(addNamespaceOptions(command)))
     .addOption(nodeNameOption())
     .addOption(launcherSocketOption())
     .addOption(runtimeClassesOption())

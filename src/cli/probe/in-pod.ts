@@ -84,7 +84,8 @@ async function findPod(client: ApiClient, name: string, flags: ProbeFlags): Prom
   if (!pod) {
     const where =
       namespace === undefined ? 'any namespace' : `namespace ${namespace}: check the name, or pass -n or -A`;
-    throw new CliError(EXIT.unreachable, `there is no pod ${name} in ${where}`);
+    const onNode = client.onlyNode ? ` on node ${client.onlyNode}` : '';
+    throw new CliError(EXIT.unreachable, `there is no pod ${name}${onNode} in ${where}`);
   }
   if (others.length === 0) return pod;
   throw new CliError(EXIT.usage, `several pods match (${listOf([pod, ...others].map(nameOf))}): choose one with -n`);

@@ -2,8 +2,6 @@ import { type Command, Option } from 'commander';
 import { quote } from '../../util/printable.js';
 import { CliError, EXIT } from './exit.js';
 
-const LIVENESS_VARIABLE = 'NSPROBE_LIVENESS';
-
 export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the results').choices(['text', 'json']).default('text');
 }
@@ -31,13 +29,22 @@ export function launcherSocketOption(): Option {
   ).env('NSPROBE_LAUNCHER_SOCKET');
 }
 
-/** Commander would take any value of the variable for "on", so this reads it. */
 export function addLivenessOption(command: Command): Command {
-  return command
-    .option('--liveness', `the launcher at --launcher-socket has a CRI socket (env: ${LIVENESS_VARIABLE}=true)`)
-    .hook('preAction', () => {
-      if (!command.getOptionValue('liveness')) command.setOptionValue('liveness', isOn(LIVENESS_VARIABLE));
-    });
+  return addSwitch(command, '--liveness', 'NSPROBE_LIVENESS', 'the launcher at --launcher-socket has a CRI socket');
+}
+
+export function addNodeScopedReadsOption(command: Command): Command {
+  const meaning = 'list pods as the node, through constrained impersonation';
+  return addSwitch(command, '--node-scoped-reads', 'NSPROBE_NODE_SCOPED_READS', meaning);
+}
+
+/** Commander would take any value of the variable for "on", so this reads it. */
+function addSwitch(command: Command, flag: string, variable: string, meaning: string): Command {
+  const option = new Option(flag, `${meaning} (env: ${variable}=true)`);
+  const name = option.attributeName();
+  return command.addOption(option).hook('preAction', () => {
+    if (!command.getOptionValue(name)) command.setOptionValue(name, isOn(variable));
+  });
 }
 
 function isOn(variable: string): boolean {

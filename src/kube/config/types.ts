@@ -5,6 +5,9 @@ export class KubeconfigError extends Error {}
 export interface ClusterOptions {
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
+  /** Pods are listed and watched as the node `nodeName`, and only that node's are seen. */
+  readonly nodeScopedReads?: boolean | undefined;
+  readonly nodeName?: string | undefined;
 }
 
 export interface Cluster {
