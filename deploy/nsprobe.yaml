@@ -1,5 +1,42 @@
 # Rendered from deploy/chart by scripts/render-manifests.sh. Edit the chart, not this file.
 ---
+# Source: nsprobe/templates/network-policy.yaml
+# The metrics name pods of every namespace, and their health.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nsprobe-agent-metrics
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: nsprobe
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - protocol: TCP
+          port: 9797
+      from:
+        - namespaceSelector:
+            matchExpressions:
+            - key: kubernetes.io/metadata.name
+              operator: In
+              values:
+              - monitoring
+              - prometheus
+              - observability
+              - kube-prometheus-stack
+              - kube-system
+              - gmp-system
+              - cattle-monitoring-system
+              - openshift-monitoring
+              - openshift-user-workload-monitoring
+        - namespaceSelector:
+            matchLabels:
+              nsprobe.io/scrape: allowed
+---
 # Source: nsprobe/templates/quota.yaml
 # GKE makes no pod of a system- priority class outside kube-system, unless a quota there names that class.
 apiVersion: v1
@@ -36,7 +73,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
 rules:
-  # To follow the node's pods. RBAC cannot narrow this to one node.
+  # To follow the node's pods. Only nodeScopedReads narrows this to one node.
   - apiGroups: ['']
     resources: [pods]
     verbs: [list, watch]
@@ -44,7 +81,7 @@ rules:
   - apiGroups: ['']
     resources: [pods/status]
     verbs: [patch]
-  # To explain a condition in `kubectl describe pod`.
+  # To explain a condition in `kubectl describe pod`. The admission policy narrows this to the agent's own Events.
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
@@ -304,6 +341,47 @@ spec:
       reason: Forbidden
       message: an nsprobe agent may change only conditions whose type starts with nsprobe.io/
 ---
+# Source: nsprobe/templates/event-policy.yaml
+# `create` on events would let an agent speak as kubelet, or about a Node. This takes that away.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsprobe-events
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # An Event of events.k8s.io, should another role allow one, is converted and checked too.
+    matchPolicy: Equivalent
+    resourceRules:
+      - apiGroups: ['']
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [events]
+  matchConditions:
+    - name: from-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe'
+  variables:
+    - name: agentNodes
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+  # An Event names its author twice, and readers differ in which they show.
+  validations:
+    - expression: >-
+        object.?source.?component.orValue('') == 'nsprobe' && object.?reportingComponent.orValue('') == 'nsprobe'
+      reason: Forbidden
+      message: an nsprobe agent may create Events only as the component nsprobe
+    - expression: >-
+        variables.agentNodes == [object.?source.?host.orValue('')] &&
+        variables.agentNodes == [object.?reportingInstance.orValue('')]
+      reason: Forbidden
+      message: an nsprobe agent may create Events only from its own node, with the token of its own pod
+    - expression: >-
+        object.involvedObject.?apiVersion.orValue('') == 'v1' && object.involvedObject.?kind.orValue('') == 'Pod' &&
+        object.involvedObject.?namespace.orValue('') == request.namespace && !has(object.related)
+      reason: Forbidden
+      message: an nsprobe agent may create Events only about a Pod in the Event's namespace
+---
 # Source: nsprobe/templates/admission-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -313,4 +391,15 @@ metadata:
     app.kubernetes.io/name: nsprobe
 spec:
   policyName: nsprobe
+  validationActions: [Deny]
+---
+# Source: nsprobe/templates/event-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsprobe-events
+  labels:
+    app.kubernetes.io/name: nsprobe
+spec:
+  policyName: nsprobe-events
   validationActions: [Deny]

@@ -72,8 +72,35 @@ webhook:
   tolerations: []
 
 admissionPolicy:
-  # Confines each agent to the nsprobe.io/ conditions of its own node's pods.
+  # Confines each agent to the nsprobe.io/ conditions of its own node's pods, and to Events in its own name.
   enabled: true
+
+networkPolicy:
+  # Lets only `from` reach the agent's metrics port, which names pods of every namespace. Not made with hostNetwork.
+  enabled: true
+  # Peers, as in a NetworkPolicy. Your list replaces this one, and an empty one lets nobody in.
+  from:
+    - namespaceSelector:
+        matchExpressions:
+          - key: kubernetes.io/metadata.name
+            operator: In
+            values:
+              - monitoring
+              - prometheus
+              - observability
+              - kube-prometheus-stack
+              - kube-system
+              - gmp-system
+              - cattle-monitoring-system
+              - openshift-monitoring
+              - openshift-user-workload-monitoring
+    - namespaceSelector:
+        matchLabels:
+          nsprobe.io/scrape: allowed
+
+# The agent lists pods as its own node, and so can list no others. Needs constrained impersonation, which is on from
+# Kubernetes 1.36. Untested against such a server.
+nodeScopedReads: false
 
 gateInjection:
   # Gives each new pod a readiness gate for each of its readiness annotations. Needs MutatingAdmissionPolicy or the webhook.

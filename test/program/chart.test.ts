@@ -4,6 +4,7 @@ import type {
   V1DaemonSet,
   V1Deployment,
   V1MutatingWebhookConfiguration,
+  V1NetworkPolicy,
 } from '@kubernetes/client-node';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -30,8 +31,8 @@ async function agentPod(values?: object) {
   };
 }
 
-const hooksOf = (pick: (kind: string) => unknown) =>
-  (pick('MutatingWebhookConfiguration') as V1MutatingWebhookConfiguration).webhooks!;
+const hooksOf = (pick: (kind: string) => unknown, kind = 'Mutating') =>
+  (pick(`${kind}WebhookConfiguration`) as V1MutatingWebhookConfiguration).webhooks!;
 
 describe('the chart', () => {
   it('has the version of the package', () => {
@@ -118,6 +119,77 @@ describe.skipIf(!helm)('the rendered chart', () => {
   it('lets the agent read Events only with liveness', async () => {
     const { rules } = (await renderChart({ liveness: { enabled: true } }))('ClusterRole') as V1ClusterRole;
     expect(rules!.slice(3)).toEqual([{ apiGroups: [''], resources: ['events'], verbs: ['list'] }]);
+  });
+
+  it('lets the agent read pods only as its own node with nodeScopedReads, and tells every command so', async () => {
+    const pick = await renderChart({ nodeScopedReads: true }, ['--kube-version=1.36.0']);
+    expect((pick('ClusterRole') as V1ClusterRole).rules).toEqual([
+      { apiGroups: ['authentication.k8s.io'], resources: ['nodes'], verbs: ['impersonate:associated-node'] },
+      {
+        apiGroups: [''],
+        resources: ['pods'],
+        verbs: ['impersonate-on:associated-node:list', 'impersonate-on:associated-node:watch'],
+      },
+      { apiGroups: [''], resources: ['pods/status'], verbs: ['patch'] },
+      { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+    ]);
+    const { env } = (pick('DaemonSet') as V1DaemonSet).spec!.template.spec!.containers[0]!;
+    expect(env).toContainEqual({ name: 'NSPROBE_NODE_SCOPED_READS', value: 'true' });
+    await expect(renderChart({ nodeScopedReads: true })).rejects.toThrow('needs constrained impersonation');
+  });
+
+  it("lets only the monitoring namespaces and those with the label reach the agent's port", async () => {
+    const pick = await renderChart({ metricsPort: 19797, webhook: { enabled: true } });
+    const names = {
+      key: 'kubernetes.io/metadata.name',
+      operator: 'In',
+      values: expect.arrayContaining(['monitoring']) as unknown,
+    };
+    expect((pick('NetworkPolicy') as V1NetworkPolicy).spec).toEqual({
+      podSelector: (pick('DaemonSet') as V1DaemonSet).spec!.selector,
+      policyTypes: ['Ingress'],
+      ingress: [
+        {
+          ports: [{ protocol: 'TCP', port: 19797 }],
+          from: [
+            { namespaceSelector: { matchExpressions: [names] } },
+            { namespaceSelector: { matchLabels: { 'nsprobe.io/scrape': 'allowed' } } },
+          ],
+        },
+      ],
+    });
+    const { template } = (pick('Deployment') as V1Deployment).spec!;
+    expect(template.metadata!.labels, 'the API server must reach the webhook').not.toMatchObject(
+      (pick('NetworkPolicy') as V1NetworkPolicy).spec!.podSelector!.matchLabels!,
+    );
+  });
+
+  it('takes networkPolicy.from in place of its own, and an empty one for nobody', async () => {
+    const specFor = async (from: object[]) =>
+      ((await renderChart({ networkPolicy: { from } }))('NetworkPolicy') as V1NetworkPolicy).spec!;
+    const from = [{ ipBlock: { cidr: '10.0.0.0/8' } }];
+    expect((await specFor(from)).ingress).toMatchObject([{ from }]);
+    expect(await specFor([])).toEqual({ podSelector: expect.anything() as unknown, policyTypes: ['Ingress'] });
+  });
+
+  it.each([{ networkPolicy: { enabled: false } }, { hostNetwork: true }])(
+    'makes no NetworkPolicy with %j',
+    async (values) => {
+      expect((await renderChart(values))('NetworkPolicy')).toBeUndefined();
+    },
+  );
+
+  it.each([null, { from: null }, { enabled: null }])(
+    'has the same defaults where --reuse-values leaves networkPolicy %j',
+    async (networkPolicy) => {
+      const [usual, reused] = await Promise.all([renderChart(), renderChart({ networkPolicy, nodeScopedReads: null })]);
+      expect(reused('NetworkPolicy')).toBeDefined();
+      for (const kind of ['NetworkPolicy', 'ClusterRole', 'DaemonSet']) expect(reused(kind)).toEqual(usual(kind));
+    },
+  );
+
+  it('makes no admission policy when that is turned off', async () => {
+    expect((await renderChart({ admissionPolicy: { enabled: false } }))('ValidatingAdmissionPolicy')).toBeUndefined();
   });
 
   it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
@@ -219,9 +291,19 @@ describe.skipIf(!helm)('the rendered chart', () => {
     const pick = await renderChart({ webhook: { enabled: true, certManager: true } });
     expect([pick('Secret'), hooksOf(pick)[0]!.clientConfig.caBundle]).toEqual([undefined, undefined]);
     expect(pick('Certificate')).toBeDefined();
-    expect(pick('MutatingWebhookConfiguration')).toMatchObject({
-      metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'nsprobe/nsprobe-webhook' } },
-    });
+    for (const kind of ['Mutating', 'Validating']) {
+      expect(pick(`${kind}WebhookConfiguration`)).toMatchObject({
+        metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'nsprobe/nsprobe-webhook' } },
+      });
+    }
+  });
+
+  it('calls /check where it can change no pod, and refuses none for want of it', async () => {
+    const pick = await renderChart({ webhook: { enabled: true, failurePolicy: 'Fail' } });
+    expect(hooksOf(pick).map(({ clientConfig }) => clientConfig.service!.path)).not.toContain('/check');
+    const { caBundle } = hooksOf(pick)[0]!.clientConfig;
+    const check = { failurePolicy: 'Ignore', clientConfig: { caBundle, service: { path: '/check' } } };
+    expect(hooksOf(pick, 'Validating')).toMatchObject([check, check]);
   });
 
   it.each([
@@ -241,6 +323,9 @@ describe.skipIf(!helm)('the rendered chart', () => {
     // Its directory would be the node's whole filesystem.
     ['criSocket', { liveness: { criSocket: '/containerd.sock' } }],
     ['namespaces', { namespaces: ["it's"] }],
+    ['from', { networkPolicy: { from: [{}] } }],
+    ['namespaceSelectr', { networkPolicy: { from: [{ namespaceSelectr: {} }] } }],
+    ['nodeScopedReads', { nodeScopedReads: 'false' }],
     ['agentUser', { agentUser: 0 }],
     ['launcher', { launcher: null }],
     ['maxUnavailable', { maxUnavailable: 0 }],

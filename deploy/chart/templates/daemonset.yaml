@@ -85,6 +85,10 @@ spec:
             - name: NSPROBE_LIVENESS
               value: 'true'
             {{- end }}
+            {{- if .Values.nodeScopedReads }}
+            - name: NSPROBE_NODE_SCOPED_READS
+              value: 'true'
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
