@@ -104,7 +104,7 @@ describe('with node-scoped reads', () => {
 
   /** Gives what the server saw of the request that `send` makes. */
   async function seen(send: (client: ApiClient) => Promise<unknown>, nodeScopedReads = true) {
-    let result;
+    let result: unknown[] = [];
     const answer: RequestListener = (request, response) => {
       const { pathname, searchParams } = new URL(request.url!, 'https://server');
       const as = Object.entries(request.headers).filter(([name]) => name.startsWith('impersonate-'));

@@ -78,12 +78,12 @@ describeCluster('the stopper', () => {
   it('runs a hook once, although the runtime restarts during the stop', async () => {
     const live = { type: 'liveness', container: 'app', tcpSocket: { port: 1 }, periodSeconds: 1, startupSeconds: 1 };
     // It outlives the first signal, and ends at the second.
-    const script = `trap '${note('signal')}; trap exit TERM' TERM; while true; do sleep 3600 & wait; done`;
+    const script = `trap '${note('signal')}; trap exit TERM' TERM; ${note('up')}; while true; do sleep 3600 & wait; done`;
     const { metadata } = await inside.createPod('dropped', {
       probes: { live },
       gates: [],
       app: { ...DRAINING, command: ['sh', '-c', script] },
-      spec: { terminationGracePeriodSeconds: 120, restartPolicy: 'Never' },
+      spec: { terminationGracePeriodSeconds: 120 },
     });
     await waitFor('the first signal', () => notesOf(metadata!.uid!).includes('signal'));
     await cluster.node.stop('containerd', 'SIGKILL');
@@ -93,8 +93,9 @@ describeCluster('the stopper', () => {
     } finally {
       await cluster.node.start('containerd');
     }
-    await inside.waitForPod('dropped', 'to end', (pod) => containerStatus(pod)!.state!.terminated);
-    expect(notesOf(metadata!.uid!)).toEqual(['hook', 'signal']);
+    await waitFor('the next container', () => notesOf(metadata!.uid!).lastIndexOf('up') > 0);
+    expect(notesOf(metadata!.uid!).slice(0, 4)).toEqual(['up', 'hook', 'signal', 'up']);
+    await inside.deletePod('dropped', 1);
   });
 
   it('is given the namespaces of an agent that starts its own launcher', async () => {
@@ -102,7 +103,7 @@ describeCluster('the stopper', () => {
     const flags = [`--node-name=${node.name}`, `--cri-socket=${node.criSocket}`, '--metrics-address=127.0.0.1:0'];
     await cluster.agent.stop();
     const agent = await node.spawn([process.execPath, NSPROBE, 'agent', ...flags, '--namespaces=none-*,!none-a']);
-    onTestFinished(async () => void (await agent.stop()));
+    onTestFinished(() => agent.stop().then(() => undefined));
     const launcher = await waitFor('its launcher', () =>
       node.processes().find(({ name, parent }) => name === 'nsprobe-launch' && parent === agent.pid),
     );
