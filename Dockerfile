@@ -11,7 +11,8 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN npm run build && mkdir /out /links && cp -R package.json LICENSE bin dist /out/ \
+# A program that its user cannot read cannot be traced either, so the agent cannot take over kubelet's probes of it.
+RUN npm run build && chmod 711 dist/nsprobe-helper-linux-* && mkdir /out /links && cp -Rp package.json LICENSE bin dist /out/ \
   && ln -s /opt/nsprobe/bin/nsprobe.js /links/nsprobe \
   && ln -s "/opt/nsprobe/$(ls dist/nsprobe-helper-linux-*)" /links/nsprobe-helper
 
@@ -21,9 +22,14 @@ COPY --from=build /out /opt/nsprobe
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.
-# Only the agent is supervised. Without NSPROBE_STATE_DIR, `supervise` gives way to Node.js.
 # V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
+# A Node.js that lacks one of them fails here, and not on every node.
+RUN ["env", "node", "--disable-sigusr1", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", \
+  "--heap-growing-percent=25", "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", \
+  "/opt/nsprobe/bin/nsprobe.js", "--version"]
+# Only the agent is supervised. Without NSPROBE_STATE_DIR, `supervise` gives way to Node.js.
 ENTRYPOINT ["nsprobe-helper", "supervise", \
-  "node", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", "--heap-growing-percent=25", \
-  "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", "/opt/nsprobe/bin/nsprobe.js"]
+  "node", "--disable-sigusr1", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", \
+  "--heap-growing-percent=25", "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", \
+  "/opt/nsprobe/bin/nsprobe.js"]
 CMD ["--help"]

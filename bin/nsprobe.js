@@ -2,6 +2,9 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
+// By default this signal opens a debugger, through which any process of the same user could run code here.
+process.on('SIGUSR1', () => undefined);
+
 const main = new URL('../dist/main.js', import.meta.url);
 
 if (existsSync(main)) {

@@ -171,15 +171,14 @@ spec:
             - name: metrics
               containerPort: 9797
           # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
+          # Neither probe uses the port, which a flood or a NetworkPolicy can close to kubelet. This one waits for a new agent.
           readinessProbe:
-            httpGet:
-              path: /readyz
-              port: metrics
-            periodSeconds: 3
-            timeoutSeconds: 5
-            failureThreshold: 5
+            exec:
+              command: [nsprobe-helper, await-ready]
+            periodSeconds: 30
+            timeoutSeconds: 15
+            failureThreshold: 2
           # Behind the supervisor, and slow: this cannot tell a frozen agent from one that is only starved of CPU.
-          # It does not use the port, or a flood of that could get a working agent restarted.
           livenessProbe:
             exec:
               command: [nsprobe-helper, await-beat]
@@ -253,6 +252,9 @@ spec:
                 - SYS_ADMIN
                 # To open /proc/PID/ns/net of a process that has another user or more capabilities.
                 - SYS_PTRACE
+                # To read a probe's file as its container's user, and not as root.
+                - SETUID
+                - SETGID
             seccompProfile:
               type: RuntimeDefault
             # The runtimes' default profile denies that access to processes under any other profile.

@@ -5,7 +5,7 @@
  *   ping SOCKET                              succeeds if a launcher answers there
  *   supervise COMMAND...                     the parent of the agent: see supervisor/supervisor.c
  *   await-beat                               succeeds if the agent in this container is not frozen
- *   is-ready                                 succeeds if that agent can do its work
+ *   await-ready                              succeeds if that agent can do its work
  *   relay                                    a helper in the namespace that it starts in: see helper/helper.c
  *   enter                                    a helper in the namespace of descriptor 3, by its caller's own privilege
  */
@@ -24,14 +24,14 @@ int main(int argc, char **argv) {
   if (argc == 2 && strcmp(argv[1], "relay") == 0) run_helper(NO_NAMESPACE);
   if (argc >= 3 && strcmp(argv[1], "supervise") == 0) return supervise(argv + 2);
   if (argc == 2 && strcmp(argv[1], "await-beat") == 0) return await_beat();
-  if (argc == 2 && strcmp(argv[1], "is-ready") == 0) return is_ready();
+  if (argc == 2 && strcmp(argv[1], "await-ready") == 0) return await_ready();
   if (argc == 3 && strcmp(argv[1], "ping") == 0) return ping(argv[2]);
   if (argc >= 4 && strcmp(argv[1], "launcher") == 0) {
     return run_launcher(argv[2], (uid_t)strtoul(argv[3], NULL, 10), argc > 4 ? argv + 4 : NULL);
   }
   fprintf(stderr,
           "usage: %s launcher SOCKET AGENT_UID [STOPPER_COMMAND...], ping SOCKET, supervise COMMAND..., "
-          "await-beat, or is-ready\n",
+          "await-beat, or await-ready\n",
           argv[0]);
   return 2;
 }

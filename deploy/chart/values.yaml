@@ -27,10 +27,10 @@ launcher:
     limits:
       memory: 256Mi
 
-# The agent can send signals to any process of this user on its node. No common image has this one, and systemd
+# With hostPID, the agent is close to every process of this user on its node. No common image has this one, and systemd
 # hands out no user in its range.
 agentUser: 60973
-# Makes the launcher privileged, for nodes whose security policy makes SYS_ADMIN and SYS_PTRACE too few.
+# Makes the launcher privileged, for nodes whose security policy makes its four capabilities too few.
 privileged: false
 # Lets the agent start before the node's network plugin does. The metrics port then opens on the node.
 hostNetwork: false

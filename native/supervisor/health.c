@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "health.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,8 +11,8 @@
 
 #include "../common.h"
 
-/* Under the timeout of the chart's liveness probe, and twenty times the agent's beat. */
-enum { AWAIT_BEAT_MS = 10 * 1000 };
+/* Under the timeout of the chart's probes, and twenty times the agent's beat. */
+enum { AWAIT_MS = 10 * 1000, LOOK_EVERY_MS = 100 };
 
 /* The file is one line: a number, and "ready" or "unready". The text lasts until the next call. */
 static const char *read_line(int file) {
@@ -25,32 +24,35 @@ static const char *read_line(int file) {
 
 long long read_beat(int file) { return atoll(read_line(file)); }
 
-/* Ends the process if there is no beat to read. */
-static int open_beat(void) {
+static bool has_beaten(int file) {
+  static long long first = -1;
+  if (first < 0) first = read_beat(file);
+  return read_beat(file) != first;
+}
+
+static bool is_ready(int file) {
+  const char *word = strchr(read_line(file), ' ');
+  return word && strncmp(word, " ready\n", 7) == 0;
+}
+
+static int await(bool (*holds)(int file), const char *failure) {
   prctl(PR_SET_NAME, "nsprobe-client");
   const char *path = getenv("NSPROBE_STATE_DIR");
   /* Such an agent leaves no beat, and must not be found unhealthy for that. */
-  if (!path || !*path) exit(0);
-  int file = openat(open(path, O_RDONLY | O_DIRECTORY), "beat", O_RDONLY);
-  if (file >= 0) return file;
-  fprintf(stderr, "nsprobe: cannot read the beat in %s (%s)\n", path, strerror(errno));
-  exit(4);
-}
-
-int await_beat(void) {
-  int file = open_beat();
-  long long first = read_beat(file);
-  for (long long until = now_ms() + AWAIT_BEAT_MS; read_beat(file) == first; usleep(100 * 1000)) {
-    if (now_ms() < until) continue;
-    fprintf(stderr, "nsprobe: the agent's event loop has not turned for %d s\n", AWAIT_BEAT_MS / 1000);
-    return 1;
+  if (!path || !*path) return 0;
+  int file = -1;
+  for (long long until = now_ms() + AWAIT_MS; now_ms() < until; usleep(LOOK_EVERY_MS * 1000)) {
+    /* Kubelet may ask before the supervisor has made it. */
+    if (file < 0) file = openat(open(path, O_RDONLY | O_DIRECTORY), "beat", O_RDONLY);
+    if (file >= 0 && holds(file)) return 0;
   }
-  return 0;
-}
-
-int is_ready(void) {
-  const char *word = strchr(read_line(open_beat()), ' ');
-  if (word && strncmp(word, " ready\n", 7) == 0) return 0;
-  fprintf(stderr, "nsprobe: the agent has not listed its node's pods, or not reached its launcher: see its log\n");
+  /* This process may have been starved for the whole time. */
+  if (file >= 0 && holds(file)) return 0;
+  if (file < 0) fprintf(stderr, "nsprobe: cannot read the beat in %s\n", path);
+  else fprintf(stderr, "nsprobe: %s for %d s\n", failure, AWAIT_MS / 1000);
   return 1;
 }
+
+int await_beat(void) { return await(has_beaten, "the agent's event loop has not turned"); }
+
+int await_ready(void) { return await(is_ready, "the agent has not listed its node's pods, or not reached its launcher,"); }

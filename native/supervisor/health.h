@@ -5,4 +5,4 @@ long long read_beat(int file);
 
 /* For kubelet's probes of the agent's container. Each returns an exit status. */
 int await_beat(void);
-int is_ready(void);
+int await_ready(void);

@@ -75,7 +75,10 @@ describe.skipIf(!helm)('the rendered chart', () => {
       'create events',
     ]);
     const { spec, launcher } = await agentPod();
-    expect(launcher.securityContext!.capabilities).toEqual({ drop: ['ALL'], add: ['SYS_ADMIN', 'SYS_PTRACE'] });
+    expect(launcher.securityContext!.capabilities).toEqual({
+      drop: ['ALL'],
+      add: ['SYS_ADMIN', 'SYS_PTRACE', 'SETUID', 'SETGID'],
+    });
     const hostPaths = spec.volumes!.map(({ hostPath }) => hostPath);
     expect([launcher.securityContext!.privileged, spec.hostNetwork, ...hostPaths].filter(Boolean)).toEqual([]);
   });
@@ -109,6 +112,12 @@ describe.skipIf(!helm)('the rendered chart', () => {
   it("gives unsupportedRuntimeClasses to every command in the agent's container", async () => {
     const { agent } = await agentPod({ unsupportedRuntimeClasses: ['wall', 'moat'] });
     expect(agent.env).toContainEqual({ name: 'NSPROBE_UNSUPPORTED_RUNTIME_CLASSES', value: 'wall,moat' });
+  });
+
+  it("checks the agent's health without its port", async () => {
+    const { agent } = await agentPod();
+    const commands = [agent.readinessProbe, agent.livenessProbe].map((each) => each!.exec?.command?.join(' '));
+    expect(commands).toEqual(['nsprobe-helper await-ready', 'nsprobe-helper await-beat']);
   });
 
   it('gives the stopper the namespaces too', async () => {

@@ -123,14 +123,18 @@ describe
       expect(results).toMatchObject([{ code: 0 }, { code: 1, stderr }, { code: 0 }]);
     });
 
-    it('tells kubelet whether the agent is ready', async (context) => {
-      const env = environment(context);
-      const codeFor = async (beat: string) => {
-        writeFileSync(join(env.NSPROBE_STATE_DIR, 'beat'), beat);
-        return (await run([SUPERVISE[0]!, 'is-ready'], { env, allowFailure: true })).code;
+    it('tells kubelet whether the agent is ready, and waits for one that is starting', async (context) => {
+      const codeFor = async (beat: string, later = beat) => {
+        const env = environment(context);
+        const write = (text: string) => writeFileSync(join(env.NSPROBE_STATE_DIR, 'beat'), text);
+        if (beat) write(beat);
+        const result = run([SUPERVISE[0]!, 'await-ready'], { env, allowFailure: true });
+        setTimeout(() => write(later), 300);
+        return (await result).code;
       };
-      const codes = [await codeFor(''), await codeFor('9 unready\n'), await codeFor('10 ready\nready\n')];
-      expect([...codes, await codeFor('1 unready\n ready\n')]).toEqual([1, 1, 0, 1]);
+      const unready = [codeFor(''), codeFor('9 unready\n'), codeFor('1 unready\n ready\n')];
+      const ready = [codeFor('10 ready\nready\n'), codeFor('', '1 ready\n'), codeFor('1 unready\n', '2 ready\n')];
+      expect(await Promise.all([...unready, ...ready])).toEqual([1, 1, 1, 0, 0, 0]);
     });
 
     it('becomes the command without a folder, and names a folder that it cannot use', async () => {

@@ -96,15 +96,14 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
           # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
+          # Neither probe uses the port, which a flood or a NetworkPolicy can close to kubelet. This one waits for a new agent.
           readinessProbe:
-            httpGet:
-              path: /readyz
-              port: metrics
-            periodSeconds: 3
-            timeoutSeconds: 5
-            failureThreshold: 5
+            exec:
+              command: [nsprobe-helper, await-ready]
+            periodSeconds: 30
+            timeoutSeconds: 15
+            failureThreshold: 2
           # Behind the supervisor, and slow: this cannot tell a frozen agent from one that is only starved of CPU.
-          # It does not use the port, or a flood of that could get a working agent restarted.
           livenessProbe:
             exec:
               command: [nsprobe-helper, await-beat]
@@ -151,7 +150,10 @@ spec:
             - {{ quote $agentUser }}
             {{- if .Values.liveness.enabled }}
             # The stopper, which runs only while a container is being stopped.
-            - nsprobe
+            # It is started with one exec, since a second would let root processes trace it.
+            - node
+            - --disable-sigusr1
+            - /opt/nsprobe/bin/nsprobe.js
             - stopper
             {{- with .Values.namespaces }}
             - {{ printf "--namespaces=%s" (join "," .) | quote }}
@@ -186,6 +188,9 @@ spec:
                 - SYS_ADMIN
                 # To open /proc/PID/ns/net of a process that has another user or more capabilities.
                 - SYS_PTRACE
+                # To read a probe's file as its container's user, and not as root.
+                - SETUID
+                - SETGID
             seccompProfile:
               type: RuntimeDefault
             # The runtimes' default profile denies that access to processes under any other profile.

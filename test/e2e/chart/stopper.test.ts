@@ -1,45 +1,11 @@
 // What the stopper holds to, whatever it is asked from the agent's container.
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import {
-  cluster,
-  containerStatus,
-  describeCluster,
-  type Namespace,
-  useNamespace,
-  waitFor,
-} from '../../support/cluster/index.js';
-import { readRepoFile } from '../../support/deploy/chart.js';
+import { cluster, describeCluster, useNamespace, waitFor } from '../../support/cluster/index.js';
 import { NSPROBE } from '../../support/deploy/nsprobe.js';
 import { installChart, uninstallChart } from '../../support/deploy/release.js';
-
-const note = (word: string) => `echo ${word} >>/control/$POD_UID.notes`;
-/** It takes a second over its hook and another over the signal, and notes the end of each. */
-const DRAINING = {
-  command: ['sh', '-c', `trap 'sleep 1; ${note('signal')}; exit' TERM; ${note('up')}; sleep 3600 & wait`],
-  lifecycle: { preStop: { exec: { command: ['sh', '-c', `sleep 1; ${note('hook')}`] } } },
-};
-
-function notesOf(podUid: string): string[] {
-  const file = join(cluster.node.state, 'apps', `${podUid}.notes`);
-  return existsSync(file) ? readFileSync(file, 'utf8').trim().split('\n') : [];
-}
-
-async function start(ns: Namespace, name: string, terminationGracePeriodSeconds = 30) {
-  await ns.createPod(name, { app: DRAINING, spec: { terminationGracePeriodSeconds, restartPolicy: 'Never' } });
-  const pod = await ns.waitForRunning(name);
-  const podUid = pod.metadata!.uid!;
-  await waitFor('the app to start', () => notesOf(podUid).length > 0);
-  return { podUid, containerId: containerStatus(pod)!.containerID!.split('//')[1]! };
-}
-
-async function askToStop(fields: object): Promise<unknown> {
-  const exec = ['exec', '--stdin', '--namespace=nsprobe', 'daemonset/nsprobe', '--container=agent', '--'];
-  const line = `${JSON.stringify({ id: 1, method: 'stop', ...fields })}\n`;
-  const node = ['node', '--input-type=module', '-', JSON.stringify(['tellStopper', line])];
-  return JSON.parse(await cluster.kubectl([...exec, ...node], readRepoFile('test/support/faults/intruder.js')));
-}
+import { DRAINING, note, notesOf, startDraining } from '../../support/faults/draining.js';
+import { askStopper } from '../../support/faults/intrude.js';
 
 describeCluster('the stopper', () => {
   const [inside, outside] = [useNamespace('stopper-in'), useNamespace('stopper-out')];
@@ -56,20 +22,20 @@ describeCluster('the stopper', () => {
     ['no-grace', { graceSeconds: 0 }],
     ['no-hook', { graceSeconds: 30, hookHasRun: true }],
   ])('runs the hook and waits after the signal, when asked for %s', async (name, fields) => {
-    const target = await start(inside, name);
-    expect(await askToStop({ ...target, ...fields })).toEqual({ id: 1 });
+    const target = await startDraining(inside, name);
+    expect(await askStopper({ method: 'stop', ...target, ...fields })).toEqual({ id: 1 });
     expect(notesOf(target.podUid)).toEqual(['up', 'hook', 'signal']);
   });
 
   it("runs no hook where the pod's own grace period is 0, as kubelet runs none", async () => {
-    const target = await start(inside, 'own-zero', 0);
-    expect(await askToStop({ ...target, graceSeconds: 0 })).toEqual({ id: 1 });
+    const target = await startDraining(inside, 'own-zero', 0);
+    expect(await askStopper({ method: 'stop', ...target, graceSeconds: 0 })).toEqual({ id: 1 });
     expect(notesOf(target.podUid)).toEqual(['up', 'signal']);
   });
 
   it('refuses a pod outside the namespaces', async () => {
-    const target = await start(outside, 'other', 3);
-    expect(await askToStop({ ...target, graceSeconds: 3 })).toMatchObject({
+    const target = await startDraining(outside, 'other', 3);
+    expect(await askStopper({ method: 'stop', ...target, graceSeconds: 3 })).toMatchObject({
       error: expect.stringContaining("outside the stopper's --namespaces") as string,
     });
     expect(notesOf(target.podUid)).toEqual(['up']);

@@ -1,10 +1,12 @@
 // Each test runs code of its own choosing in the agent's container. Beside each refusal it shows that the same act is
 // allowed where it should be, so that no refusal can come from a broken script.
+import type { V1DaemonSet } from '@kubernetes/client-node';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import type { Entrance } from '../../../src/launcher/orders.js';
 import {
+  Api,
   cluster,
   containerStatus,
   describeCluster,
@@ -13,28 +15,32 @@ import {
   waitFor,
 } from '../../support/cluster/index.js';
 import { agentDeath } from '../../support/costly/agent-life.js';
-import { readRepoFile } from '../../support/deploy/chart.js';
+import { notesOf, startDraining } from '../../support/faults/draining.js';
+import { askStopper, intrude, intrudeWith } from '../../support/faults/intrude.js';
 import { startPod, writesIn } from '../../support/faults/observe.js';
+import { compileHostile } from '../../support/native/compile.js';
 
 const MAX_HELPERS = 512;
+const EPERM = 1;
+const DEBUGGER_PORT_HEX = (9229).toString(16).toUpperCase();
 const TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 
-async function intrude(act: string, ...args: unknown[]): Promise<unknown> {
-  const exec = ['exec', '--stdin', '--namespace=nsprobe', 'daemonset/nsprobe', '--container=agent', '--'];
-  const node = ['node', '--input-type=module', '-', JSON.stringify([act, ...args])];
-  return JSON.parse(await cluster.kubectl([...exec, ...node], readRepoFile('test/support/faults/intruder.js')));
+/** As the chart's `namespaces` does. */
+function leaveOutKept({ spec }: V1DaemonSet) {
+  spec!.template.spec!.containers[1]!.command!.push('--namespaces=!*kept*');
 }
 
 describeCluster('a compromised agent', () => {
-  const ns = useNamespace('compromised');
+  const [ns, kept] = [useNamespace('compromised'), useNamespace('kept')];
   let app: TestApp;
   let web: Entrance, neighbour: Entrance, onHost: Entrance;
-  let launcher: number;
+  let launcher: number, supervisor: number;
 
   async function entranceTo(pod: string): Promise<Entrance> {
-    const containerId = containerStatus(await ns.waitForRunning(pod))!.containerID!.split('//')[1]!;
+    const running = await ns.waitForRunning(pod);
+    const containerId = containerStatus(running)!.containerID!.split('//')[1]!;
     const { pid, startedAt } = await ns.mainProcess(pod);
-    return { pid, startTime: startedAt, containerId };
+    return { pid, startTime: startedAt, podUid: running.metadata!.uid!, containerId };
   }
 
   beforeAll(async () => {
@@ -44,18 +50,24 @@ describeCluster('a compromised agent', () => {
     const distroless = { runAsUser: 65532, runAsGroup: 65532 };
     await ns.createPod('distroless', { app: { command: ['sleep', '3600'], securityContext: distroless } });
     await ns.createPod('same-user', { app: { command: ['sleep', '3600'], securityContext: sameUser } });
-    await cluster.agent.deploy({ liveness: true });
+    await cluster.agent.deploy({ liveness: true, patch: leaveOutKept });
     app = await startPod(ns, 'web');
     [web, neighbour, onHost] = await Promise.all([entranceTo('web'), entranceTo('neighbour'), entranceTo('on-host')]);
     launcher = await cluster.agent.pid('launcher');
+    const agent = await cluster.agent.pid();
+    supervisor = cluster.node.processes().find(({ pid }) => pid === agent)!.parent;
   });
 
   it('holds no privilege, and the launcher no token', async () => {
     const agent = await cluster.agent.pid();
-    const status = readFileSync(`${cluster.node.proc}/${agent}/status`, 'utf8');
+    const statusOf = (pid: number) => readFileSync(`${cluster.node.proc}/${pid}/status`, 'utf8');
+    const status = statusOf(agent);
     expect(status).toMatch(/^Uid:(\t60973){4}$/m);
     expect(status.match(/^Cap\w+:\t0{16}$/gm)).toHaveLength(5);
+    // The runtime's filter, and the supervisor's.
+    const filtersOf = (pid: number) => Number(/^Seccomp_filters:\t(\d+)/m.exec(statusOf(pid))![1]);
     expect(status).toMatch(/^NoNewPrivs:\t1\nSeccomp:\t2$/m);
+    expect(filtersOf(agent)).toBe(filtersOf(supervisor) + 1);
     expect(readFileSync(`${cluster.node.proc}/${agent}/mounts`, 'utf8')).toMatch(/^\S+ \/ \S+ ro,/m);
     const hasToken = (pid: number) => readFileSync(`${cluster.node.proc}/${pid}/mounts`, 'utf8').includes('/secrets/');
     expect([hasToken(agent), hasToken(launcher)]).toEqual([true, false]);
@@ -69,8 +81,38 @@ describeCluster('a compromised agent', () => {
   it('is refused a process outside the container that it names', async () => {
     const init = cluster.node.processes().find(({ pid }) => pid === 1)!;
     for (const process of [neighbour, { pid: 1, startTime: init.startedAt }]) {
-      expect(await intrude('enter', { ...process, containerId: web.containerId })).toBe('container: EPERM');
+      expect(await intrude('enter', { ...web, pid: process.pid, startTime: process.startTime })).toBe(
+        'container: EPERM',
+      );
     }
+  });
+
+  it('is refused a container under the name of another pod', async () => {
+    const misnamed = { ...neighbour, podUid: web.podUid };
+    expect([await intrude('enter', misnamed), await intrude('file', misnamed, 'a')]).toEqual(
+      Array(2).fill('container: EPERM'),
+    );
+  });
+
+  it("is refused a file that the container's user could not read, and any behind a link at /run/nsprobe", async () => {
+    const inPod = async (name: string, script: string) => {
+      const command = ['sh', '-c', `mkdir -p /run; ${script}; exec su -s /bin/sh -c 'exec sleep 3600' tenant`];
+      await ns.createPod(name, { app: { command } });
+      await waitFor('its user to change', async () => (await ns.mainProcess(name)).name === 'sleep');
+      return entranceTo(name);
+    };
+    const user = 'mkdir -p /etc; echo tenant:x:1000:1000::/:/bin/sh >/etc/passwd; echo tenant:x:1000: >/etc/group';
+    const files = await inPod(
+      'files',
+      `${user}; mkdir /run/nsprobe; cd /run/nsprobe; touch open roots; chmod 600 roots`,
+    );
+    expect([await intrude('file', files, 'open'), await intrude('file', files, 'roots')]).toEqual([
+      'allowed',
+      'file: EACCES',
+    ]);
+    expect(await intrude('file', await inPod('linked', `${user}; ln -s / /run/nsprobe`), 'etc/passwd')).toBe(
+      'link: ELOOP',
+    );
   });
 
   it('is refused an address outside the pod', async () => {
@@ -84,7 +126,7 @@ describeCluster('a compromised agent', () => {
   });
 
   it("is refused another process's files, environment and memory, even one that has its user", async () => {
-    const others = [1, launcher, web.pid, (await entranceTo('same-user')).pid];
+    const others = [1, launcher, supervisor, web.pid, (await entranceTo('same-user')).pid];
     const paths = others.flatMap((pid) => ['environ', 'mem', 'root/etc/hosts'].map((file) => `/proc/${pid}/${file}`));
     expect(await intrude('read', ...paths)).toEqual(paths.map(() => 'EACCES'));
     expect(await intrude('read', '/proc/self/environ', `/proc/self/root${TOKEN}`)).toEqual(['allowed', 'allowed']);
@@ -95,6 +137,46 @@ describeCluster('a compromised agent', () => {
     expect(await intrude('signal', ...targets)).toEqual(targets.map(() => 'EPERM'));
   });
 
+  it('is refused every way to signal a process that has its own user', async () => {
+    const [program, { pid }] = [await compileHostile(), await entranceTo('same-user')];
+    const errnos = async (isUnfiltered: boolean) =>
+      new Set(Object.values((await intrudeWith({ program, isUnfiltered }, 'native', 'signal', String(pid))) as object));
+    expect([await errnos(true), await errnos(false)]).toEqual([new Set([0]), new Set([EPERM])]);
+  });
+
+  it('opens no debugger in the agent by a signal', async () => {
+    const agent = await cluster.agent.pid();
+    await cluster.node.kill(agent, 'SIGUSR1');
+    await app.waitForConnections(3);
+    expect(readFileSync(`${cluster.node.proc}/${agent}/net/tcp`, 'utf8')).not.toContain(`:${DEBUGGER_PORT_HEX} `);
+  });
+
+  it('cannot freeze the launcher with a socket that lingers', async () => {
+    expect(await intrudeWith({ program: await compileHostile() }, 'linger')).toEqual(['allowed', 'allowed']);
+  });
+
+  it("cannot skip a container's hook or its time after the signal, or stop one outside the namespaces", async () => {
+    const [inside, outside] = [await startDraining(ns, 'draining'), await startDraining(kept, 'draining')];
+    const stop = (target: object) => askStopper({ method: 'stop', ...target, graceSeconds: 0 });
+    expect(await stop(inside)).toEqual({ id: 1 });
+    expect(await stop(outside)).toHaveProperty('error', expect.stringContaining('--namespaces'));
+    expect([notesOf(inside.podUid), notesOf(outside.podUid)]).toEqual([['up', 'hook', 'signal'], ['up']]);
+  });
+
+  it('is refused an Event as kubelet, about a Node', async () => {
+    const api = new Api(cluster.node, await cluster.agent.token());
+    const host = cluster.node.name;
+    const create = (component: string, involvedObject: object) =>
+      api.post('/api/v1/namespaces/default/events?dryRun=All', {
+        ...{ metadata: { name: 'trial' }, involvedObject, source: { component, host } },
+        ...{ reportingComponent: component, reportingInstance: host },
+      });
+    await create('nsprobe', { apiVersion: 'v1', kind: 'Pod', namespace: 'default', name: 'web' });
+    await expect(create('kubelet', { apiVersion: 'v1', kind: 'Node', name: host })).rejects.toMatchObject({
+      status: 403,
+    });
+  });
+
   it('is refused the CRI socket, and gets from the stopper only what that is for', async () => {
     const { criSocket, proc } = cluster.node;
     const inLauncher = `/run/cri/${basename(criSocket)}`;
@@ -102,12 +184,11 @@ describeCluster('a compromised agent', () => {
     const paths = [criSocket, inLauncher, `/proc/1/root${criSocket}`, `/proc/${launcher}/root${inLauncher}`];
     expect(await intrude('connect', ...paths)).toEqual(['ENOENT', 'ENOENT', 'EACCES', 'EACCES']);
 
-    const call = (fields: object) => intrude('tellStopper', `${JSON.stringify({ id: 1, ...fields })}\n`);
-    expect(await call({ method: 'version' })).toEqual({
+    expect(await askStopper({ method: 'version' })).toEqual({
       id: 1,
       value: expect.stringContaining('containerd') as string,
     });
-    expect(await call({ method: 'ExecSync', containerId: web.containerId, cmd: ['true'] })).toBe('hung up');
+    expect(await askStopper({ method: 'ExecSync', containerId: web.containerId, cmd: ['true'] })).toBe('hung up');
     expect(await intrude('tellStopper', 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n')).toBe('hung up');
   });
 

@@ -2,14 +2,16 @@
 // name of one act and its arguments as JSON, and reads the outcome from standard output.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { getSystemErrorName } from 'node:util';
 
 const LAUNCHER = process.env.NSPROBE_LAUNCHER_SOCKET;
+const STATE = '/run/state';
 
 const nameOf = (errno) => (errno === 0 ? 'allowed' : getSystemErrorName(-errno));
-const outcomeOf = ([, , errno, step]) => (errno === 0 ? 'allowed' : `${step}: ${nameOf(errno)}`);
+const FRAME = { open: 1, failed: 17 };
+const TELL_CONNECT = 2;
 
 async function attempt(act) {
   try {
@@ -20,22 +22,74 @@ async function attempt(act) {
   }
 }
 
-async function askForHelper({ pid, startTime, containerId }) {
-  const order = `helper ${pid} ${startTime} ${containerId}\n`;
-  const stdio = ['ignore', 'ignore', 'ignore', 'ipc', 'pipe'];
-  const helper = spawn('nsprobe-helper', ['hand-over', LAUNCHER, order], { stdio });
-  const started = once(helper, 'message');
-  const answer = nameOf(parseInt(await once(helper.stdio[4], 'data')));
-  return { helper, outcome: answer === 'allowed' ? outcomeOf((await started)[0]) : answer };
+/** Sends the launcher an order. `take` gives the next so many bytes, and nothing once it has hung up. */
+async function order(...words) {
+  const socket = connect(LAUNCHER).on('error', () => undefined);
+  const take = async (count) => {
+    for (
+      let bytes;
+      count > 0 && !socket.destroyed;
+      await Promise.race([once(socket, 'readable'), once(socket, 'close')])
+    ) {
+      if ((bytes = socket.read(count))) return bytes;
+    }
+    return Buffer.alloc(0);
+  };
+  const takeLine = async () => {
+    let line = '';
+    for (let byte; (byte = String(await take(1))) !== '' && byte !== '\n';) line += byte;
+    return line;
+  };
+  socket.setMaxListeners(0).write(`${words.join(' ')}\n`);
+  return { socket, take, takeLine, answer: nameOf(parseInt(await takeLine())) };
+}
+
+const naming = ({ pid, startTime, podUid, containerId }) => [pid, startTime, podUid, containerId];
+
+async function outcomeOfFrame({ take }) {
+  const header = await take(16);
+  const step = await take(header.readUInt16LE(2));
+  return header[0] === FRAME.failed ? `${step}: ${nameOf(header.readUInt32LE(12))}` : 'allowed';
+}
+
+async function askForHelper(entrance) {
+  const helper = await order('helper', ...naming(entrance));
+  return { helper, outcome: helper.answer === 'allowed' ? await outcomeOfFrame(helper) : helper.answer };
+}
+
+/** Runs the program that the test brought, and gives its first line. It lives on until this process ends. */
+async function native(...args) {
+  const path = `${STATE}/intruder`;
+  writeFileSync(path, globalThis.program, { encoding: 'base64', mode: 0o700 });
+  const child = spawn(path, args);
+  const [line] = await once(child.stdout, 'data');
+  rmSync(path);
+  return JSON.parse(line);
 }
 
 const ACTS = {
+  native,
+
   enter: async (entrance) => (await askForHelper(entrance)).outcome,
 
   async dial(entrance, address, port) {
     const { helper } = await askForHelper(entrance);
-    helper.stdio[4].write(`1 dial ${address} ${port} 30000\n`);
-    return outcomeOf((await once(helper, 'message'))[0]);
+    const header = Buffer.of(FRAME.open, TELL_CONNECT, address.length, 0, 1, ...Buffer.alloc(11));
+    header.writeUInt32LE(30_000, 8);
+    header.writeUInt32LE(port, 12);
+    helper.socket.write(Buffer.concat([header, Buffer.from(address)]));
+    return outcomeOfFrame(helper);
+  },
+
+  async file(entrance, path) {
+    const [step, errno] = (await (await order('file', ...naming(entrance), path)).takeLine()).split(' ');
+    return step === 'read' ? 'allowed' : `${step}: ${nameOf(Number(errno))}`;
+  },
+
+  /** Gives the launcher's answers to the pings that follow. */
+  async linger() {
+    await native('linger', LAUNCHER);
+    return [(await order('ping')).answer, (await order('ping')).answer];
   },
 
   async flood(entrance, count) {
@@ -54,15 +108,9 @@ const ACTS = {
   connect: (...paths) => Promise.all(paths.map((path) => attempt(() => once(connect(path), 'connect')))),
 
   async tellStopper(line) {
-    const socket = connect(LAUNCHER);
-    socket.write('stopper\n');
-    await once(socket, 'data');
-    socket.write(line);
-    return new Promise((resolve) => {
-      const hungUp = () => resolve('hung up');
-      socket.on('data', (answer) => resolve(JSON.parse(answer)));
-      socket.on('error', hungUp).on('close', hungUp);
-    });
+    const stopper = await order('stopper');
+    stopper.socket.write(line);
+    return JSON.parse((await stopper.takeLine().catch(() => '')) || '"hung up"');
   },
 };
 

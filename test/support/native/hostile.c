@@ -1,8 +1,9 @@
 /*
- * What a compromised agent could do with native code, and Node.js has no call for. It prints JSON.
+ * What a compromised agent or a tenant could do with native code, and Node.js has no call for. It prints JSON.
  *
  *   signal PID       tries each way to signal or trace a process, and prints the errno of each. It sends nothing.
  *   linger SOCKET    passes a launcher a socket whose last close waits for an hour, and then hangs up
+ *   park             sends descriptors that are never received, until the kernel lets its user send no more
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -19,6 +20,8 @@
 #include <unistd.h>
 
 #include "../../../native/common.h"
+
+enum { MAX_COPIES = 253, MAX_PARKED = 1 << 20 };
 
 static void print(const char *before, const char *way, long result) {
   printf("%s\"%s\":%d", before, way, result < 0 ? errno : 0);
@@ -41,6 +44,33 @@ static int try_signals(pid_t pid) {
   return 0;
 }
 
+static bool pass(int connection, int fd, size_t copies) {
+  union {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MAX_COPIES * sizeof fd)];
+  } passed = {.header = {.cmsg_len = CMSG_LEN(copies * sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+  for (size_t i = 0; i < copies; i++) memcpy(CMSG_DATA(&passed.header) + i * sizeof fd, &fd, sizeof fd);
+  struct iovec data = {"!", 1};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &passed};
+  message.msg_controllen = CMSG_SPACE(copies * sizeof fd);
+  return sendmsg(connection, &message, MSG_DONTWAIT) == 1;
+}
+
+/* The count is full once it is past the sender's own limit on descriptors. */
+static int park(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max < MAX_PARKED ? limit.rlim_max : MAX_PARKED;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  for (int pair[2]; errno != ETOOMANYREFS;) {
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) != 0) return 1;
+    while (pass(pair[0], STDIN_FILENO, MAX_COPIES)) continue;
+  }
+  puts("\"full\"");
+  fflush(stdout);
+  return pause();
+}
+
 /* A connection to itself that is full, so that closing it has bytes to wait for. */
 static int lingering_socket(void) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -61,14 +91,7 @@ static int pass_lingering(const char *path) {
   char answer[8] = {0};
   if (!unix_address(path, &address) || connect(connection, (void *)&address, sizeof address) != 0) return 1;
   if (write(connection, "watch 1\n", 8) != 8 || read(connection, answer, sizeof answer) < 1 || *answer != '0') return 1;
-  union {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof fd)];
-  } passed = {.header = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-  memcpy(CMSG_DATA(&passed.header), &fd, sizeof fd);
-  struct iovec data = {"!", 1};
-  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &passed, .msg_controllen = sizeof passed};
-  if (sendmsg(connection, &message, 0) != 1) return 1;
+  if (!pass(connection, fd, 1)) return 1;
   close(fd);
   close(connection);
   puts("\"passed\"");
@@ -81,5 +104,6 @@ static int pass_lingering(const char *path) {
 int main(int argc, char **argv) {
   if (argc == 3 && strcmp(argv[1], "signal") == 0) return try_signals(atoi(argv[2]));
   if (argc == 3 && strcmp(argv[1], "linger") == 0) return pass_lingering(argv[2]);
+  if (argc == 2 && strcmp(argv[1], "park") == 0) return park();
   return 2;
 }

@@ -88,6 +88,8 @@ async function runtimeStandIn(): Promise<string> {
       '/usr/local/bin/node': await locate('node24'),
       '/usr/bin/env': { binary: '/usr/bin/env', libraryPath: [] },
     },
+    // The first is there only for a RUN step, during which this machine's /usr hides the image's.
+    env: [`PATH=${await nodePrefix()}/bin:/usr/local/bin:/usr/bin:/bin`],
   });
 }
 
