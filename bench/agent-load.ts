@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentOptions } from '../test/support/cluster/agent.js';
 import type { Cluster } from '../test/support/cluster/cluster.js';
 import type { Metrics } from '../test/support/cluster/metrics.js';
 import { waitFor } from '../test/support/wait-for.js';
@@ -26,11 +27,12 @@ export async function underLoad<Name extends string = never>(
   probes: Record<string, object>,
   options: Options,
   clocks = {} as Record<Name, () => number>,
+  agentOptions: AgentOptions = options.profile ? profiled(cluster, options.agentEnv) : { env: options.agentEnv },
 ): Promise<Load<Name>> {
   const { agent } = cluster;
   const names = Object.keys(probes);
   await fleet.annotate(probes);
-  const pod = await agent.deploy(options.profile ? profiled(cluster, options.agentEnv) : { env: options.agentEnv });
+  const pod = await agent.deploy(agentOptions);
   const allPass = async () => (await agent.metrics()).sum('nsprobe_probe_status') === fleet.pods.length * names.length;
   await waitFor('every probe to pass', allPass, { intervalMs: 1000 });
   await sleep(options.warmup * 1000);

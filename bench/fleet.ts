@@ -8,9 +8,12 @@ export const PORT = 8080;
 /** Where both probe the same server, kubelet has a port of its own, so that the server can tell them apart. */
 export const KUBELETS_PORT = 8081;
 
+const http = (port = PORT) => ({ httpGet: { port, path: '/healthz' } });
+
 /** The same text serves as kubelet's probe and as nsprobe's annotation. */
 export const PROBES = {
-  http: (port = PORT) => ({ httpGet: { port, path: '/healthz' } }),
+  http,
+  think: http,
   tcp: (port = PORT) => ({ tcpSocket: { port } }),
   https: (port = PORT) => ({ httpGet: { port, path: '/healthz', scheme: 'HTTPS' } }),
   grpc: (port = PORT) => ({ grpc: { port } }),

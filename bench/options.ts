@@ -1,8 +1,9 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { join } from 'node:path';
 import { CACHE } from '../test/support/cluster/tools/cache.js';
+import { LAST_RELEASE } from '../test/support/deploy/released.js';
 
-export const HANDLERS = ['http', 'tcp', 'https', 'grpc'] as const;
+export const HANDLERS = ['http', 'think', 'tcp', 'https', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];
 
 export const CLIENTS = ['wget', 'redis', 'postgres'] as const;
@@ -22,6 +23,7 @@ export interface Options {
   seconds: number;
   runs: number;
   profile?: boolean;
+  againstRelease?: boolean;
   agentEnv: Record<string, string>;
   out: string;
 }
@@ -32,6 +34,7 @@ const MAX_PROBES_A_POD = 1900;
 const HELP = `
 Scenarios:
   http, tcp, https, grpc  CPU a probe for nsprobe and for kubelet, on the same pods at the same time
+  think                   the same for an HTTP server that takes 5 ms, and sends its head and body apart
   wget, redis, postgres   CPU a probe for a handler, and for the exec probe that it replaces
   memory                  the agent's memory with no pods and with one probe a pod, and the time that it takes to start
   scale                   ten times the load, under the limits in deploy/
@@ -79,6 +82,7 @@ export function parseOptions(): Options {
     .option('--seconds <seconds>', 'the length of one measurement', positive, 20)
     .option('--runs <count>', 'whole runs, each on a new cluster', positive, 3)
     .addOption(new Option('--quick', 'one run, with a short warm-up').implies({ warmup: 20, seconds: 10, runs: 1 }))
+    .option('--against-release', `for each handler, also measure the agent of ${LAST_RELEASE}`)
     .option('--profile', "write and summarize a CPU profile of each of the agent's loads; this inflates its figures")
     .option('--agent-env <NAME=VALUE>', 'for the agent, such as NODE_OPTIONS=...; may be repeated', variable, {})
     .option('--out <folder>', 'for results.json, results.md, results.svg and profiles', join(CACHE, 'bench'))

@@ -19,6 +19,8 @@ export const TEST_APP: Server = {
   arrivals: async ({ ns }, pod, port) => (await ns.app(pod)).arrivals(port),
 };
 
+export const THINKING_APP: Server = { ...TEST_APP, app: { ...TEST_APP.app, mode: 'think' } };
+
 const NGINX_CONF = `
 daemon off; master_process off; pid /tmp/nginx.pid;
 events {}

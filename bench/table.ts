@@ -3,7 +3,8 @@ import { CLIENTS, HANDLERS } from './options.js';
 
 type Row = [figure: string, label: string, target?: ['at most' | 'at least', number]];
 
-const RATIO_TARGETS = { http: 0.5, tcp: 0.5, https: 1, grpc: 0.6 };
+const RATIO_TARGETS = { http: 0.5, think: 0.5, tcp: 0.5, https: 1, grpc: 0.6 };
+const OF_RELEASE: Row[2] = ['at most', 0.6];
 
 const sides = (name: string): Row[] => [
   [`${name}.nsprobeMs`, `${name}: nsprobe's CPU a probe, ms`],
@@ -21,6 +22,13 @@ const ROWS: Row[] = [
   ...HANDLERS.flatMap((name): Row[] => [
     ...sides(name),
     [`${name}.ratio`, `${name}: ratio`, ['at most', RATIO_TARGETS[name]]],
+    [`${name}.releaseMs`, `${name}: the last release's CPU a probe, ms`],
+    [`${name}.releaseRatio`, `${name}: the last release's ratio`],
+    [
+      `${name}.ofRelease`,
+      `${name}: against the last release`,
+      name === 'tcp' || name === 'https' ? undefined : OF_RELEASE,
+    ],
   ]),
   ['kubelet.idleMillicores', "kubelet's idle cost, taken off, millicores"],
   ...CLIENTS.flatMap((name): Row[] => [
@@ -29,7 +37,7 @@ const ROWS: Row[] = [
   ]),
   ['empty.pssMiB', 'PSS with no pods, MiB', ['at most', 55]],
   ['alone.pssMiB', 'PSS with one HTTP probe a pod, MiB', ['at most', 80]],
-  ['http.pssMiB', 'PSS with two, MiB', ['at most', 90]],
+  ['http.pssMiB', 'PSS with two, MiB', ['at most', 80]],
   ['https.pssMiB', 'PSS with two over HTTPS, MiB'],
   ['http.cgroupPeakMiB', 'most charged with two, MiB'],
   ['alone.nsprobeMs', 'CPU a probe with one a pod, ms'],
@@ -48,7 +56,7 @@ const ROWS: Row[] = [
   ['crash.nsprobe', 'killed to unready, nsprobe, s'],
   ['crash.kubelet', 'killed to unready, kubelet, s'],
   ['crash.ratio', 'killed to unready, ratio', ['at most', 0.2]],
-  ['webhook.p99Ms', 'webhook p99 at 100 pods a second, ms', ['at most', 20]],
+  ['webhook.p99Ms', 'webhook p99 at 100 pods a second, ms', ['at most', 10]],
   ...[...HANDLERS, ...CLIENTS, 'alone', 'scale'].flatMap(soundness),
 ];
 
