@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -36,7 +37,7 @@ struct client {
 };
 
 /* An entry stays until its child has been reaped, so a child that is slow to die still counts. */
-static struct client clients[MAX_CLIENTS];
+static struct client *clients;
 static int client_count;
 static const struct order_kind *kinds;
 
@@ -135,8 +136,16 @@ static void interrupt_waits(bool is_on) {
   setitimer(ITIMER_REAL, &(struct itimerval){.it_interval = every, .it_value = every}, NULL);
 }
 
+/* Children do not get it, or each of hundreds of helpers would keep a copy of its own. */
+static void *unshared_array(size_t count, size_t size) {
+  void *array = mmap(NULL, count * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return array != MAP_FAILED && madvise(array, count * size, MADV_DONTFORK) == 0 ? array : NULL;
+}
+
 static void serve(int listener, int signals, uid_t agent_uid) {
-  static struct pollfd polled[2 + 2 * MAX_CLIENTS];
+  struct pollfd *polled = unshared_array(2 + 2 * MAX_CLIENTS, sizeof *polled);
+  clients = unshared_array(MAX_CLIENTS, sizeof *clients);
+  if (!polled || !clients) return;
   struct pollfd *of_clients = polled + 2;
   for (;;) {
     polled[0] = (struct pollfd){.fd = signals, .events = POLLIN};

@@ -12,7 +12,8 @@ export class Scheduler {
   readonly #clock: Clock;
   readonly #stalls: StallMeter;
   readonly #slots = new Map<number, Set<Task>>();
-  readonly #slotOf = new Map<Task, number>();
+  /** A task keeps its entry while it has no slot: deleting one at each attempt would leave long-lived garbage. */
+  readonly #slotOf = new WeakMap<Task, number | undefined>();
   /** The slots from this one up to `#nextSlot` have fallen due, and may still hold tasks. */
   #oldestSlot = 0;
   #nextSlot = 0;
@@ -45,7 +46,7 @@ export class Scheduler {
   cancel(task: Task): void {
     const slot = this.#slotOf.get(task);
     if (slot === undefined) return;
-    this.#slotOf.delete(task);
+    this.#slotOf.set(task, undefined);
     const tasks = this.#slots.get(slot);
     tasks?.delete(task);
     if (tasks?.size === 0) this.#slots.delete(slot);

@@ -1,6 +1,7 @@
 import { Failure } from '../net/failure.js';
 import { ConnectError, type Endpoint, type Purpose } from '../net/pod-transport.js';
 import { AgentError } from '../util/agent-error.js';
+import { onAbort } from '../util/on-abort.js';
 import { explainConnect } from './connect-failure.js';
 import { PodConnection } from './pod-connection.js';
 import type { AttemptContext, Prober, Target } from './types.js';
@@ -13,6 +14,7 @@ const LINGER_MS = 100;
 export class Attempt {
   readonly #target: Target;
   readonly #context: AttemptContext;
+  readonly #stopListening: () => void;
   #connection: PodConnection | undefined;
   /** The first connection that the app accepted. */
   #reached: Endpoint | undefined;
@@ -23,7 +25,7 @@ export class Attempt {
     this.#target = target;
     this.#context = context;
     this.#remainingMs = context.timeoutMs;
-    context.signal.addEventListener('abort', this.#onAbort);
+    this.#stopListening = onAbort(context.signal, () => this.#connection?.interrupt(context.signal.reason));
   }
 
   /** Where the first connection went; redirects do not move it. */
@@ -75,10 +77,8 @@ export class Attempt {
 
   end(): void {
     this.#connection?.close();
-    this.#context.signal.removeEventListener('abort', this.#onAbort);
+    this.#stopListening();
   }
-
-  readonly #onAbort = (): void => this.#connection?.interrupt(this.#context.signal.reason);
 }
 
 /** `run` returns the detail of a pass, or throws a Failure. Anything else that it throws is no verdict on the pod. */

@@ -17,6 +17,7 @@ export class NoteFiles implements Notes {
   readonly #files = new Map<NoteName, number>();
   readonly #growth = new Growth(() => process.memoryUsage.rss());
   readonly #oneAtATime = new Semaphore(1);
+  readonly #handlingLines = new WeakMap<PodRef, string>();
   #beats = 0;
   #pod: PodRef | undefined;
   /** Whose work it is when it is no other pod's. */
@@ -86,7 +87,13 @@ export class NoteFiles implements Notes {
     if (pod?.uid === this.#pod?.uid) return;
     if (this.#growth.charge(this.#pod)) this.#noteGrowth();
     this.#pod = pod;
-    this.#write('handling', pod ? lineOf(1, pod) : '0');
+    this.#write('handling', pod ? this.#handlingLineOf(pod) : '0');
+  }
+
+  #handlingLineOf(pod: PodRef): string {
+    const line = this.#handlingLines.get(pod) ?? lineOf(1, pod);
+    this.#handlingLines.set(pod, line);
+    return line;
   }
 
   #noteGrowth(): void {

@@ -45,7 +45,8 @@ export class Helper implements PodTransport, StreamHost {
   static #unflushed: Helper[] = [];
 
   readonly #reader = new FrameReader((frame) => this.#receive(frame));
-  readonly #streams = new Map<number, HelperStream>();
+  /** Few at a time. A Map that is emptied again and again leaves garbage that only a full collection frees. */
+  readonly #streams: HelperStream[] = [];
   #channel: HelperChannel | undefined;
   #starting: { resolve(): void; reject(error: AgentError): void } | undefined;
   #queued: Frame<Uint8Array>[] = [];
@@ -90,7 +91,7 @@ export class Helper implements PodTransport, StreamHost {
     if (ended) {
       queueMicrotask(() => stream.fail(ended));
     } else {
-      this.#streams.set(stream.id, stream);
+      this.#streams.push(stream);
       stream.open();
     }
     return stream;
@@ -105,7 +106,8 @@ export class Helper implements PodTransport, StreamHost {
   }
 
   forget(stream: HelperStream): void {
-    this.#streams.delete(stream.id);
+    const index = this.#streams.indexOf(stream);
+    if (index >= 0) this.#streams.splice(index, 1);
   }
 
   stop(): void {
@@ -119,6 +121,10 @@ export class Helper implements PodTransport, StreamHost {
     for (const helper of helpers) helper.#flush();
   };
 
+  #streamOf(id: number): HelperStream | undefined {
+    return this.#streams.find((stream) => stream.id === id);
+  }
+
   #flush(): void {
     const frames = this.#queued;
     const output = this.#channel?.output;
@@ -127,7 +133,7 @@ export class Helper implements PodTransport, StreamHost {
     output.write(encodeFrames(frames));
     const now = performance.now();
     for (const { stream: id } of frames) {
-      const stream = this.#streams.get(id);
+      const stream = this.#streamOf(id);
       if (!stream) continue;
       stream.sentAt = now;
       this.#watchAt(answerDueAt(stream));
@@ -150,7 +156,7 @@ export class Helper implements PodTransport, StreamHost {
     if (this.#allowance < 0) throw new BrokenProtocol('it sent more than it was asked for');
     const starting = this.#starting;
     if (!starting) {
-      this.#streams.get(frame.stream)?.receive(frame);
+      this.#streamOf(frame.stream)?.receive(frame);
     } else if (frame.type === FROM_HELPER.started) {
       this.#pid = frame.second;
       this.#starting = undefined;
@@ -174,7 +180,7 @@ export class Helper implements PodTransport, StreamHost {
   #lookForSilence(dueBy: number): void {
     if (this.#ended) return;
     this.#watchdogAt = Infinity;
-    const earliest = Math.min(...Array.from(this.#streams.values(), answerDueAt));
+    const earliest = Math.min(...this.#streams.map(answerDueAt));
     if (this.#starting || earliest <= dueBy) this.#giveUp();
     else this.#watchAt(earliest);
   }
@@ -190,7 +196,7 @@ export class Helper implements PodTransport, StreamHost {
     this.#watchdog?.cancel();
     this.#channel?.kill();
     this.#starting?.reject(error);
-    for (const stream of [...this.#streams.values()]) stream.fail(error);
+    for (const stream of [...this.#streams]) stream.fail(error);
     this.#listener.onLost?.(error);
   }
 }
