@@ -2,12 +2,14 @@
 import { readdirSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { makeKeys } from '../support/probes/keys.js';
+import { attemptsOnAnyBytes } from './helper-bytes.js';
 import { Lane, PROTOCOLS } from './lane.js';
 import { Random } from './random.js';
 
 const LANES = 16;
 /** A native object that is freed wrongly shows only when it is collected. */
 const REPLIES_PER_COLLECTION = 1000;
+const REPLIES_PER_HELPER = 10;
 /** Compiled code and the allocators' pools settle over the first replies. */
 const WARM_UP_SHARE = 0.25;
 
@@ -24,6 +26,8 @@ type Tally = Record<string, number>;
 export interface Report {
   node: string;
   protocols: Record<string, Tally>;
+  /** How attempts ended on helpers that said anything. */
+  helpers: Tally;
   warm: Footprint;
   end: Footprint;
 }
@@ -33,18 +37,23 @@ const keys = await makeKeys('ec');
 const lanes = await Promise.all(Array.from({ length: LANES }, () => new Lane(keys).listen()));
 const weighted = PROTOCOLS.flatMap((protocol) => Array<typeof protocol>(protocol.weight).fill(protocol));
 const protocols: Record<string, Tally> = {};
+const helpers: Tally = {};
 let next = 0;
 
 async function runUntil(limit: number, lane: Lane): Promise<void> {
   while (next < limit) {
     const index = next++;
     const protocol = weighted[index % weighted.length]!;
-    const verdict = await lane.attempt(protocol, new Random(seed * 1_000_003 + index)).catch((cause: unknown) => {
+    const random = new Random(seed * 1_000_003 + index);
+    const verdict = await lane.attempt(protocol, random).catch((cause: unknown) => {
       throw new Error(`reply ${index} of seed ${seed}, over ${protocol.name}, gave no verdict`, { cause });
     });
     const tally = (protocols[protocol.name] ??= {});
     const outcome = verdict.ok ? 'passed' : verdict.kind;
     tally[outcome] = (tally[outcome] ?? 0) + 1;
+    if (index % REPLIES_PER_HELPER === 0) {
+      for (const end of await attemptsOnAnyBytes(random)) helpers[end] = (helpers[end] ?? 0) + 1;
+    }
     if (index % REPLIES_PER_COLLECTION === 0) gc!();
   }
 }
@@ -60,4 +69,4 @@ async function footprintAfter(limit: number): Promise<Footprint> {
 const warm = await footprintAfter(count * WARM_UP_SHARE);
 const end = await footprintAfter(count);
 for (const lane of lanes) lane.close();
-console.log(JSON.stringify({ node: process.versions.node, protocols, warm, end } satisfies Report));
+console.log(JSON.stringify({ node: process.versions.node, protocols, helpers, warm, end } satisfies Report));

@@ -7,6 +7,7 @@ test('mangled replies end no process and leak nothing', { timeout: 240_000 }, as
   const report = await fuzz(12_000, 2026);
   expect(report.node).toMatch(/^24\./);
   expect(leaksIn(report)).toEqual([]);
+  expect(Object.keys(report.helpers).sort()).toEqual(['broken', 'failed', 'no verdict', 'passed']);
   // Replies that all fail at their first byte would show nothing.
   for (const { name } of PROTOCOLS) {
     for (const outcome of ['passed', 'bad-answer', 'hung-up', 'timeout']) {
