@@ -48,6 +48,7 @@ class ReplyReader implements Reader {
   #hasSettingsAck = false;
   #hasHead = false;
   #answers = 0;
+  readonly #unsentAnswers: Buffer[] = [];
   /** How much we may send. Nothing more is sent, but a server that lets one overflow is broken. */
   readonly #windows = { connection: FIRST_WINDOW_BYTES, stream: FIRST_WINDOW_BYTES };
 
@@ -59,7 +60,10 @@ class ReplyReader implements Reader {
 
   onData(chunk: Buffer): boolean {
     try {
-      return this.#frames.push(chunk, (frame) => this.#onFrame(frame));
+      const readsOn = this.#frames.push(chunk, (frame) => this.#onFrame(frame));
+      // A server whose reply is complete waits for no answer.
+      if (readsOn) for (const answer of this.#unsentAnswers.splice(0)) this.#connection.write(answer);
+      return readsOn;
     } catch (error) {
       throw error instanceof ProtocolError ? this.#failure('bad-answer') : error;
     }
@@ -171,6 +175,6 @@ class ReplyReader implements Reader {
   }
 
   #acknowledge(type: number, payload: Uint8Array): void {
-    if (++this.#answers <= MAX_ANSWERS) this.#connection.write(encodeFrame(type, FLAG.ack, 0, payload));
+    if (++this.#answers <= MAX_ANSWERS) this.#unsentAnswers.push(encodeFrame(type, FLAG.ack, 0, payload));
   }
 }
