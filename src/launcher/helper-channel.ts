@@ -64,7 +64,7 @@ export function inNamespace(namespaceFd: number): OpenChannel {
   return (listener) => asChild('enter', namespaceFd, listener);
 }
 
-/** In this process's own namespace, which needs no privilege. */
+/** In this process's own namespace, so that tests of the real helper need no privilege. */
 export const here: OpenChannel = (listener) => asChild('relay', 'ignore', listener);
 
 async function asChild(role: string, namespace: number | 'ignore', listener: ChannelListener): Promise<HelperChannel> {

@@ -60,6 +60,8 @@ async function runUntil(limit: number, lane: Lane): Promise<void> {
 
 async function footprintAfter(limit: number): Promise<Footprint> {
   await Promise.all(lanes.map((lane) => runUntil(limit, lane)));
+  // An attempt that a helper's frames sent to /proc may have ended before that read.
+  while (process.getActiveResourcesInfo().some((name) => /^(FSReq|CloseReq)/.test(name))) await nextTurn();
   for (let round = 0; round < 5; round++) await nextTurn().then(() => gc!());
   const { heapUsed, external, rss } = process.memoryUsage();
   const mib = (bytes: number) => Math.round((bytes / 2 ** 20) * 10) / 10;

@@ -226,8 +226,8 @@ describeCluster('the agent as a DaemonSet', () => {
       expect(status).toContain('NoNewPrivs:\t1\n');
       // The container's default profile is one filter; the helper's allow-list is another.
       const filters = (text: string) => Number(/Seccomp_filters:\t(\d+)/.exec(text)![1]);
-      const agentStatus = readFileSync(`${cluster.node.proc}/${await cluster.agent.pid()}/status`, 'utf8');
-      expect(filters(status)).toBe(filters(agentStatus) + 1);
+      const launchers = readFileSync(`${cluster.node.proc}/${await cluster.agent.pid('launcher')}/status`, 'utf8');
+      expect(filters(status)).toBe(filters(launchers) + 1);
 
       await ns.deletePod('helped');
       await waitFor('the helper to exit', () => !cluster.agent.helpers().some((helper) => helper.pid === pid));

@@ -11,7 +11,7 @@ import {
   waitForExit,
   withoutHelpers,
 } from '../../support/faults/harmless.js';
-import { probe, READY, reasonsOf, restartContainer, writesIn } from '../../support/faults/observe.js';
+import { probe, probingGoesOn, READY, reasonsOf, restartContainer, writesIn } from '../../support/faults/observe.js';
 import { it } from '../../support/faults/rig.js';
 
 /** Keeps the process from opening any descriptor while `during` runs. */
@@ -61,9 +61,14 @@ describeCluster('an agent in trouble', () => {
       }));
 
     it('it has no descriptors left', ({ rig }) =>
-      harmless(rig, ['helper_unresponsive', 'resources'], () =>
-        // It cannot take a connection for its metrics now.
-        withoutDescriptors(rig.pid, () => rig.waitForLog(/"resources".*EMFILE/)),
+      harmless(rig, ['resources'], () =>
+        withoutDescriptors(rig.pid, async () => {
+          // An attempt needs none, but a new helper does.
+          await probingGoesOn([await rig.ns.app('up')]);
+          await signalHelpers(rig, 'SIGKILL');
+          // It cannot take a connection for its metrics now.
+          await rig.waitForLog(/"resources".*EMFILE/);
+        }),
       ));
 
     it('it cannot start a helper', ({ rig }) =>

@@ -1,5 +1,6 @@
 // What a flaw in the agent would let someone run. The test sends it to `node -` in the agent's container, with the
 // name of one act and its arguments as JSON, and reads the outcome from standard output.
+import { Buffer } from 'node:buffer';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
