@@ -20,7 +20,8 @@ const PROBLEMS: Partial<Record<string, string>> = {
   ENOTDIR: `does not exist: mount a Secret beneath ${SECRETS_FOLDER} in the probe's container`,
   EXDEV: `is behind a link that is absolute or leaves ${SECRETS_FOLDER}: mount the file itself there`,
   ELOOP: 'is behind a loop of links, or a link of /proc: mount the file itself there',
-  EACCES: "may not be read by the container's user: let that user read it, or mount it from a Secret",
+  EACCES:
+    "may not be read by the container's user, going by its owner and mode: change those, or mount it from a Secret whose mode lets its owner read",
   E2BIG: "cannot be read: the container's user is in over 4,096 groups",
   EFBIG: 'is over 64 KiB: put only the secret in it',
   ENOSYS: 'cannot be read on this node, which needs Linux 5.6 or later',

@@ -13,8 +13,8 @@ import type { DoctorFlags } from './run.js';
 
 const HELP = `
 It checks the capabilities, /proc, the helper, the launcher, the API server, the permissions, the node's name,
-entering a running pod's namespace, the CRI socket for liveness, and whether the supervisor has had a pod suspended.
-It changes nothing, and sends nothing to any pod.
+entering a running pod's namespace, looking for its secrets, the CRI socket for liveness, and whether the supervisor
+has had a pod suspended. It changes nothing, and sends nothing to any pod.
 The permissions are those of whoever runs it, so run it in the agent's pod to check the agent's.
 
 Examples:

@@ -1,45 +1,80 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { LauncherAddress } from '../../launcher/orders.js';
+import { PodFiles } from '../../launcher/pod-files.js';
+import { Misconfigured } from '../../net/failure.js';
 import { refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
 import { addressesOf, canonical } from '../../proc/net.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { NoProcessError } from '../../transport/locate.js';
+import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
-import { isRunning, nameOf, startHelperIn } from '../shared/node-pods.js';
+import { SECRETS_FOLDER } from '../../util/secrets-folder.js';
+import { isRunning, nameOf, scannerFor, startHelperIn } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 /** One pod may have ended since the list was made, which says nothing about the node. */
 const PODS_TRIED = 5;
 
 export const POD_NAMESPACE = 'pod namespace';
+export const POD_FILES = 'pod files';
 
-export async function examineNamespace(
-  launcher: LauncherAddress,
+/** The running pods that nsprobe could probe, other than its own. */
+export async function podsToTry(
   pods: readonly V1Pod[],
   unsupportedRuntimeClasses: readonly string[],
-): Promise<Finding> {
+): Promise<V1Pod[]> {
   const plan = { unsupportedRuntimeClasses, canStopContainers: false };
   const own = await addressesOf(process.pid);
   const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
-  const candidates = pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod));
-  if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
+  return pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod)).slice(0, PODS_TRIED);
+}
 
+export async function examineNamespace(
+  launcher: LauncherAddress,
+  candidates: readonly V1Pod[],
+  pods: readonly V1Pod[],
+): Promise<Finding> {
+  if (candidates.length === 0) return skipped(POD_NAMESPACE, 'no other pod with a network of its own runs here');
   const fix = "Check that the node name is this machine's, that hostPID is set, and that the runtime is not a sandbox.";
-  return examine(POD_NAMESPACE, fix, async () => {
-    let failure = '';
-    for (const pod of candidates.slice(0, PODS_TRIED)) {
-      try {
-        (await startHelperIn(launcher, pod, pods)).stop();
-        return `found and entered that of ${nameOf(pod)}`;
-      } catch (error) {
-        const why = error instanceof NoProcessError ? 'none of its processes is in /proc' : messageOf(error);
-        failure ||= `cannot enter ${nameOf(pod)}: ${why}`;
-      }
+  return examine(POD_NAMESPACE, fix, () =>
+    inAnyOf(candidates, async (pod) => {
+      (await startHelperIn(launcher, pod, pods)).stop();
+      return `found and entered that of ${nameOf(pod)}`;
+    }),
+  );
+}
+
+export function examineFiles(
+  launcher: LauncherAddress,
+  candidates: readonly V1Pod[],
+  pods: readonly V1Pod[],
+): Promise<Finding> {
+  return examine(POD_FILES, 'Until then, no probe that uses a secret can run.', () =>
+    inAnyOf(candidates, async (pod) => {
+      const files = new PodFiles(refOf(pod).uid, scannerFor(pods), launcher, systemClock);
+      // To be told that the file is missing takes all that reading one does.
+      await files.read(runningIdsOf(pod)[0] ?? '', 'no-such-file').catch((error: unknown) => {
+        if (!(error instanceof Misconfigured)) throw error;
+      });
+      return `looked beneath ${SECRETS_FOLDER} in ${nameOf(pod)}, as its user`;
+    }),
+  );
+}
+
+/** Gives what `act` found in the first pod where it works, or throws the first failure. */
+async function inAnyOf(pods: readonly V1Pod[], act: (pod: V1Pod) => Promise<string>): Promise<string> {
+  let failure = '';
+  for (const pod of pods) {
+    try {
+      return await act(pod);
+    } catch (error) {
+      const why = error instanceof NoProcessError ? 'none of its processes is in /proc' : messageOf(error);
+      failure ||= `cannot enter ${nameOf(pod)}: ${why}`;
     }
-    throw new Error(failure);
-  });
+  }
+  throw new Error(failure);
 }
 
 export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[]): Promise<Finding> {

@@ -150,6 +150,12 @@ describeCluster('the commands that run on a node', () => {
       expect(failuresOf(result)).toEqual([expect.stringMatching(/^CRI socket: /)]);
     });
 
+    it('notices a launcher that cannot act as another user', async () => {
+      const command = ['setpriv', '--bounding-set=-setuid,-setgid', ...ON_NODE, 'doctor', '-o', 'json'];
+      const result = await cluster.node.run([...command, '--node-name', cluster.node.name], { allowFailure: true });
+      expect(failuresOf(result)).toEqual([expect.stringMatching(/^pod files: .*SETUID and SETGID/)]);
+    });
+
     it("notices that the node's processes are hidden", async () => {
       const hidden = ['unshare', '--pid', '--fork', '--mount-proc', 'sh', '-c', '"$@"; exit', 'sh'];
       const command = [...hidden, ...ON_NODE, 'doctor', '-o', 'json', '--node-name', cluster.node.name];
