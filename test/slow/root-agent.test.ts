@@ -35,7 +35,8 @@ describeCluster('sudo nsprobe agent', () => {
       harmless(rig, ['helper_spawn'], async () => {
         const file = helperFileOf(rig);
         renameSync(file, `${file}.away`);
-        await signalHelpers(rig, 'SIGKILL');
+        // A launcher that runs needs no file to start a helper.
+        await cluster.node.kill(rig.agent!.launcher()!.pid, 'SIGKILL');
         await waitForAbortedAttempts(rig, 30);
         expect(rig.helpers()).toEqual([]);
         renameSync(`${file}.away`, file);
