@@ -14,7 +14,7 @@ function stoppers(): number[] {
   const { node } = cluster;
   const isStopper = (pid: number) => {
     try {
-      return /nsprobe\0stopper\0[^\0]*\0$/.test(readFileSync(`${node.proc}/${pid}/cmdline`, 'utf8'));
+      return readFileSync(`${node.proc}/${pid}/cmdline`, 'utf8').includes('nsprobe.js\0stopper\0');
     } catch {
       return false; // It has ended.
     }
