@@ -5,6 +5,8 @@ import { LAST_RELEASE } from '../test/support/deploy/released.js';
 
 export const HANDLERS = ['http', 'think', 'tcp', 'https', 'grpc'] as const;
 export type Handler = (typeof HANDLERS)[number];
+/** Those that have a target against the last release. */
+export const HELD_TO_RELEASE: readonly Handler[] = ['http', 'grpc'];
 
 export const CLIENTS = ['wget', 'redis', 'postgres'] as const;
 export type Client = (typeof CLIENTS)[number];
@@ -82,7 +84,7 @@ export function parseOptions(): Options {
     .option('--seconds <seconds>', 'the length of one measurement', positive, 20)
     .option('--runs <count>', 'whole runs, each on a new cluster', positive, 3)
     .addOption(new Option('--quick', 'one run, with a short warm-up').implies({ warmup: 20, seconds: 10, runs: 1 }))
-    .option('--against-release', `for each handler, also measure the agent of ${LAST_RELEASE}`)
+    .option('--against-release', `for ${HELD_TO_RELEASE.join(' and ')}, also measure the agent of ${LAST_RELEASE}`)
     .option('--profile', "write and summarize a CPU profile of each of the agent's loads; this inflates its figures")
     .option('--agent-env <NAME=VALUE>', 'for the agent, such as NODE_OPTIONS=...; may be repeated', variable, {})
     .option('--out <folder>', 'for results.json, results.md, results.svg and profiles', join(CACHE, 'bench'))

@@ -6,7 +6,7 @@ import { step } from '../test/support/progress.js';
 import { underLoad } from './agent-load.js';
 import { cpuMsPerProbe, type Figures } from './figures.js';
 import { Fleet, KUBELETS_PORT, PORT, PROBES } from './fleet.js';
-import type { Handler, Options } from './options.js';
+import { type Handler, HELD_TO_RELEASE, type Options } from './options.js';
 import { releasedAgent } from './released-agent.js';
 import { arrivalsIn, httpsServer, TEST_APP, THINKING_APP } from './servers.js';
 import { cpuSeconds } from './usage.js';
@@ -55,8 +55,8 @@ export async function sideBySide(
     return { ...figures, nsprobeMs, kubeletMs, ratio: nsprobeMs / kubeletMs, deliveredPercent };
   };
   const today = await measureOne(options);
-  const released =
-    options.againstRelease && (await measureOne({ ...options, profile: false }, await releasedAgent(cluster)));
+  const isCompared = options.againstRelease && HELD_TO_RELEASE.includes(handler);
+  const released = isCompared && (await measureOne({ ...options, profile: false }, await releasedAgent(cluster)));
   await fleet.ns.remove();
   if (!released) return today;
   // Two agents cannot share a node, so each is held against kubelet in its own window, and the machine's drift cancels.

@@ -4,7 +4,6 @@ import { CLIENTS, HANDLERS } from './options.js';
 type Row = [figure: string, label: string, target?: ['at most' | 'at least', number]];
 
 const RATIO_TARGETS = { http: 0.5, think: 0.5, tcp: 0.5, https: 1, grpc: 0.6 };
-const OF_RELEASE: Row[2] = ['at most', 0.6];
 
 const sides = (name: string): Row[] => [
   [`${name}.nsprobeMs`, `${name}: nsprobe's CPU a probe, ms`],
@@ -24,11 +23,7 @@ const ROWS: Row[] = [
     [`${name}.ratio`, `${name}: ratio`, ['at most', RATIO_TARGETS[name]]],
     [`${name}.releaseMs`, `${name}: the last release's CPU a probe, ms`],
     [`${name}.releaseRatio`, `${name}: the last release's ratio`],
-    [
-      `${name}.ofRelease`,
-      `${name}: against the last release`,
-      name === 'tcp' || name === 'https' ? undefined : OF_RELEASE,
-    ],
+    [`${name}.ofRelease`, `${name}: against the last release`, ['at most', 0.6]],
   ]),
   ['kubelet.idleMillicores', "kubelet's idle cost, taken off, millicores"],
   ...CLIENTS.flatMap((name): Row[] => [
