@@ -74,7 +74,6 @@ export class Agent {
       log,
       notes,
       metrics,
-      stalls,
       writeQueue,
       reportError,
       planOptions: { ...planOptions, canStopContainers: node.runtime !== undefined },

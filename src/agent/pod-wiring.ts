@@ -25,7 +25,6 @@ import { SetAside, type Why } from './set-aside.js';
 import type { NodeSpare } from './shares/node-spare.js';
 import { PodCache } from './shares/pod-cache.js';
 import { PodShare } from './shares/pod-share.js';
-import type { StallMeter } from './stall-meter.js';
 
 /** The parts that all of the node's pods share. */
 export interface SharedParts {
@@ -37,7 +36,6 @@ export interface SharedParts {
   readonly planOptions: NodePlanOptions;
   readonly metrics: Metrics;
   readonly scheduler: Scheduler;
-  readonly stalls: StallMeter;
   readonly spare: NodeSpare;
   readonly writeQueue: WriteQueue;
   readonly eventRecorder: EventRecorder;

@@ -53,7 +53,7 @@ export async function overTls<T>(
   use: (secure: Connection, protocol: string | undefined) => Promise<T>,
 ): Promise<T> {
   attempt.waitFor('the TLS handshake');
-  // Given the socket itself, TLS would read it in native code, where a flood of records would burn CPU unseen.
+  // TLS needs a stream. This one is fed by a reader, so the CPU of a flood of records is measured.
   const records = new Duplex({
     read: () => undefined,
     write: (chunk: Buffer, _, done) => {
