@@ -17,21 +17,31 @@ import { examine, type Finding, skipped } from './finding.js';
 /** One pod may have ended since the list was made, which says nothing about the node. */
 const PODS_TRIED = 5;
 
-export const POD_NAMESPACE = 'pod namespace';
-export const POD_FILES = 'pod files';
+const POD_NAMESPACE = 'pod namespace';
+const POD_FILES = 'pod files';
+
+/** Enters a pod, and then looks for its files. `pods` is undefined if an earlier check has failed. */
+export async function examinePods(
+  launcher: LauncherAddress,
+  pods: readonly V1Pod[] | undefined,
+  unsupportedRuntimeClasses: readonly string[],
+): Promise<Finding[]> {
+  const noFiles = skipped(POD_FILES, 'needs a pod that it can enter');
+  if (!pods) return [skipped(POD_NAMESPACE, 'needs the checks above to pass'), noFiles];
+  const candidates = await podsToTry(pods, unsupportedRuntimeClasses);
+  const namespace = await examineNamespace(launcher, candidates, pods);
+  return [namespace, namespace.status === 'ok' ? await examineFiles(launcher, candidates, pods) : noFiles];
+}
 
 /** The running pods that nsprobe could probe, other than its own. */
-export async function podsToTry(
-  pods: readonly V1Pod[],
-  unsupportedRuntimeClasses: readonly string[],
-): Promise<V1Pod[]> {
+async function podsToTry(pods: readonly V1Pod[], unsupportedRuntimeClasses: readonly string[]): Promise<V1Pod[]> {
   const plan = { unsupportedRuntimeClasses, canStopContainers: false };
   const own = await addressesOf(process.pid);
   const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
   return pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod)).slice(0, PODS_TRIED);
 }
 
-export async function examineNamespace(
+async function examineNamespace(
   launcher: LauncherAddress,
   candidates: readonly V1Pod[],
   pods: readonly V1Pod[],
@@ -46,7 +56,7 @@ export async function examineNamespace(
   );
 }
 
-export function examineFiles(
+function examineFiles(
   launcher: LauncherAddress,
   candidates: readonly V1Pod[],
   pods: readonly V1Pod[],

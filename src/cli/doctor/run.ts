@@ -8,8 +8,8 @@ import { type LauncherFlags, launcherFor, runtimeThrough } from '../shared/launc
 import { stateFolder } from '../shared/options.js';
 import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { examineApi } from './api.js';
-import { type Finding, findingOf, skipped } from './finding.js';
-import { examineCri, examineFiles, examineNamespace, POD_FILES, POD_NAMESPACE, podsToTry } from './pods.js';
+import { type Finding, findingOf } from './finding.js';
+import { examineCri, examinePods } from './pods.js';
 import { examineSupervisor } from './supervisor.js';
 
 export interface DoctorFlags extends ClusterOptions, LauncherFlags {
@@ -32,18 +32,11 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
   if (flags.launcherSocket) local.push(await checkLauncher(launcher));
   const runtime = runtimeFor(flags, launcher);
   const { findings, pods } = await examineApi(flags, runtime !== undefined);
-  const candidates = await podsToTry(pods ?? [], flags.unsupportedRuntimeClasses);
-  const namespace =
-    pods && local.every(({ ok }) => ok)
-      ? await examineNamespace(launcher, candidates, pods)
-      : skipped(POD_NAMESPACE, 'needs the checks above to pass');
+  const canEnter = local.every(({ ok }) => ok);
   const checks = [
     ...local.map(findingOf),
     ...findings,
-    namespace,
-    namespace.status === 'ok'
-      ? await examineFiles(launcher, candidates, pods ?? [])
-      : skipped(POD_FILES, 'needs a pod that it can enter'),
+    ...(await examinePods(launcher, canEnter ? pods : undefined, flags.unsupportedRuntimeClasses)),
     await examineCri(runtime, pods ?? []),
     await examineSupervisor(stateFolder(), pods),
   ];
