@@ -14,11 +14,12 @@
 /* Under the timeout of the chart's probes, and twenty times the agent's beat. */
 enum { AWAIT_MS = 10 * 1000, LOOK_EVERY_MS = 100 };
 
-/* The file is one line: a number, and "ready" or "unready". The text lasts until the next call. */
+/* The file is one line: a number, and "ready" or why the agent is not. The text lasts until the next call. */
 static const char *read_line(int file) {
-  static char text[32];
+  static char text[1024];
   ssize_t length = pread(file, text, sizeof text - 1, 0);
   text[length < 0 ? 0 : length] = '\0';
+  text[strcspn(text, "\n")] = '\0';
   return text;
 }
 
@@ -30,12 +31,21 @@ static bool has_beaten(int file) {
   return read_beat(file) != first;
 }
 
-static bool is_ready(int file) {
-  const char *word = strchr(read_line(file), ' ');
-  return word && strncmp(word, " ready\n", 7) == 0;
+static const char *read_state(int file) {
+  const char *space = strchr(read_line(file), ' ');
+  return space ? space + 1 : "it has not started";
 }
 
-static int await(bool (*holds)(int file), const char *failure) {
+static bool is_ready(int file) { return strcmp(read_state(file), "ready") == 0; }
+
+static void say_frozen(int file) {
+  (void)file;
+  fprintf(stderr, "nsprobe: the agent's event loop has not turned for %d s\n", AWAIT_MS / 1000);
+}
+
+static void say_unready(int file) { fprintf(stderr, "nsprobe: the agent is not ready: %s\n", read_state(file)); }
+
+static int await(bool (*holds)(int file), void (*say_why)(int file)) {
   prctl(PR_SET_NAME, "nsprobe-client");
   const char *path = getenv("NSPROBE_STATE_DIR");
   /* Such an agent leaves no beat, and must not be found unhealthy for that. */
@@ -49,10 +59,10 @@ static int await(bool (*holds)(int file), const char *failure) {
   /* This process may have been starved for the whole time. */
   if (file >= 0 && holds(file)) return 0;
   if (file < 0) fprintf(stderr, "nsprobe: cannot read the beat in %s\n", path);
-  else fprintf(stderr, "nsprobe: %s for %d s\n", failure, AWAIT_MS / 1000);
+  else say_why(file);
   return 1;
 }
 
-int await_beat(void) { return await(has_beaten, "the agent's event loop has not turned"); }
+int await_beat(void) { return await(has_beaten, say_frozen); }
 
-int await_ready(void) { return await(is_ready, "the agent has not listed its node's pods, or not reached its launcher,"); }
+int await_ready(void) { return await(is_ready, say_unready); }

@@ -1,6 +1,8 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import type { PodName } from '../conditions/types.js';
 import type { StreamClient } from '../kube/api.js';
 import { EventRecorder } from '../kube/events.js';
-import { type PodListener, podsOfNode, PodWatch } from '../kube/pod-watch.js';
+import { ListWatch, podsOfNode, type WatchListener } from '../kube/list-watch.js';
 import { WriteQueue } from '../kube/write-queue.js';
 import { isShadowed } from '../migrate/shadow.js';
 import { refOf } from '../pod/metadata.js';
@@ -11,6 +13,8 @@ import { Metrics } from '../telemetry/metrics.js';
 import { type Clock, sleep } from '../util/clock.js';
 import { Teardown } from '../util/teardown.js';
 import { TokenBucket } from '../util/token-bucket.js';
+import { Readiness } from './handover/readiness.js';
+import { Standby } from './handover/standby.js';
 import type { NodeParts } from './node-parts.js';
 import type { NodePlanOptions } from './pod-planner.js';
 import { PodRegistry } from './pod-registry.js';
@@ -24,11 +28,12 @@ const TIDY_INTERVAL_MS = 2000;
 const BEAT_INTERVAL_MS = 500;
 /** Pods can cause these lists, and each is costly to the API server. */
 const EXTRA_LISTS = { burst: 3, perSecond: 1 / 60 };
-const LAUNCHER_RETRY_MS = 500;
 const HELPERS_END_TIMEOUT_MS = 3000;
 
 export interface AgentOptions {
   readonly nodeName: string;
+  /** Without it, the agent neither waits for an earlier one nor checks that it may write. */
+  readonly ownPod?: PodName | undefined;
   readonly client: StreamClient;
   readonly node: NodeParts;
   readonly planOptions: Omit<NodePlanOptions, 'canStopContainers'>;
@@ -42,16 +47,17 @@ export interface AgentOptions {
 /** Puts a node's parts together, and runs them from start() until stop(). It decides nothing. */
 export class Agent {
   readonly metrics: Metrics;
-  readonly #nodeName: string;
   readonly #parts: SharedParts;
   readonly #pods: PodRegistry;
   readonly #extraLists = new TokenBucket(EXTRA_LISTS.burst, EXTRA_LISTS.perSecond);
   readonly #teardown = new Teardown();
-  #watch: PodWatch | undefined;
-  #hasListed = false;
-  #hasLauncher = false;
+  readonly #running = new AbortController();
+  readonly #watch: ListWatch<V1Pod>;
+  readonly #standby: Standby;
+  readonly #readiness: Readiness;
 
-  constructor({ nodeName, client, node, planOptions, clock, log, supervision, memoryLimit }: AgentOptions) {
+  constructor({ nodeName, ownPod, client, node, planOptions, clock, log, supervision, memoryLimit }: AgentOptions) {
+    const { signal } = this.#running;
     const { notes, suspensions, restarts } = supervision ?? UNSUPERVISED;
     const writeQueue = new WriteQueue(clock);
     const metrics = new Metrics({
@@ -66,7 +72,7 @@ export class Agent {
       reportError('event_loop_stall', `the agent stalled for ${Math.round(ms)} ms`),
     );
     this.metrics = metrics;
-    this.#nodeName = nodeName;
+    const source = { component: 'nsprobe', host: nodeName };
     this.#parts = {
       client,
       node,
@@ -79,9 +85,10 @@ export class Agent {
       planOptions: { ...planOptions, canStopContainers: node.runtime !== undefined },
       scheduler: new Scheduler(clock, stalls),
       spare: new NodeSpare(memoryLimit ?? DEFAULT_MEMORY_LIMIT, stalls.totalMs),
-      eventRecorder: new EventRecorder({ client, nodeName, clock, onDropped: (error) => reportError('event', error) }),
+      eventRecorder: new EventRecorder({ client, source, clock, onDropped: (error) => reportError('event', error) }),
       stopper: node.runtime && new Stopper(node.runtime, clock),
       logWriteError: throttled(log),
+      onWriteFailed: () => this.#readiness.doubtWriting(),
     };
     this.#pods = new PodRegistry({
       clock,
@@ -92,27 +99,26 @@ export class Agent {
       createController: (pod) => createController(pod, this.#parts),
       setAside: (pod, why) => setAside(pod, why, this.#parts),
     });
+    this.#watch = new ListWatch({ client, clock, signal, path: podsOfNode(nodeName), listener: this.#listener() });
+    this.#standby = new Standby({ client, node, clock, log, signal, nodeName, ownPod, reportError });
+    this.#readiness = new Readiness({ client, node, clock, log, signal, ownPod }, this.#watch, this.#standby);
   }
 
-  /** Whether the node's pods have been listed, and the launcher has answered, once. */
-  get ready(): boolean {
-    return this.#hasListed && this.#hasLauncher;
+  /** Why it is not ready. */
+  get problem(): string | undefined {
+    return this.#readiness.problem;
   }
 
   start(): void {
-    const { client, clock, scheduler } = this.#parts;
+    const { scheduler } = this.#parts;
     scheduler.start();
     this.#teardown.add(() => scheduler.stop());
     this.#beat();
     this.#tidy();
     this.#teardown.add(() => this.#pods.keepOnly(new Set()));
-
-    const running = new AbortController();
-    const { signal } = running;
-    void this.#waitForLauncher(signal);
-    this.#watch = new PodWatch({ client, clock, signal, path: podsOfNode(this.#nodeName), listener: this.#listener() });
-    void this.#watch.run();
-    this.#teardown.add(() => running.abort());
+    this.#readiness.start();
+    void this.#follow();
+    this.#teardown.add(() => this.#running.abort());
   }
 
   /** Ends every helper and writes nothing: the next agent adopts the conditions as they are. */
@@ -124,27 +130,25 @@ export class Agent {
     while (node.helperCount() > 0 && clock.now() < giveUpAt) await sleep(clock, 10);
   }
 
-  /** Either container may start first. */
-  async #waitForLauncher(signal: AbortSignal): Promise<void> {
-    const { node, clock, log } = this.#parts;
-    const logError = throttled(log);
-    while (!this.#hasLauncher && !signal.aborted) {
-      try {
-        await node.pingLauncher();
-        this.#hasLauncher = true;
-      } catch (error) {
-        logError('launcher', error);
-        await sleep(clock, LAUNCHER_RETRY_MS, signal);
-      }
-    }
+  async #follow(): Promise<void> {
+    await this.#standby.findEarlierAgents();
+    void this.#watch.run();
+    if (!this.#standby.isWaiting) return;
+    await this.#standby.untilAlone();
+    // No copy of a pod was kept meanwhile.
+    this.#watch.listAgain();
   }
 
-  #listener(): PodListener {
+  #listener(): WatchListener<V1Pod> {
     const { node, log, reportError } = this.#parts;
     return {
-      onPod: (pod, isFromList) => {
+      onObject: (pod, isFromList) => {
         try {
-          this.#pods.update(pod, isFromList);
+          if (this.#standby.isWaiting) this.#pods.observe(pod);
+          else this.#pods.update(pod, isFromList);
+          this.#standby.observe(pod);
+          // A pod that is set aside may have ended an agent.
+          if (!this.#pods.isSetAside(pod)) this.#readiness.trial.observe(pod, this.#standby.waitsFor(pod));
         } catch (error) {
           // One odd pod must not cost the others their watch.
           reportError('internal', error, refOf(pod));
@@ -152,11 +156,14 @@ export class Agent {
       },
       onListed: (uids) => {
         this.#pods.keepOnly(uids);
-        this.#hasListed = true;
+        this.#standby.keepOnly(uids);
+        this.#readiness.trial.keepOnly(uids);
         node.useContainers(() => this.#pods.knownContainers());
         log.info({ pods: uids.size }, "listed the node's pods");
       },
-      onDelete: (pod) => this.#pods.delete(refOf(pod).uid),
+      onDelete: (pod) => {
+        for (const part of [this.#pods, this.#standby, this.#readiness.trial]) part.delete(refOf(pod).uid);
+      },
       onContact: () => this.metrics.markWatchContact(),
       onError: (error) => reportError('watch', error),
     };
@@ -164,14 +171,14 @@ export class Agent {
 
   readonly #beat = (): void => {
     const { notes, scheduler, clock } = this.#parts;
-    notes.beat(this.ready);
+    notes.beat(this.problem);
     scheduler.schedule(this.#beat, clock.now() + BEAT_INTERVAL_MS);
   };
 
   readonly #tidy = (): void => {
     const { stopper, scheduler, clock } = this.#parts;
     this.#pods.releaseFinished();
-    if (this.#pods.needsList && this.#extraLists.take(clock.now())) this.#watch?.listAgain();
+    if (this.#pods.needsList && this.#extraLists.take(clock.now())) this.#watch.listAgain();
     stopper?.retain(this.#pods.knownContainers());
     scheduler.schedule(this.#tidy, clock.now() + TIDY_INTERVAL_MS);
   };

@@ -1,9 +1,12 @@
 import { ExitWatch } from '../launcher/exit-watch.js';
+import { throughLauncher } from '../launcher/helper-channel.js';
 import { type LauncherAddress, ping } from '../launcher/orders.js';
 import { PodFiles } from '../launcher/pod-files.js';
+import { untilPodEnds } from '../proc/pod-end.js';
 import { Scanner } from '../proc/scanner.js';
 import type { Runtime } from '../runtime/runtime.js';
-import { helperCount } from '../transport/helper.js';
+import { Helper, helperCount } from '../transport/helper.js';
+import { locate } from '../transport/locate.js';
 import { PodNetwork } from '../transport/pod-network.js';
 import type { Clock } from '../util/clock.js';
 import type { NodeParts } from './node-parts.js';
@@ -17,6 +20,11 @@ export function linuxNode(launcher: LauncherAddress, runtime: Runtime | undefine
     runtime,
     helperCount,
     pingLauncher: () => ping(launcher),
+    tryEntering: async (sandbox) => {
+      const { entrance } = await locate(scanner, sandbox);
+      (await Helper.start(throughLauncher(launcher, entrance))).stop();
+    },
+    untilPodEnds: (podUid, signal) => untilPodEnds(podUid, scanner, clock, signal),
     useContainers: (ids) => {
       knownContainers = ids;
       onKnown();

@@ -10,6 +10,10 @@ export interface NodeParts {
   readonly runtime: Pick<Runtime, 'podOfRunning' | 'stop'> | undefined;
   /** Rejects unless the launcher answers. */
   pingLauncher(): Promise<void>;
+  /** Starts a helper in that pod and ends it. Rejects if it cannot. */
+  tryEntering(sandbox: Sandbox): Promise<void>;
+  /** Resolves once the pod has no process left, or `signal` aborts. */
+  untilPodEnds(podUid: string, signal: AbortSignal): Promise<void>;
   helperCount(): number;
   /** Called once all of the node's pods are known. Until then, a process could be taken for another pod's. */
   useContainers(ids: () => ReadonlySet<string>): void;

@@ -20,14 +20,23 @@ export class PodRegistry {
     return [...this.#entries.values()].some(({ needsPod }) => needsPod);
   }
 
+  /** For an agent that is standing by: it only notes whose containers are whose. */
+  observe(pod: V1Pod): void {
+    this.#containerIds.set(refOf(pod).uid, containerIdsOf(pod));
+  }
+
   update(pod: V1Pod, isFromList: boolean): void {
     const ref = refOf(pod);
     this.#parts.notes.handling(ref);
-    this.#containerIds.set(ref.uid, containerIdsOf(pod));
+    this.observe(pod);
     const entry = this.#entries.get(ref.uid) ?? new PodEntry(ref, this.#parts);
     this.#entries.set(ref.uid, entry);
     entry.update(pod, isFromList);
     if (entry.isEmpty) this.#close(ref.uid);
+  }
+
+  isSetAside(pod: V1Pod): boolean {
+    return this.#entries.get(refOf(pod).uid)?.unprobed !== undefined;
   }
 
   delete(uid: string): void {

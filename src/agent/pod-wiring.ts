@@ -42,6 +42,7 @@ export interface SharedParts {
   readonly stopper: Stopper | undefined;
   readonly reportError: Reporter<AgentErrorCause>;
   readonly logWriteError: Reporter<string>;
+  readonly onWriteFailed: () => void;
 }
 
 export function createController(pod: PodRef, shared: SharedParts): PodController {
@@ -108,7 +109,7 @@ export function setAside(pod: PodRef, why: Why, shared: SharedParts): SetAside {
 
 function createWriter(
   pod: PodRef,
-  { client, clock, writeQueue, metrics, logWriteError }: SharedParts,
+  { client, clock, writeQueue, metrics, logWriteError, onWriteFailed }: SharedParts,
 ): ConditionWriter {
   return new ConditionWriter(pod, {
     client,
@@ -116,7 +117,9 @@ function createWriter(
     queue: writeQueue,
     onWrite: (result, _, error) => {
       metrics.countWrite(result);
-      if (result === 'error') logWriteError('write', error, pod);
+      if (result !== 'error') return;
+      logWriteError('write', error, pod);
+      onWriteFailed();
     },
   });
 }

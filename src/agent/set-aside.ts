@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { EventReason } from '../conditions/reasons.js';
 import { type Condition, timestamp } from '../conditions/types.js';
+import { UNCHECKED_PASS } from '../conditions/unchecked.js';
 import type { ConditionWriter } from '../kube/condition-writer.js';
 import { annotationsOf, conditionsOf, gatesOf } from '../pod/metadata.js';
 import { viewOf } from '../pod/view.js';
@@ -9,7 +10,7 @@ import type { PodEvents } from './pod-events.js';
 import type { Scheduler } from './scheduler.js';
 import { MAX_ENTRIES } from './shares/sizes.js';
 import { DEFAULT_PERIOD_MS } from './state/probe-state.js';
-import { UNCHECKED_PASS, UNVERIFIED_AFTER_MS } from './state/unchecked-timer.js';
+import { UNVERIFIED_AFTER_MS } from './state/unchecked-timer.js';
 
 const REPEAT_WARNING_MS = 30 * 60_000;
 /** Longer than any message of ours. */

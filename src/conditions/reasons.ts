@@ -1,5 +1,5 @@
 interface Meaning {
-  /** The status that a probe writes with it. A pod that is set aside also gets `Unverified` with False. */
+  /** The status that a probe writes with it. `Unverified` also goes with False, on a pod that is set aside or has no agent. */
   readonly status: 'True' | 'False';
   /** It tells how the app is doing, and not what keeps nsprobe from knowing. */
   readonly isAboutTheApp: boolean;

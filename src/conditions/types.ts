@@ -1,13 +1,16 @@
 // What nsprobe stores about a pod: conditions and Events.
 import type { EventReason, StoredReason } from './reasons.js';
 
-export interface PodRef {
+export interface PodName {
   readonly namespace: string;
   readonly name: string;
+}
+
+export interface PodRef extends PodName {
   readonly uid: string;
 }
 
-/** Every field is always sent, because a patch keeps the old value of one that is left out. */
+/** An agent always sends every field, because a patch keeps the old value of one that is left out. */
 export interface Condition {
   readonly type: string;
   readonly status: 'True' | 'False';

@@ -11,6 +11,9 @@ export interface RequestClient {
 
 /** What the watch needs of the API server. */
 export interface StreamClient extends RequestClient {
-  /** Passes on a GET's body as it comes, until it ends. Rejects if `receive` throws or `signal` aborts. */
-  stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void>;
+  /**
+   * Passes on a GET's body as it comes, until it ends. Rejects if `receive` throws or `signal` aborts. `onOpen` hears
+   * that the server has accepted the request, which a quiet watch shows in no other way.
+   */
+  stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal, onOpen?: () => void): Promise<void>;
 }

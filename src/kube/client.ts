@@ -86,8 +86,8 @@ export class ApiClient implements StreamClient {
    * Streams a list or a watch on a connection of its own, until the server ends it or `signal` aborts. HTTP/2 pings tell a
    * quiet connection from a dead one within seconds, and are not API requests.
    */
-  stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
-    return this.#send('GET', path, undefined, (request) => this.#stream(request, receive, signal));
+  stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal, onOpen?: () => void): Promise<void> {
+    return this.#send('GET', path, undefined, (request) => this.#stream(request, receive, signal, onOpen));
   }
 
   async close(): Promise<void> {
@@ -110,7 +110,12 @@ export class ApiClient implements StreamClient {
     }
   }
 
-  async #stream(request: Request, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
+  async #stream(
+    request: Request,
+    receive: (chunk: Buffer) => void,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): Promise<void> {
     signal.throwIfAborted();
     let socket: Socket | undefined;
     const client = new Client(this.server, {
@@ -129,9 +134,10 @@ export class ApiClient implements StreamClient {
     const onData = (chunk: Buffer): void => {
       if (!signal.aborted) receive(chunk);
     };
+    const receiver = { clock: this.#clock, onData, onOpen };
     signal.addEventListener('abort', abort);
     try {
-      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, { clock: this.#clock, onData })]);
+      await Promise.race([failed, exchange(client, { ...request, bodyTimeout: 0 }, receiver)]);
     } finally {
       signal.removeEventListener('abort', abort);
       pulse.cancel();

@@ -1,24 +1,39 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Condition, PodRef } from '../conditions/types.js';
+import type { Condition, PodName, PodRef } from '../conditions/types.js';
 import { ApiError } from './api-error.js';
 import type { RequestClient, RequestLimits } from './api.js';
 
-export type ConditionChange = Condition | { readonly type: string; readonly $patch: 'delete' };
+/** A field that is left out keeps its value. */
+export type ConditionChange =
+  (Partial<Condition> & { readonly type: string }) | { readonly type: string; readonly $patch: 'delete' };
 
-/** Resolves with the patched pod, or with undefined if the pod is gone or was recreated under the same name. */
+/**
+ * Resolves with the patched pod, or with undefined if the pod is gone or was recreated under the same name. Given a
+ * `resourceVersion`, it rejects with the status 409 if the pod has changed since.
+ */
 export async function patchConditions(
   client: RequestClient,
-  { namespace, name, uid }: PodRef,
+  pod: PodRef & { readonly resourceVersion?: string },
   conditions: readonly ConditionChange[],
   limits?: RequestLimits,
 ): Promise<V1Pod | undefined> {
-  const path = `/api/v1/namespaces/${namespace}/pods/${name}/status`;
+  const metadata = { uid: pod.uid, resourceVersion: pod.resourceVersion };
   try {
-    return await client.request<V1Pod>('PATCH', path, { metadata: { uid }, status: { conditions } }, limits);
+    return await client.request<V1Pod>('PATCH', statusPathOf(pod), { metadata, status: { conditions } }, limits);
   } catch (error) {
-    if (error instanceof ApiError && isGone(error, name)) return undefined;
+    if (error instanceof ApiError && isGone(error, pod.name)) return undefined;
     throw error;
   }
+}
+
+/** Rejects if a write to that pod would be refused, by RBAC or in admission. It stores nothing. */
+export async function tryWriting(client: RequestClient, pod: PodName, limits?: RequestLimits): Promise<void> {
+  const conditions = [{ type: 'nsprobe.io/dry-run', status: 'False' }];
+  await client.request('PATCH', `${statusPathOf(pod)}?dryRun=All`, { status: { conditions } }, limits);
+}
+
+function statusPathOf({ namespace, name }: PodName): string {
+  return `/api/v1/namespaces/${namespace}/pods/${name}/status`;
 }
 
 /** The status alone does not say: an admission policy's refusal is a 422 too, and a proxy in trouble may answer 404. */

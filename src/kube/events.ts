@@ -15,7 +15,8 @@ const RETRIES_PER_SECOND = 2;
 
 export interface RecorderOptions {
   readonly client: RequestClient;
-  readonly nodeName: string;
+  /** Who speaks: an agent names its node too. */
+  readonly source: { readonly component: string; readonly host?: string };
   readonly clock: Clock;
   readonly onDropped: (error: unknown) => void;
 }
@@ -43,7 +44,7 @@ export class EventRecorder {
   }
 
   #bodyOf({ namespace, name, uid }: PodRef, { type, reason, message }: PodEvent): object {
-    const { clock, nodeName } = this.#options;
+    const { clock, source } = this.#options;
     const at = Math.floor(clock.wallTime());
     // The name is fixed now, so that a retry cannot create the Event twice.
     const suffix = `${at.toString(16)}${(this.#serial++ % 0x10000).toString(16).padStart(4, '0')}`;
@@ -53,9 +54,9 @@ export class EventRecorder {
       message,
       metadata: { name: `${name.slice(0, 230).replace(/[.-]+$/, '')}.${suffix}` },
       involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
-      source: { component: 'nsprobe', host: nodeName },
-      reportingComponent: 'nsprobe',
-      reportingInstance: nodeName,
+      source,
+      reportingComponent: source.component,
+      reportingInstance: source.host,
       firstTimestamp: timestamp(at),
       lastTimestamp: timestamp(at),
       count: 1,

@@ -9,6 +9,7 @@ const MAX_ERROR_BODY = 256 * 1024;
 
 interface Receiver extends RequestLimits {
   readonly clock: Clock;
+  readonly onOpen?: (() => void) | undefined;
   onData(chunk: Buffer): unknown;
 }
 
@@ -42,6 +43,7 @@ export function exchange(
       },
       onResponseStart(_, status, headers) {
         if (status >= 300) refusal = { status, retryAfterMs: parseRetryAfter(headers['retry-after'], clock), body: '' };
+        else receiver.onOpen?.();
       },
       onResponseData(controller, chunk) {
         try {

@@ -7,7 +7,7 @@ const SILENCE_MS: Range = [70_000, 85_000];
 /** Long, because one API server's restart breaks the watches of thousands of nodes at once. */
 const RELIST_AFTER_BREAK_MS: Range = [5 * 60_000, 15 * 60_000];
 
-/** Says when the node's pods must be listed. Each delay has a random part, so that nodes do not list in step. */
+/** Says when a watch's objects must be listed. Each delay has a random part, so that nodes do not list in step. */
 export class ListSchedule {
   readonly #clock: Clock;
   #silentAt = Infinity;

@@ -1,9 +1,13 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { ownerOf } from './metadata.js';
 
 export const AGENT_LABEL = { key: 'app.kubernetes.io/name', value: 'nsprobe' } as const;
 
+export function hasAgentLabel({ metadata }: V1Pod): boolean {
+  return metadata?.labels?.[AGENT_LABEL.key] === AGENT_LABEL.value;
+}
+
 /** Anyone can give a pod the label. `hostPID` needs the privileged level, and no agent can work without it. */
-export function isAgentPod({ metadata, spec }: V1Pod): boolean {
-  const isOfDaemonSet = metadata?.ownerReferences?.some(({ kind, controller }) => controller && kind === 'DaemonSet');
-  return metadata?.labels?.[AGENT_LABEL.key] === AGENT_LABEL.value && spec?.hostPID === true && isOfDaemonSet === true;
+export function isAgentPod(pod: V1Pod): boolean {
+  return hasAgentLabel(pod) && pod.spec?.hostPID === true && ownerOf(pod)?.kind === 'DaemonSet';
 }

@@ -1,10 +1,24 @@
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1OwnerReference, V1Pod } from '@kubernetes/client-node';
 import { readReason } from '../conditions/reasons.js';
 import type { Condition, PodRef } from '../conditions/types.js';
 import { PREFIX } from '../spec/types.js';
 
 export function refOf({ metadata }: V1Pod): PodRef {
   return { namespace: metadata?.namespace ?? '', name: metadata?.name ?? '', uid: metadata?.uid ?? '' };
+}
+
+/** The workload that controls the pod. */
+export function ownerOf({ metadata }: V1Pod): V1OwnerReference | undefined {
+  return metadata?.ownerReferences?.find(({ controller }) => controller);
+}
+
+/** It only shows a static pod, whose readiness follows no gate. */
+export function isMirror({ metadata }: V1Pod): boolean {
+  return metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined;
+}
+
+export function isReady({ status }: V1Pod): boolean {
+  return status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
 }
 
 export function annotationsOf(pod: V1Pod): [string, string][] {

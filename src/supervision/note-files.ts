@@ -30,10 +30,10 @@ export class NoteFiles implements Notes {
     this.#folder = folder;
   }
 
-  beat(isReady: boolean): void {
+  beat(problem: string | undefined): void {
     // That this note exists tells the next agent that this one did not stop in good order.
     if (this.#beats === 0) this.#write('handling', '0');
-    this.#write('beat', `${++this.#beats} ${isReady ? 'ready' : 'unready'}\n`);
+    this.#write('beat', `${++this.#beats} ${problem ?? 'ready'}\n`);
     this.#growth.onBeat();
     this.#noteGrowth();
   }

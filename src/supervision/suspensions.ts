@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { V1Pod } from '@kubernetes/client-node';
 import { SUSPENDED } from '../conditions/reasons.js';
 import { timestamp } from '../conditions/types.js';
-import { annotationsOf, conditionsOf, refOf } from '../pod/metadata.js';
+import { annotationsOf, conditionsOf, ownerOf, refOf } from '../pod/metadata.js';
 import { suspensionMs } from './blame.js';
 import type { Blame, RestartCause } from './types.js';
 
@@ -57,7 +57,7 @@ export class Suspensions {
     const { cause, isGuess, count, at: since, until, isIgnored } = blame;
     const endsByEdit = count <= MAX_BLAMES_TO_END_BY_EDIT && !isIgnored;
     if (!blame.seen && !isIgnored) {
-      blame.seen = { probes: digestOfProbes(pod), owner: ownerOf(pod) };
+      blame.seen = { probes: digestOfProbes(pod), owner: ownerDigestOf(pod) };
       this.#onChange();
     }
     if (endsByEdit && blame.seen?.probes !== digestOfProbes(pod)) {
@@ -78,7 +78,7 @@ export class Suspensions {
     if (blames.length < PODS_FOR_NAMESPACE || now >= until) return undefined;
 
     const isForAll = blames.reduce((total, { count }) => total + count, 0) >= BLAMES_FOR_ALL;
-    const owner = ownerOf(pod);
+    const owner = ownerDigestOf(pod);
     const isSibling = owner !== undefined && blames.some(({ seen }) => seen?.owner === owner);
     if (!isForAll && !isSibling && hasHadVerdict(pod)) return undefined;
     const why = `${blames.length} pods of this namespace have each ended the node's agent`;
@@ -97,9 +97,9 @@ function digestOfProbes(pod: V1Pod): string {
     .digest('hex');
 }
 
-function ownerOf({ metadata }: V1Pod): string | undefined {
+function ownerDigestOf(pod: V1Pod): string | undefined {
   // A pod's author writes this UID, at any length.
-  const uid = metadata?.ownerReferences?.find(({ controller }) => controller)?.uid;
+  const uid = ownerOf(pod)?.uid;
   return uid && createHash('sha256').update(uid).digest('hex');
 }
 

@@ -48,7 +48,8 @@ export const NO_HISTORY: History = { restarts: {}, blames: [], unexplained: [] }
 
 /** Where the agent tells its supervisor that it lives, and the next agent what it is doing. */
 export interface Notes {
-  beat(isReady: boolean): void;
+  /** `problem` is what keeps the agent from being ready. */
+  beat(problem: string | undefined): void;
   /** All that runs from now until the event loop moves on is this pod's work. */
   handling(pod: PodRef): void;
   /** For a pod's work that goes through promises, and would otherwise be mixed with other pods'. */

@@ -13,16 +13,20 @@ const LIMITS: ServerLimits = {
 };
 
 export interface Served {
-  readonly ready: boolean;
+  /** Why it is not ready. */
+  readonly problem: string | undefined;
   readonly metrics: MetricsPage;
 }
 
-/** Serves the agent's /metrics, /healthz and /readyz. */
-export function serveAgent(address: ListenAddress, agent: Served, onError: (error: unknown) => void): Promise<Server> {
-  const readiness = (): Answer =>
-    agent.ready ? [200, 'ok\n'] : [503, "the node's pods are not listed yet, or the launcher has not answered\n"];
+/** Serves /metrics, /healthz and /readyz, for the agent or the controller. */
+export function serveTelemetry(
+  address: ListenAddress,
+  served: Served,
+  onError: (error: unknown) => void,
+): Promise<Server> {
+  const readiness = (): Answer => (served.problem === undefined ? [200, 'ok\n'] : [503, `${served.problem}\n`]);
   const routes = new Map([
-    ...commonRoutes(agent.metrics, systemClock),
+    ...commonRoutes(served.metrics, systemClock),
     ['/readyz', { method: 'GET', answer: readiness }],
   ]);
   // See native/supervisor/queues.c.

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { ApiClient } from '../../src/kube/client.js';
-import { podsOfNode } from '../../src/kube/pod-watch.js';
+import { podsOfNode } from '../../src/kube/list-watch.js';
 import { tool } from '../support/cluster/tools/index.js';
 import { FakeClock, T0 } from '../support/fake-clock.js';
 import { REPO, run } from '../support/run.js';

@@ -124,17 +124,22 @@ describe
     });
 
     it('tells kubelet whether the agent is ready, and waits for one that is starting', async (context) => {
-      const codeFor = async (beat: string, later = beat) => {
+      const answerTo = async (beat: string, later = beat) => {
         const env = environment(context);
         const write = (text: string) => writeFileSync(join(env.NSPROBE_STATE_DIR, 'beat'), text);
         if (beat) write(beat);
         const result = run([SUPERVISE[0]!, 'await-ready'], { env, allowFailure: true });
         setTimeout(() => write(later), 300);
-        return (await result).code;
+        return (await result).stderr + String((await result).code);
       };
-      const unready = [codeFor(''), codeFor('9 unready\n'), codeFor('1 unready\n ready\n')];
-      const ready = [codeFor('10 ready\nready\n'), codeFor('', '1 ready\n'), codeFor('1 unready\n', '2 ready\n')];
-      expect(await Promise.all([...unready, ...ready])).toEqual([1, 1, 1, 0, 0, 0]);
+      const unready = [answerTo(''), answerTo('9 it cannot write\n'), answerTo('1 why\n ready\n')];
+      const ready = [answerTo('10 ready\nready\n'), answerTo('', '1 ready\n'), answerTo('1 why\n', '2 ready\n')];
+      expect(await Promise.all([...unready, ...ready])).toEqual([
+        ...['it has not started', 'it cannot write', 'why'].map((why) => `nsprobe: the agent is not ready: ${why}\n1`),
+        '0',
+        '0',
+        '0',
+      ]);
     });
 
     it('becomes the command without a folder, and names a folder that it cannot use', async () => {

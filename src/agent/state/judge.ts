@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type OneOf, type Reason, REASONS } from '../../conditions/reasons.js';
 import { type Condition, timestamp } from '../../conditions/types.js';
+import { UNCHECKED_PASS, withoutNote } from '../../conditions/unchecked.js';
 import { type FollowedContainers, replacedIn } from '../../pod/followed-containers.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
 import { printable } from '../../util/printable.js';
-import { UNCHECKED_PASS } from './unchecked-timer.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
 
@@ -112,9 +112,15 @@ export class Judge {
     return this.#deferred ? this.#writtenAt + MESSAGE_INTERVAL_MS : Infinity;
   }
 
-  /** Takes over what is on the pod, until this agent knows better: the last agent's final write may land late. */
-  adopt(condition: Condition): boolean {
-    if (this.#hasDecided || isDeepStrictEqual(condition, this.#condition)) return false;
+  /**
+   * Takes over what is on the pod, until this agent knows better: the last agent's final write may land late. Nor does
+   * it know better than the controller, when that takes out of service a True that the agent cannot check.
+   */
+  adopt(observed: Condition): boolean {
+    const message = withoutNote(observed.message);
+    const condition = message === observed.message ? observed : { ...observed, message };
+    const isTakenOut = this.isUnverified && condition.status === 'False' && condition.reason === 'Unverified';
+    if ((this.#hasDecided && !isTakenOut) || isDeepStrictEqual(condition, this.#condition)) return false;
     this.#hold(condition);
     return true;
   }
@@ -158,7 +164,7 @@ export class Judge {
       this.#hasPassed = true;
       this.#failures = this.#sureFailures = 0;
       this.#passes++;
-      const needsOnePass = this.isStaleTrue || this.isUnverified;
+      const needsOnePass = this.isStaleTrue || this.#isUncheckedPass;
       if (needsOnePass || this.#passes >= probe.successThreshold) this.#succeed(message, began.wall, now);
     } else if (this.isStaleTrue) {
       const replaced = `the container was replaced, and the new one has not passed: ${message}`;
@@ -198,6 +204,12 @@ export class Judge {
 
   get #isCurrent(): boolean {
     return this.#probedAt >= (this.#situation?.followed.startedAt ?? Infinity);
+  }
+
+  /** The containers that run now have passed, and nothing has checked since. The controller may have made it False. */
+  get #isUncheckedPass(): boolean {
+    const { reason, message = '' } = this.#condition ?? {};
+    return this.isUnverified || (reason === 'Unverified' && this.#isCurrent && message.startsWith(UNCHECKED_PASS));
   }
 
   /** An earlier agent saw this container pass. `Released` shows no such thing. */

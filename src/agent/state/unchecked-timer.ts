@@ -2,8 +2,6 @@ import { isDue } from './cadence.js';
 
 /** A True that has gone unchecked for this long becomes `Unverified`. */
 export const UNVERIFIED_AFTER_MS = 30_000;
-/** How its message then begins. */
-export const UNCHECKED_PASS = 'it passed once, and nothing is checking it now';
 
 /** Why a probe is not being checked, and since when at the latest. The time may lie ahead. */
 export interface Unchecked {

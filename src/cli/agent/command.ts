@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import type { PodName } from '../../conditions/types.js';
 import type { ListenAddress } from '../../server/server.js';
 import type { NamespaceGlobs } from '../../spec/namespaces.js';
 import { systemClock } from '../../util/clock.js';
@@ -13,17 +14,19 @@ import {
   nodeNameOption,
   stateFolder,
 } from '../shared/options.js';
-import { connectToCluster, requirePrivileges } from '../shared/prerequisites.js';
+import { connectToCluster, requirePrivileges, serveMetrics } from '../shared/prerequisites.js';
 import {
   logLevelOption,
+  metricsAddressOption,
   namespacesOption,
-  parseAddress,
+  ownPodOption,
   parseNamespaces,
   runtimeClassesOption,
 } from '../shared/server-options.js';
 
 interface Flags {
   readonly nodeName?: string;
+  readonly ownPod?: PodName;
   readonly kubeconfig?: string;
   readonly metricsAddress: ListenAddress;
   readonly launcherSocket?: string;
@@ -41,13 +44,9 @@ export function register(program: Command): void {
     .command('agent')
     .description("probe this node's pods and write their conditions")
     .addOption(nodeNameOption())
+    .addOption(ownPodOption('the pod that this runs in, which waits for an earlier agent to go'))
     .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
-    .addOption(
-      new Option('--metrics-address <[host]:port>', 'where to serve /metrics, /healthz and /readyz')
-        .env('NSPROBE_METRICS_ADDRESS')
-        .argParser(parseAddress)
-        .default(parseAddress(':9797'), ':9797'),
-    )
+    .addOption(metricsAddressOption())
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
   addNodeScopedReadsOption(addLivenessOption(command))
@@ -79,14 +78,12 @@ async function run(flags: Flags): Promise<void> {
   }
   await requirePrivileges(flags);
   const client = await connectToCluster(flags);
-  const [{ Agent }, { linuxNode }, { createLogger, throttled }, { serveAgent }, { launcherFor, runtimeThrough }] =
-    await Promise.all([
-      import('../../agent/agent.js'),
-      import('../../agent/linux-node.js'),
-      import('../../telemetry/log.js'),
-      import('../../telemetry/server.js'),
-      import('../shared/launcher.js'),
-    ]);
+  const [{ Agent }, { linuxNode }, { createLogger }, { launcherFor, runtimeThrough }] = await Promise.all([
+    import('../../agent/agent.js'),
+    import('../../agent/linux-node.js'),
+    import('../../telemetry/log.js'),
+    import('../shared/launcher.js'),
+  ]);
   const launcher = launcherFor(flags);
   const node = linuxNode(launcher, criSocket || liveness ? runtimeThrough(launcher) : undefined, systemClock);
   const log = createLogger(flags.logLevel, nodeName);
@@ -104,6 +101,7 @@ async function run(flags: Flags): Promise<void> {
   if (memoryLimit !== undefined) limitGarbage(memoryLimit);
   const agent = new Agent({
     nodeName,
+    ownPod: flags.ownPod,
     client,
     node,
     planOptions,
@@ -112,11 +110,7 @@ async function run(flags: Flags): Promise<void> {
     supervision,
     memoryLimit,
   });
-  const logError = throttled(log);
-  const onError = (error: unknown): void => logError('server', error);
-  const server = await serveAgent(flags.metricsAddress, agent, onError).catch((error: unknown) => {
-    throw new CliError(EXIT.usage, `cannot serve metrics (${messageOf(error)}): choose another --metrics-address`);
-  });
+  const server = await serveMetrics(flags.metricsAddress, agent, log);
   agent.start();
   log.info(
     { version: VERSION, apiServer: client.server, metrics: server.address(), liveness: !!node.runtime },

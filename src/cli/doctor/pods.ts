@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import type { LauncherAddress } from '../../launcher/orders.js';
 import { PodFiles } from '../../launcher/pod-files.js';
 import { Misconfigured } from '../../net/failure.js';
-import { refOf } from '../../pod/metadata.js';
+import { isMirror, refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
 import { addressesOf, canonical } from '../../proc/net.js';
 import type { Runtime } from '../../runtime/runtime.js';
@@ -93,7 +93,7 @@ export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[
   return examine('CRI socket', fix, async () => {
     const runtime = await cri.version();
     // A mirror pod's UID is not the one that the runtime knows.
-    const running = pods.filter((pod) => isRunning(pod) && !pod.metadata?.annotations?.['kubernetes.io/config.mirror']);
+    const running = pods.filter((pod) => isRunning(pod) && !isMirror(pod));
     if (running.length === 0) return `${runtime} answers`;
     for (const pod of running.slice(0, PODS_TRIED)) {
       const [id = ''] = runningIdsOf(pod);

@@ -1,7 +1,7 @@
 // What the commands that have --watch share.
 import type { V1Pod } from '@kubernetes/client-node';
 import type { ApiClient } from '../../kube/client.js';
-import { type PodListener, PodWatch } from '../../kube/pod-watch.js';
+import { type WatchListener, ListWatch } from '../../kube/list-watch.js';
 import { sleep, systemClock } from '../../util/clock.js';
 import { apiFailure, pathOf, type Scope } from './cluster-pods.js';
 
@@ -41,8 +41,8 @@ export function followPods<T>(
   let state: 'listing' | 'following' | 'cut off' = 'listing';
 
   return new Promise((resolve, reject) => {
-    const listener: PodListener = {
-      onPod: (pod) => summaries.set(pod.metadata?.uid ?? '', summarize(pod)),
+    const listener: WatchListener<V1Pod> = {
+      onObject: (pod) => summaries.set(pod.metadata?.uid ?? '', summarize(pod)),
       onDelete: (pod) => summaries.delete(pod.metadata?.uid ?? ''),
       onListed: (uids) => {
         for (const uid of summaries.keys()) if (!uids.has(uid)) summaries.delete(uid);
@@ -62,7 +62,7 @@ export function followPods<T>(
         state = 'cut off';
       },
     };
-    void new PodWatch({ client, path, clock: systemClock, listener, signal: failed.signal })
+    void new ListWatch({ client, path, clock: systemClock, listener, signal: failed.signal })
       .run()
       .then(() => resolve(summaries));
   });

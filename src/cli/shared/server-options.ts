@@ -1,5 +1,6 @@
-// The flags that the agent shares with the webhook, and with the commands that act as it does.
+// The flags that the agent shares with the webhook and the controller, and with the commands that act as it does.
 import { InvalidArgumentError, Option } from 'commander';
+import type { PodName } from '../../conditions/types.js';
 import type { ListenAddress } from '../../server/server.js';
 import { isNamespaceGlob, type NamespaceGlobs } from '../../spec/namespaces.js';
 import { DEFAULT_UNSUPPORTED_RUNTIME_CLASSES } from '../../spec/plan.js';
@@ -16,6 +17,22 @@ export function logLevelOption(): Option {
     .env('NSPROBE_LOG_LEVEL')
     .choices(['debug', 'info', 'warn', 'error'])
     .default('info');
+}
+
+export function metricsAddressOption(): Option {
+  return new Option('--metrics-address <[host]:port>', 'where to serve /metrics, /healthz and /readyz')
+    .env('NSPROBE_METRICS_ADDRESS')
+    .argParser(parseAddress)
+    .default(parseAddress(':9797'), ':9797');
+}
+
+/** It has no variable, so that an image that cannot wait for another agent refuses to start beside one. */
+export function ownPodOption(meaning: string): Option {
+  return new Option('--own-pod <namespace/name>', meaning).argParser((text): PodName => {
+    const [, namespace, name] = /^([a-z0-9][a-z0-9-]*)\/([a-z0-9][a-z0-9.-]*)$/.exec(text) ?? [];
+    if (namespace && name) return { namespace, name };
+    throw new InvalidArgumentError("Give the pod's namespace and name, such as nsprobe/nsprobe-x7k2p.");
+  });
 }
 
 export function runtimeClassesOption(): Option {

@@ -1,6 +1,7 @@
-// An API server in memory: as much of list, watch, patch and Events as the agent uses.
-import type { CoreV1Event, V1Pod, V1PodCondition } from '@kubernetes/client-node';
+// An API server in memory: as much of list, watch, patch and Events as the agent and the controller use.
+import type { CoreV1Event, KubernetesObject, V1Node, V1Pod, V1PodCondition } from '@kubernetes/client-node';
 import type { Condition } from '../../../src/conditions/types.js';
+import { ApiError } from '../../../src/kube/api-error.js';
 import type { StreamClient } from '../../../src/kube/api.js';
 import type { ConditionChange } from '../../../src/kube/conditions.js';
 import type { FakeClock } from '../fake-clock.js';
@@ -25,15 +26,23 @@ export class StoredPod {
   }
 }
 
+/** What one client's list and watch of one path get. */
+interface Feed {
+  send: ((line: Buffer) => void) | undefined;
+  /** What has changed since the last list, until a watch opens. */
+  unsent: Buffer[];
+}
+
 export class FakeApi implements StreamClient {
   /** When the pods were listed, by the wall clock. */
   readonly lists: number[] = [];
+  /** Gives the error with which a request is refused, if it is. */
+  refusalOf: (method: string, path: string) => Error | undefined = () => undefined;
   readonly #clock: FakeClock;
   readonly #pods = new Map<string, StoredPod>();
+  readonly #nodes = new Map<string, V1Node>();
+  readonly #feeds = new Map<string, Feed>();
   #version = 1;
-  #sendToWatch: ((line: Buffer) => void) | undefined;
-  /** What has changed since the last list, until a watch opens. */
-  #unsent: Buffer[] = [];
 
   constructor(clock: FakeClock) {
     this.#clock = clock;
@@ -41,40 +50,65 @@ export class FakeApi implements StreamClient {
 
   save(pod: StoredPod): void {
     this.#pods.set(pod.object.metadata!.name!, pod);
-    this.#announce('MODIFIED', pod);
+    this.#announce('pods', 'MODIFIED', pod.object);
   }
 
   delete(pod: StoredPod): void {
     this.#pods.delete(pod.object.metadata!.name!);
-    this.#announce('DELETED', pod);
+    this.#announce('pods', 'DELETED', pod.object);
   }
 
-  /** The open watch stays open, but brings no more events. */
+  saveNode(name: string, ready = 'True'): void {
+    const node = { metadata: { name, uid: name }, status: { conditions: [{ type: 'Ready', status: ready }] } };
+    this.#nodes.set(name, node);
+    this.#announce('nodes', 'MODIFIED', node);
+  }
+
+  /** The open watches stay open, but bring no more events. */
   muteWatch(): void {
-    this.#sendToWatch = undefined;
+    for (const feed of this.#feeds.values()) feed.send = undefined;
   }
 
   async request<T>(method: string, path: string, body?: unknown): Promise<T> {
-    await Promise.resolve();
-    if (method === 'PATCH') return this.#patch(path.split('/').at(-2)!, body as never) as T;
+    await this.#admit(method, path);
+    if (method === 'PATCH' && !path.includes('dryRun')) return this.#patch(path.split('/').at(-2)!, body as never) as T;
     if (method === 'POST') this.#record(body as CoreV1Event);
-    return {} as T;
+    const namespace = /namespaces\/([\w-]+)\/pods\?/.exec(path)?.[1];
+    return { items: this.#objects().filter(({ metadata }) => metadata!.namespace === namespace) } as T;
   }
 
-  async stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
-    await Promise.resolve();
+  async stream(
+    path: string,
+    receive: (chunk: Buffer) => void,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): Promise<void> {
+    await this.#admit('GET', path);
+    const key = path.replace(/[?&](limit|watch)=.*/, '');
     if (path.includes('watch=true')) {
-      for (const line of this.#unsent.splice(0)) receive(line);
-      this.#sendToWatch = receive;
+      const feed = this.#feeds.get(key)!;
+      onOpen?.();
+      for (const line of feed.unsent.splice(0)) receive(line);
+      feed.send = receive;
       await new Promise((resolve) => signal.addEventListener('abort', resolve));
-      if (this.#sendToWatch === receive) this.#sendToWatch = undefined;
+      if (feed.send === receive) feed.send = undefined;
     } else if (path.includes('/events?')) {
       receive(this.#listOf(this.#kubeletStops(/uid%3D([\w-]+)/.exec(path)![1]!)));
     } else {
-      this.#unsent = [];
-      this.lists.push(this.#clock.wallTime());
-      receive(this.#listOf([...this.#pods.values()].map(({ object }) => object)));
+      this.#feeds.set(key, { send: undefined, unsent: [] });
+      if (key.includes('/pods')) this.lists.push(this.#clock.wallTime());
+      receive(this.#listOf(key.includes('/pods') ? this.#objects() : [...this.#nodes.values()]));
     }
+  }
+
+  async #admit(method: string, path: string): Promise<void> {
+    await Promise.resolve();
+    const refusal = this.refusalOf(method, path);
+    if (refusal) throw refusal;
+  }
+
+  #objects(): V1Pod[] {
+    return [...this.#pods.values()].map(({ object }) => object);
   }
 
   #listOf(items: unknown[]): Buffer {
@@ -90,11 +124,14 @@ export class FakeApi implements StreamClient {
     }));
   }
 
-  #patch(name: string, { status }: { status: { conditions: ConditionChange[] } }): V1Pod {
+  #patch(name: string, { metadata, status }: KubernetesObject & { status: { conditions: ConditionChange[] } }): V1Pod {
     const pod = this.#pods.get(name)!;
     const stored = pod.object.status!;
+    const version = metadata?.resourceVersion;
+    if (version && version !== pod.object.metadata!.resourceVersion) throw new ApiError(409, { reason: 'Conflict' });
     for (const change of status.conditions) {
-      const condition = '$patch' in change ? undefined : change;
+      const before = stored.conditions?.find(({ type }) => type === change.type);
+      const condition = '$patch' in change ? undefined : ({ ...before, ...change } as Condition);
       pod.writes.push({ at: this.#clock.now(), type: change.type, condition });
       stored.conditions = (stored.conditions ?? []).filter(({ type }) => type !== change.type);
       if (condition) stored.conditions.push(condition as never);
@@ -108,10 +145,13 @@ export class FakeApi implements StreamClient {
     this.#pods.get(involvedObject.name!)?.events.push({ at: this.#clock.now(), ...event });
   }
 
-  #announce(type: string, { object }: StoredPod): void {
+  #announce(resource: 'pods' | 'nodes', type: string, object: KubernetesObject): void {
     object.metadata!.resourceVersion = String(++this.#version);
     const line = Buffer.from(`${JSON.stringify({ type, object })}\n`);
-    if (this.#sendToWatch) this.#sendToWatch(line);
-    else this.#unsent.push(line);
+    for (const [path, feed] of this.#feeds) {
+      if (!path.startsWith(`/api/v1/${resource}`)) continue;
+      if (feed.send) feed.send(line);
+      else feed.unsent.push(line);
+    }
   }
 }

@@ -31,7 +31,11 @@ interface Settings {
   liveness?: boolean;
   namespaces?: string[];
   memoryLimit?: number;
+  /** The name of its pod, in the namespace nsprobe. */
+  ownPod?: string;
 }
+
+const failWith = (error: Error | undefined) => (error ? Promise.reject(error) : Promise.resolve());
 
 export class FakePod extends StoredPod {
   /** What the app does with a request. Undefined while it does not listen. */
@@ -51,6 +55,7 @@ export class FakePod extends StoredPod {
   /** The messages of the agent's errors about this pod. */
   readonly errors: string[] = [];
   hasHelper = false;
+  hasProcesses = true;
   /** The containers whose exit is watched for, and the way to tell of one. */
   watched: readonly string[] = [];
   listener: NetworkListener | undefined;
@@ -64,6 +69,7 @@ export class FakeNode {
   readonly clock = new FakeClock();
   /** How long the runtime takes to say whose a container is. */
   runtimeDelayMs = 0;
+  launcherError: Error | undefined;
   readonly api = new FakeApi(this.clock);
   readonly #pods = new Map<string, FakePod>();
   readonly notes = { ...NO_NOTES };
@@ -90,6 +96,27 @@ export class FakeNode {
     this.#pods.set(name, pod);
     this.update(pod, change);
     return pod;
+  }
+
+  /** A Ready pod of the DaemonSet on a node, made at this moment. It runs no agent of itself. */
+  startAgentPod(name: string, nodeName = 'node'): FakePod {
+    return this.start(name, {}, ({ metadata, spec, status }) => {
+      Object.assign(metadata!, {
+        namespace: 'nsprobe',
+        creationTimestamp: timestamp(this.clock.wallTime()),
+        labels: { 'app.kubernetes.io/name': 'nsprobe' },
+        ownerReferences: [{ kind: 'DaemonSet', uid: 'agents', controller: true }],
+      });
+      Object.assign(spec!, { nodeName, hostPID: true });
+      status!.conditions = [{ type: 'Ready', status: 'True' }];
+    });
+  }
+
+  setReady(pod: FakePod, isReady: boolean): void {
+    this.update(pod, ({ status }) => {
+      const others = status!.conditions?.filter(({ type }) => type !== 'Ready') ?? [];
+      status!.conditions = [...others, { type: 'Ready', status: isReady ? 'True' : 'False' }];
+    });
   }
 
   update(pod: FakePod, change?: (pod: V1Pod) => unknown): void {
@@ -135,10 +162,14 @@ export class FakeNode {
     return { name, containerID: `containerd://${id}`, state, image: '', imageID: '', ready: true, restartCount: 0 };
   }
 
-  #startAgent({ liveness = true, namespaces, memoryLimit }: Settings): Agent {
+  #startAgent({ liveness = true, namespaces, memoryLimit, ownPod: name }: Settings): Agent {
     const node: NodeParts = {
       runtime: liveness ? this.#runtime() : undefined,
-      pingLauncher: () => Promise.resolve(),
+      pingLauncher: () => failWith(this.launcherError),
+      tryEntering: ({ podUid }) => failWith(this.#pods.get(podUid)!.enterError),
+      untilPodEnds: async (uid, signal) => {
+        while (this.#pods.get(uid)!.hasProcesses && !signal.aborted) await sleep(this.clock, 20);
+      },
       helperCount: () => [...this.#pods.values()].filter(({ hasHelper }) => hasHelper).length,
       useContainers: () => undefined,
       accessTo: (uid, listener) => this.#accessTo(Object.assign(this.#pods.get(uid)!, { listener })),
@@ -152,7 +183,18 @@ export class FakeNode {
     const { blames, restarts } = this.#history;
     const supervision = { notes: this.notes, suspensions: new Suspensions(blames, () => undefined), restarts };
     const { api: client, clock } = this;
-    const agent = new Agent({ nodeName: 'node', client, node, planOptions, clock, log, supervision, memoryLimit });
+    const ownPod = name ? { namespace: 'nsprobe', name } : undefined;
+    const agent = new Agent({
+      nodeName: 'node',
+      ownPod,
+      client,
+      node,
+      planOptions,
+      clock,
+      log,
+      supervision,
+      memoryLimit,
+    });
     agent.start();
     return agent;
   }

@@ -10,6 +10,8 @@ export interface Call {
   readonly path: string;
   readonly body: unknown;
   aborted: boolean;
+  /** Sends the head of a 200. */
+  accept(): void;
   /** Streams a line of JSON. */
   send(value: unknown): void;
   sendText(text: string): void;
@@ -35,11 +37,22 @@ export class FakeServer implements StreamClient {
     return this.#open(path, body, () => undefined, limits?.signal) as Promise<T>;
   }
 
-  async stream(path: string, receive: (chunk: Buffer) => void, signal: AbortSignal): Promise<void> {
-    await this.#open(path, undefined, receive, signal);
+  async stream(
+    path: string,
+    receive: (chunk: Buffer) => void,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): Promise<void> {
+    await this.#open(path, undefined, receive, signal, onOpen);
   }
 
-  #open(path: string, body: unknown, receive: (chunk: Buffer) => void, signal?: AbortSignal): Promise<unknown> {
+  #open(
+    path: string,
+    body: unknown,
+    receive: (chunk: Buffer) => void,
+    signal?: AbortSignal,
+    accept: () => void = () => undefined,
+  ): Promise<unknown> {
     return new Promise((end, fail: (error: Error) => void) => {
       const sendText = (text: string) => {
         try {
@@ -49,7 +62,7 @@ export class FakeServer implements StreamClient {
         }
       };
       const send = (value: unknown) => sendText(`${JSON.stringify(value)}\n`);
-      const call: Call = { at: this.#clock.now(), path, body, aborted: false, send, sendText, end, fail };
+      const call: Call = { at: this.#clock.now(), path, body, aborted: false, accept, send, sendText, end, fail };
       signal?.addEventListener('abort', () => {
         call.aborted = true;
         fail(new Error('aborted'));

@@ -61,9 +61,9 @@ it('leaves no socket, helper or timer behind a deleted pod', async () => {
 
 it('is ready once it has listed its pods, and leaves no socket, helper, timer or write behind when it stops', async () => {
   const { node, pod, clock } = onePod(http({ timeoutSeconds: 60 }), '');
-  expect(node.agent.ready).toBe(false);
+  expect(node.agent.problem).toBeDefined();
   await clock.advance(1000);
-  expect([node.agent.ready, pod.sockets.size, pod.hasHelper]).toEqual([true, 1, true]);
+  expect([node.agent.problem, pod.sockets.size, pod.hasHelper]).toEqual([undefined, 1, true]);
   await node.agent.stop();
   await clock.advance(0);
   expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 0, []]);

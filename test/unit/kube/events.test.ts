@@ -19,7 +19,12 @@ function setUp() {
   const clock = new FakeClock();
   const server = new FakeServer(clock);
   const dropped: unknown[] = [];
-  const events = new EventRecorder({ client: server, nodeName: 'node', clock, onDropped: (why) => dropped.push(why) });
+  const events = new EventRecorder({
+    client: server,
+    source: { component: 'nsprobe', host: 'node' },
+    clock,
+    onDropped: (why) => dropped.push(why),
+  });
   const record = (pod: string, message = '', essential = false) => {
     const [namespace, name] = pod.split('/') as [string, string];
     events.record({ namespace, name, uid: pod }, { type: 'Warning', reason: 'ProbeFailed', message, essential });

@@ -16,7 +16,7 @@ function started() {
     notes.close();
     rmSync(folder, { recursive: true });
   });
-  notes.beat(true);
+  notes.beat(undefined);
   return { folder, notes };
 }
 

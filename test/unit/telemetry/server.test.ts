@@ -2,12 +2,12 @@ import { connect } from 'node:net';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import type { Server } from '../../../src/server/server.js';
 import { Metrics, type ProbeSample } from '../../../src/telemetry/metrics.js';
-import { serveAgent } from '../../../src/telemetry/server.js';
+import { serveTelemetry } from '../../../src/telemetry/server.js';
 import { waitFor } from '../../support/wait-for.js';
 
 let probes: ProbeSample[] = [];
 const agent = {
-  ready: false,
+  problem: 'it cannot watch pods' as string | undefined,
   metrics: new Metrics({
     probes: () => probes,
     unprobed: () => [],
@@ -25,14 +25,15 @@ const idleClient = () =>
     .resume();
 
 beforeAll(async () => {
-  server = await serveAgent({ host: '127.0.0.1', port: 0 }, agent, console.error);
+  server = await serveTelemetry({ host: '127.0.0.1', port: 0 }, agent, console.error);
   ({ port } = server.address());
 });
 afterAll(() => server.close());
 
 it('is healthy before it is ready', async () => {
   expect([(await get('/healthz')).status, (await get('/readyz')).status]).toEqual([200, 503]);
-  agent.ready = true;
+  expect(await (await get('/readyz')).text()).toBe('it cannot watch pods\n');
+  agent.problem = undefined;
   expect((await get('/readyz?verbose')).status).toBe(200);
 });
 

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { podsOfNode, PodWatch } from '../../../src/kube/pod-watch.js';
+import { podsOfNode, ListWatch } from '../../../src/kube/list-watch.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import {
   type Call,
@@ -36,19 +36,20 @@ async function start(answers: Partial<Record<ReturnType<typeof kindOf>, (call: C
   const errors: unknown[] = [];
   const contacts: number[] = [];
   const controller = new AbortController();
-  const done = new PodWatch({
+  const watch = new ListWatch({
     client: server,
     path: podsOfNode('node'),
     clock,
     signal: controller.signal,
     listener: {
-      onPod: ({ metadata }, fromList) => seen.push(`${fromList ? 'listed' : 'changed'} ${metadata!.uid!}`),
+      onObject: ({ metadata }, fromList) => seen.push(`${fromList ? 'listed' : 'changed'} ${metadata!.uid!}`),
       onListed: (uids) => seen.push(`only ${[...uids].join()}`),
       onDelete: ({ metadata }) => seen.push(`deleted ${metadata!.uid!}`),
       onContact: () => contacts.push(clock.now()),
       onError: (error) => errors.push(error),
     },
-  }).run();
+  });
+  const done = watch.run();
   await clock.advance(0);
   const calls = (kind: string) => server.calls.filter((call) => kindOf(call) === kind);
   const bookmarkEachMinute = async (minutes: number) => {
@@ -57,7 +58,7 @@ async function start(answers: Partial<Record<ReturnType<typeof kindOf>, (call: C
       calls('watch').at(-1)!.send(bookmark(etcd.revision));
     }
   };
-  return { clock, server, etcd, seen, errors, contacts, controller, done, calls, bookmarkEachMinute };
+  return { clock, server, watch, etcd, seen, errors, contacts, controller, done, calls, bookmarkEachMinute };
 }
 
 describe('a healthy server', () => {
@@ -241,5 +242,50 @@ describe('after a break in the watch', () => {
     const { calls, bookmarkEachMinute } = await breakAt10s('100');
     await bookmarkEachMinute(40);
     expect([timesOf(calls('list')), calls('revision').length]).toEqual([[0, 910_125], 1]);
+  });
+});
+
+describe('what it tells of itself', () => {
+  it('has a problem until a watch opens, and from a failure until the next does', async () => {
+    const { clock, server, watch } = await start();
+    expect([watch.problem, watch.openSince]).toEqual(['no watch has opened yet', Infinity]);
+    server.last.accept();
+    expect([watch.problem, watch.openSince]).toEqual([undefined, 0]);
+    server.last.fail(new Error('cut'));
+    await clock.advance(1000);
+    expect([watch.problem, watch.openSince]).toEqual(['cut', Infinity]);
+    server.last.accept();
+    expect([watch.problem, watch.openSince]).toEqual([undefined, 1000]);
+  });
+
+  it('has none for a history that has expired', async () => {
+    const { clock, server, watch } = await start();
+    server.last.accept();
+    server.last.fail(refusal(410));
+    await clock.advance(1000);
+    expect(watch.problem).toBeUndefined();
+  });
+});
+
+describe('a list', () => {
+  it('is complete only with its last page', async () => {
+    const list = (call: Call) => {
+      const isFirst = !call.path.includes('continue=a%26b');
+      call.send({
+        metadata: { resourceVersion: '100', continue: isFirst ? 'a&b' : '' },
+        items: [pod(isFirst ? 'a' : 'b')],
+      });
+      call.end();
+    };
+    expect((await start({ list })).seen).toEqual(['listed a', 'listed b', 'only a,b']);
+  });
+
+  it('that is asked for during another follows it', async () => {
+    const { clock, server, watch, calls } = await start({ list: () => undefined });
+    watch.listAgain();
+    server.last.send({ metadata: { resourceVersion: '100' }, items: [] });
+    server.last.end();
+    await clock.advance(0);
+    expect(calls('list')).toHaveLength(2);
   });
 });

@@ -1,6 +1,7 @@
-import type { V1Pod, V1PodList, V1Status } from '@kubernetes/client-node';
+import type { KubernetesObject, V1PodList, V1Status } from '@kubernetes/client-node';
 import { backoffMs } from '../util/backoff.js';
 import { type Clock, sleep, type Timer } from '../util/clock.js';
+import { messageOf } from '../util/errors.js';
 import { JsonLineReader, JsonListReader } from '../util/json-stream.js';
 import { ApiError, retryAfterMsOf } from './api-error.js';
 import type { StreamClient } from './api.js';
@@ -8,7 +9,7 @@ import { ListSchedule } from './list-schedule.js';
 import { revisionOf } from './resource-version.js';
 
 /** etcd stores at most 1.5 MiB, and JSON takes up to six bytes for one. */
-const MAX_POD_MIB = 16;
+const MAX_OBJECT_MIB = 16;
 const MAX_WATCH_BACKOFF_MS = 3000;
 /**
  * A list costs the server far more than a watch: before Kubernetes 1.31, it reads every pod from etcd. So this is as
@@ -27,27 +28,33 @@ const REVISION_CHECK_DELAY_MS = 2000;
 /** A list of one name reads one key, and tells etcd's current revision whether or not there is such a pod. */
 const REVISION_PATH = '/api/v1/namespaces/default/pods?fieldSelector=metadata.name%3Dnsprobe-revision-check';
 
-export interface PodListener {
-  /** A pod from a list is the truth, even if its version is lower than one seen before. */
-  onPod(pod: V1Pod, fromList: boolean): void;
-  /** A list is complete: any other pod has gone. */
+export interface WatchListener<T> {
+  /** An object from a list is the truth, even if its version is lower than one seen before. */
+  onObject(object: T, fromList: boolean): void;
+  /** A list is complete: any other object has gone. */
   onListed(uids: ReadonlySet<string>): void;
-  onDelete(pod: V1Pod): void;
+  onDelete(object: T): void;
   onContact(): void;
   onError(error: unknown): void;
 }
 
-export interface WatchOptions {
+export interface WatchOptions<T> {
   readonly client: StreamClient;
-  /** Of a list of pods, with a query. */
+  /** Of a list. It may have a query. */
   readonly path: string;
+  /** For a list that is too long for the API server to hold at once. */
+  readonly pageSize?: number;
   readonly clock: Clock;
-  readonly listener: PodListener;
+  readonly listener: WatchListener<T>;
   readonly signal: AbortSignal;
 }
 
-type WatchEvent =
-  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: V1Pod } | { type: 'ERROR'; object: V1Status };
+type WatchEvent<T> =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: V1Status };
+
+interface Page {
+  readonly metadata?: { readonly resourceVersion?: string; readonly continue?: string };
+}
 
 export function podsOfNode(nodeName: string): string {
   return `/api/v1/pods?fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`;
@@ -58,8 +65,8 @@ export function podsOfNode(nodeName: string): string {
  * restored to an earlier revision meanwhile. Three things notice that: a check of the server's revision within
  * seconds, the watch's silence, and, in case the cluster has already passed our revision again, a later list.
  */
-export class PodWatch {
-  readonly #options: WatchOptions;
+export class ListWatch<T extends KubernetesObject> {
+  readonly #options: WatchOptions<T>;
   readonly #schedule: ListSchedule;
   #resourceVersion = '';
   #needsRevisionCheck = false;
@@ -68,13 +75,26 @@ export class PodWatch {
   #failedWatches = 0;
   /** Makes the open stream look at its deadline again. */
   #recheckStream: (() => void) | undefined;
+  #isListWanted = false;
+  #openSince = Infinity;
+  #problem: string | undefined = 'no watch has opened yet';
 
-  constructor(options: WatchOptions) {
+  constructor(options: WatchOptions<T>) {
     this.#options = options;
     this.#schedule = new ListSchedule(options.clock);
   }
 
-  /** Follows the pods until `signal` aborts, whatever the API server does. Times in the pods are strings. */
+  /** When the watch that is open now began. Infinity between two, and during a list. */
+  get openSince(): number {
+    return this.#openSince;
+  }
+
+  /** Why changes are being missed, from a request that failed until the next watch opens. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  /** Follows the objects until `signal` aborts, whatever the API server does. Times in them are strings. */
   async run(): Promise<void> {
     const { clock, signal } = this.#options;
     while (!signal.aborted) {
@@ -83,8 +103,13 @@ export class PodWatch {
     }
   }
 
-  /** Brings every pod again, changed or not. */
+  /** Brings every object again, changed or not. */
   listAgain(): void {
+    this.#isListWanted = true;
+    this.#leaveForList();
+  }
+
+  #leaveForList(): void {
     this.#schedule.listNow();
     this.#recheckStream?.();
   }
@@ -92,13 +117,16 @@ export class PodWatch {
   /** Returns how long to wait before the next request. */
   async #tryList(): Promise<number> {
     this.#listsInARow++;
+    this.#isListWanted = false;
     try {
       await this.#list();
       this.#needsRevisionCheck = false;
       this.#schedule.listed();
+      // A list that had begun already is not the one that was asked for.
+      if (this.#isListWanted as boolean) this.#schedule.listNow();
       return 0;
     } catch (error) {
-      this.#report(error);
+      this.#noteFailure(error);
       return Math.max(this.#listBackoffMs(), retryAfterMsOf(error));
     }
   }
@@ -115,8 +143,10 @@ export class PodWatch {
     let retryAfterMs = 0;
     try {
       await this.#watch();
+      // A watch that was left for a list that someone asked for has not failed, however short it was.
+      if (this.#isListWanted) return 0;
     } catch (error) {
-      this.#report(error);
+      this.#noteFailure(error);
       retryAfterMs = retryAfterMsOf(error);
       if (hasLostItsPlace(error)) this.#schedule.listNow();
       if (clock.now() - beganAt < CONNECTED_WATCH_MS) this.#schedule.restartSilence(retryAfterMs);
@@ -132,14 +162,30 @@ export class PodWatch {
 
   /** A consistent read: a lagging cache could show a container as it was before a restart. */
   async #list(): Promise<void> {
-    const { clock, listener, path } = this.#options;
+    const { listener, pageSize } = this.#options;
     const uids = new Set<string>();
+    const query = new URLSearchParams(pageSize ? { limit: String(pageSize) } : {});
+    let page = await this.#readPage(query, uids);
+    while (page?.metadata?.continue) {
+      query.set('continue', page.metadata.continue);
+      page = await this.#readPage(query, uids);
+    }
+    const resourceVersion = page?.metadata?.resourceVersion;
+    // Some other JSON, taken for an empty list, would end the probing of every pod.
+    if (!resourceVersion) throw new Error('the answer is not a list');
+    this.#resourceVersion = resourceVersion;
+    listener.onContact();
+    listener.onListed(uids);
+  }
+
+  async #readPage(query: URLSearchParams, uids: Set<string>): Promise<Page | null> {
+    const { clock, listener } = this.#options;
     const reader = new JsonListReader({
-      maxBytes: MAX_POD_MIB * 2 ** 20,
+      maxBytes: MAX_OBJECT_MIB * 2 ** 20,
       onValue: (value) => {
-        const pod = value as V1Pod;
-        uids.add(pod.metadata?.uid ?? '');
-        listener.onPod(pod, true);
+        const object = value as T;
+        uids.add(object.metadata?.uid ?? '');
+        listener.onObject(object, true);
       },
       onTooLarge: () => this.#reportTooLarge(),
     });
@@ -148,18 +194,12 @@ export class PodWatch {
       lastDataAt = clock.now();
       reader.write(chunk);
     };
-    const outcome = await this.#stream(path, receive, () => lastDataAt + LIST_STALL_MS - clock.now());
+    const outcome = await this.#stream(query, receive, () => lastDataAt + LIST_STALL_MS - clock.now());
     if (outcome === 'left') throw new Error(`the API server sent nothing for ${LIST_STALL_MS / 1000} s`);
-
-    const resourceVersion = (reader.end() as Partial<V1PodList> | null)?.metadata?.resourceVersion;
-    // Some other JSON, taken for an empty list, would end the probing of every pod.
-    if (!resourceVersion) throw new Error('the answer is not a list of pods');
-    this.#resourceVersion = resourceVersion;
-    listener.onContact();
-    listener.onListed(uids);
+    return reader.end() as Page | null;
   }
 
-  /** Follows the pods until the server ends the watch or a list is due. */
+  /** Follows the objects until the server ends the watch or a list is due. */
   async #watch(): Promise<void> {
     const { clock } = this.#options;
     const timeoutSeconds = Math.round(MIN_WATCH_SECONDS * (1 + Math.random()));
@@ -170,8 +210,8 @@ export class PodWatch {
       timeoutSeconds: String(timeoutSeconds),
     });
     const reader = new JsonLineReader({
-      maxBytes: MAX_POD_MIB * 2 ** 20,
-      onValue: (event) => this.#handle(event as WatchEvent),
+      maxBytes: MAX_OBJECT_MIB * 2 ** 20,
+      onValue: (event) => this.#handle(event as WatchEvent<T>),
       onTooLarge: () => {
         this.#reportTooLarge();
         this.#schedule.listEventually();
@@ -180,23 +220,27 @@ export class PodWatch {
     const beganAt = clock.now();
     const check = clock.after(REVISION_CHECK_DELAY_MS, () => void this.#checkRevisionIfNeeded());
     const receive = (chunk: Buffer): void => reader.write(chunk);
-    const path = `${this.#options.path}&${query.toString()}`;
+    const onOpen = (): void => {
+      this.#openSince = clock.now();
+      this.#problem = undefined;
+    };
     try {
-      const outcome = await this.#stream(path, receive, () => this.#schedule.dueInMs);
+      const outcome = await this.#stream(query, receive, () => this.#schedule.dueInMs, onOpen);
       const endedEarly = clock.now() - beganAt < (timeoutSeconds - 1) * 1000;
       if (outcome === 'ended' && endedEarly) this.#noteBreak();
     } finally {
       check.cancel();
+      this.#openSince = Infinity;
     }
   }
 
-  #handle({ type, object }: WatchEvent): void {
+  #handle({ type, object }: WatchEvent<T>): void {
     const { listener } = this.#options;
     if (type === 'ERROR') throw new ApiError(object.code ?? 500, object);
     this.#schedule.restartSilence();
     listener.onContact();
     if (type === 'DELETED') listener.onDelete(object);
-    else if (type !== 'BOOKMARK') listener.onPod(object, false);
+    else if (type !== 'BOOKMARK') listener.onObject(object, false);
     this.#resourceVersion = object.metadata?.resourceVersion ?? this.#resourceVersion;
   }
 
@@ -212,12 +256,20 @@ export class PodWatch {
     // If this fails, the watch's silence or the later list does its job.
     const list = await this.#options.client.request<V1PodList>('GET', REVISION_PATH).catch(() => undefined);
     const servers = revisionOf(list?.metadata?.resourceVersion);
-    if (servers !== 0n && servers < ours) this.listAgain();
+    if (servers !== 0n && servers < ours) this.#leaveForList();
   }
 
   /** Streams until the server ends the response, or until we leave it because `msLeft` has run out. */
-  async #stream(path: string, receive: (chunk: Buffer) => void, msLeft: () => number): Promise<'ended' | 'left'> {
-    const { client, clock, signal } = this.#options;
+  async #stream(
+    query: URLSearchParams,
+    receive: (chunk: Buffer) => void,
+    msLeft: () => number,
+    onOpen?: () => void,
+  ): Promise<'ended' | 'left'> {
+    const { client, clock, signal, path } = this.#options;
+    const url = query.size === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${query.toString()}`;
+    // Between two pages, there was no stream for an abort to end.
+    signal.throwIfAborted();
     const controller = new AbortController();
     const leave = (): void => controller.abort();
     const leaveIfDue = (): void => {
@@ -229,7 +281,7 @@ export class PodWatch {
     this.#recheckStream = leaveIfDue;
     signal.addEventListener('abort', leave);
     try {
-      await client.stream(path, receive, controller.signal);
+      await client.stream(url, receive, controller.signal, onOpen);
     } catch (error) {
       if (!controller.signal.aborted) throw error;
     } finally {
@@ -240,14 +292,16 @@ export class PodWatch {
     return controller.signal.aborted ? 'left' : 'ended';
   }
 
-  #report(error: unknown): void {
+  #noteFailure(error: unknown): void {
     // History expires in the ordinary course of things.
     const isExpiry = error instanceof ApiError && error.status === 410;
-    if (!isExpiry && !this.#options.signal.aborted) this.#options.listener.onError(error);
+    if (isExpiry || this.#options.signal.aborted) return;
+    this.#problem = messageOf(error);
+    this.#options.listener.onError(error);
   }
 
   #reportTooLarge(): void {
-    this.#report(new Error(`a pod of over ${MAX_POD_MIB} MiB as JSON was passed over`));
+    this.#options.listener.onError(new Error(`an object of over ${MAX_OBJECT_MIB} MiB as JSON was passed over`));
   }
 }
 

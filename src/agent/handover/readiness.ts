@@ -1,0 +1,72 @@
+import type { PodName } from '../../conditions/types.js';
+import type { RequestClient } from '../../kube/api.js';
+import { tryWriting } from '../../kube/conditions.js';
+import { type Logger, throttled } from '../../telemetry/log.js';
+import type { Clock } from '../../util/clock.js';
+import { printable } from '../../util/printable.js';
+import type { NodeParts } from '../node-parts.js';
+import { Check } from './check.js';
+import { EntryTrial } from './entry-trial.js';
+
+const WRITE_TIMEOUT_MS = 10_000;
+/** Kubelet puts it in an Event. */
+const MAX_PROBLEM_LENGTH = 300;
+
+export interface ReadinessParts {
+  readonly client: RequestClient;
+  readonly node: Pick<NodeParts, 'pingLauncher' | 'tryEntering'>;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+  readonly ownPod: PodName | undefined;
+}
+
+interface MayFail {
+  readonly problem: string | undefined;
+}
+
+/**
+ * Whether the agent can do its work. A rollout goes on by this, and the controller stands in by it. So no tenant may
+ * have a say in it: a write that fails is only a reason to try one on the agent's own pod.
+ */
+export class Readiness {
+  readonly trial: EntryTrial;
+  readonly #watch: MayFail;
+  readonly #standby: MayFail;
+  readonly #launcher: Check;
+  readonly #writing: Check;
+  readonly #entering: Check;
+
+  constructor({ client, node, clock, log, signal, ownPod }: ReadinessParts, watch: MayFail, standby: MayFail) {
+    const logError = throttled(log);
+    const check = (cause: string, attempt: () => Promise<void>, repeats = false): Check =>
+      new Check({ clock, signal, attempt, repeats, onFailure: (error) => logError(cause, error) });
+    this.trial = new EntryTrial(node);
+    this.#watch = watch;
+    this.#standby = standby;
+    this.#launcher = check('launcher', () => node.pingLauncher(), true);
+    this.#writing = check('write', async () => ownPod && tryWriting(client, ownPod, { timeoutMs: WRITE_TIMEOUT_MS }));
+    this.#entering = check('namespace', () => this.trial.attempt());
+  }
+
+  /** The first thing that it cannot do, as one line. */
+  get problem(): string | undefined {
+    const needs = [
+      ['it cannot watch pods', this.#watch],
+      ['it has no launcher', this.#launcher],
+      ['it cannot write conditions', this.#writing],
+      ['it cannot enter a pod', this.#entering],
+      ['it cannot take over', this.#standby],
+    ] as const;
+    const [what, need] = needs.find(([, { problem }]) => problem !== undefined) ?? [];
+    return what && printable(`${what}: ${need?.problem ?? ''}`, MAX_PROBLEM_LENGTH);
+  }
+
+  start(): void {
+    for (const check of [this.#launcher, this.#writing, this.#entering]) check.doubt();
+  }
+
+  doubtWriting(): void {
+    this.#writing.doubt();
+  }
+}
