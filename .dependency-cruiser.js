@@ -20,6 +20,7 @@ const MAY_IMPORT = {
   server: [],
   telemetry: ['conditions', 'server', 'supervision'],
   webhook: ['migrate', 'server', 'spec', 'telemetry'],
+  controller: ['conditions', 'kube', 'pod', 'spec', 'telemetry'],
   'agent/state': ['conditions', 'pod', 'spec'],
   agent: 'conditions kube launcher migrate net pod probes proc runtime spec supervision telemetry transport'.split(' '),
   cli: ['[^/]+'],
