@@ -54,7 +54,16 @@ spec:
     matchExpressions:
       - scopeName: PriorityClass
         operator: In
-        values: ["system-node-critical"]
+        values: ["system-node-critical","system-cluster-critical"]
+---
+# Source: nsprobe/templates/controller-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nsprobe-controller
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe-controller
 ---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: v1
@@ -64,6 +73,27 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe
+---
+# Source: nsprobe/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsprobe-controller
+  labels:
+    app.kubernetes.io/name: nsprobe-controller
+rules:
+  # To see which nodes have an agent, and which of a workload's pods are Ready.
+  - apiGroups: ['']
+    resources: [pods, nodes]
+    verbs: [list, watch]
+  # To write conditions. The admission policy narrows this to nsprobe.io/ conditions, and allows no new True.
+  - apiGroups: ['']
+    resources: [pods/status]
+    verbs: [patch]
+  # To explain them in `kubectl describe pod`. The admission policy narrows this to the controller's own Events.
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
 ---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -85,6 +115,22 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
+---
+# Source: nsprobe/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nsprobe-controller
+  labels:
+    app.kubernetes.io/name: nsprobe-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nsprobe-controller
+subjects:
+  - kind: ServiceAccount
+    name: nsprobe-controller
+    namespace: "nsprobe"
 ---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -117,9 +163,9 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      # A node must have one writer, so the old agent ends before the new one starts.
-      maxSurge: 0
-      maxUnavailable: 10%
+      # The new agent starts beside the old one, shows that it can work, and acts only once the old one has gone.
+      maxSurge: 10%
+      maxUnavailable: 0
   template:
     metadata:
       # The agent must not wait for a mesh's sidecar, so it opts out of injection.
@@ -152,6 +198,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - agent
+            - --own-pod=$(POD_NAMESPACE)/$(POD_NAME)
             - --metrics-address=:9797
             - --log-level=info
           env:
@@ -159,6 +206,14 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
             # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
             - name: NSPROBE_LAUNCHER_SOCKET
               value: /run/launcher/socket
@@ -170,7 +225,7 @@ spec:
           ports:
             - name: metrics
               containerPort: 9797
-          # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
+          # Passes while the agent can watch, write and reach its launcher, once it has entered a pod. A rollout goes by it.
           # Neither probe uses the port, which a flood or a NetworkPolicy can close to kubelet. This one waits for a new agent.
           readinessProbe:
             exec:
@@ -290,8 +345,91 @@ spec:
                   items:
                     - { path: namespace, fieldRef: { fieldPath: metadata.namespace } }
 ---
+# Source: nsprobe/templates/controller.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nsprobe-controller
+  namespace: "nsprobe"
+  labels:
+    app.kubernetes.io/name: nsprobe-controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nsprobe-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nsprobe-controller
+        sidecar.istio.io/inject: "false"
+        istio.io/dataplane-mode: none
+        kuma.io/sidecar-injection: disabled
+      annotations:
+        linkerd.io/inject: disabled
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      serviceAccountName: nsprobe-controller
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      priorityClassName: "system-cluster-critical"
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        # It is needed when a node fails, so it leaves such a node sooner than the usual five minutes.
+        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10 }
+        - { key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10 }
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: nsprobe-controller
+      containers:
+        - name: controller
+          image: "nsprobe:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - controller
+            - --grace-seconds=120
+            - --when-unverified=unready
+            - --own-namespace=nsprobe
+            - --log-level=info
+          ports:
+            - name: metrics
+              containerPort: 9797
+          # Passes while it follows pods and nodes, so a release that cannot leaves the old controller at work.
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 30
+            timeoutSeconds: 15
+            failureThreshold: 4
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            # Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
+            runAsUser: 61974
+            runAsGroup: 61974
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+---
 # Source: nsprobe/templates/admission-policy.yaml
-# `patch` on pods/status would let an agent change any pod's labels, IPs and readiness. This takes that away.
+# `patch` on pods/status would let an agent or the controller change any pod's labels, IPs and readiness. This takes that away.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -307,18 +445,22 @@ spec:
         operations: [UPDATE]
         resources: [pods/status]
   matchConditions:
-    - name: from-an-agent
-      expression: request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe'
+    - name: from-nsprobe
+      expression: request.userInfo.username in ['system:serviceaccount:nsprobe:nsprobe', 'system:serviceaccount:nsprobe:nsprobe-controller']
   variables:
+    - name: isController
+      expression: request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe-controller'
     - name: agentNodes
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: before
+      expression: oldObject.status.?conditions.orValue([])
     - name: othersBefore
-      expression: oldObject.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
+      expression: variables.before.filter(c, !c.type.startsWith('nsprobe.io/'))
     - name: othersAfter
       expression: object.status.?conditions.orValue([]).filter(c, !c.type.startsWith('nsprobe.io/'))
   # The API server itself discards changes to the spec on this subresource.
   validations:
-    - expression: has(oldObject.spec.nodeName) && variables.agentNodes == [oldObject.spec.nodeName]
+    - expression: variables.isController || (has(oldObject.spec.nodeName) && variables.agentNodes == [oldObject.spec.nodeName])
       reason: Forbidden
       message: an nsprobe agent may write only to pods on its own node, with the token of its own pod
     # dyn() walks the fields as a map, which covers those that later versions of Kubernetes add.
@@ -328,23 +470,37 @@ spec:
         dyn(object.metadata).all(field, field == 'managedFields' ||
         (field in dyn(oldObject.metadata) && dyn(object.metadata)[field] == dyn(oldObject.metadata)[field]))
       reason: Forbidden
-      message: an nsprobe agent may not change a pod's metadata
+      message: nsprobe may not change a pod's metadata
     - expression: >-
         dyn(oldObject.status).all(field, field == 'conditions' || field in dyn(object.status)) &&
         dyn(object.status).all(field, field == 'conditions' ||
         (field in dyn(oldObject.status) && dyn(object.status)[field] == dyn(oldObject.status)[field]))
       reason: Forbidden
-      message: an nsprobe agent may change nothing in a pod's status but conditions
+      message: nsprobe may change nothing in a pod's status but conditions
     # A strategic merge can reorder a list in which a type is repeated, so order is not compared.
     - expression: >-
         variables.othersAfter == variables.othersBefore ||
         (size(variables.othersAfter) == size(variables.othersBefore) &&
         sets.equivalent(variables.othersAfter, variables.othersBefore))
       reason: Forbidden
-      message: an nsprobe agent may change only conditions whose type starts with nsprobe.io/
+      message: nsprobe may change only conditions whose type starts with nsprobe.io/
+    # Only the first condition of a type counts, so a True must not take the place of another one's repeat either.
+    - expression: >-
+        !variables.isController ||
+        object.status.?conditions.orValue([]).all(c, c.status != 'True' || !c.type.startsWith('nsprobe.io/') ||
+        (variables.before.exists(old, old.type == c.type) &&
+        variables.before.all(old, old.type != c.type || (old.status == 'True' &&
+        (old == c || (c.?reason.orValue('') == 'Unverified' && old.?lastProbeTime == c.?lastProbeTime))))))
+      reason: Forbidden
+      message: nsprobe's controller may set no condition True, and may change a True only to Unverified
+    - expression: >-
+        !variables.isController ||
+        variables.before.all(old, old.?reason.orValue('') != 'Released' || old in object.status.?conditions.orValue([]))
+      reason: Forbidden
+      message: nsprobe's controller may not change a condition that is Released
 ---
 # Source: nsprobe/templates/event-policy.yaml
-# `create` on events would let an agent speak as kubelet, or about a Node. This takes that away.
+# `create` on events would let an agent or the controller speak as kubelet, or about a Node. This takes that away.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -362,27 +518,33 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [events]
   matchConditions:
-    - name: from-an-agent
-      expression: request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe'
+    - name: from-nsprobe
+      expression: request.userInfo.username in ['system:serviceaccount:nsprobe:nsprobe', 'system:serviceaccount:nsprobe:nsprobe-controller']
   variables:
-    - name: agentNodes
-      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: component
+      expression: "request.userInfo.username == 'system:serviceaccount:nsprobe:nsprobe' ? 'nsprobe' : 'nsprobe-controller'"
+    # The controller speaks for no node.
+    - name: hosts
+      expression: >-
+        variables.component == 'nsprobe' ?
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) : ['']
   # An Event names its author twice, and readers differ in which they show.
   validations:
     - expression: >-
-        object.?source.?component.orValue('') == 'nsprobe' && object.?reportingComponent.orValue('') == 'nsprobe'
+        object.?source.?component.orValue('') == variables.component &&
+        object.?reportingComponent.orValue('') == variables.component
       reason: Forbidden
-      message: an nsprobe agent may create Events only as the component nsprobe
+      message: nsprobe may create Events only as the component nsprobe, and its controller as nsprobe-controller
     - expression: >-
-        variables.agentNodes == [object.?source.?host.orValue('')] &&
-        variables.agentNodes == [object.?reportingInstance.orValue('')]
+        variables.hosts == [object.?source.?host.orValue('')] &&
+        variables.hosts == [object.?reportingInstance.orValue('')]
       reason: Forbidden
-      message: an nsprobe agent may create Events only from its own node, with the token of its own pod
+      message: an nsprobe agent may create Events only from its own node, with the token of its own pod, and the controller from none
     - expression: >-
         object.involvedObject.?apiVersion.orValue('') == 'v1' && object.involvedObject.?kind.orValue('') == 'Pod' &&
         object.involvedObject.?namespace.orValue('') == request.namespace && !has(object.related)
       reason: Forbidden
-      message: an nsprobe agent may create Events only about a Pod in the Event's namespace
+      message: nsprobe may create Events only about a Pod in the Event's namespace
 ---
 # Source: nsprobe/templates/admission-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -45,6 +45,32 @@ liveness:
   # MicroK8s    /var/snap/microk8s/common/run/containerd.sock
   criSocket: /run/containerd/containerd.sock
 
+controller:
+  # Marks the pods of nodes that have no agent. Turn it off if your agents run outside this DaemonSet.
+  enabled: true
+  # How long a pod may go unchecked.
+  graceSeconds: 120
+  # Then `unready` takes it out of service, if enough of its workload's other pods are verified. `hold` leaves it in.
+  whenUnverified: unready
+  # Several do no harm, and each watches every pod.
+  replicas: 1
+  # The request covers 10,000 pods, and the limit 150,000: see docs/performance.md.
+  resources:
+    requests:
+      cpu: 20m
+      memory: 96Mi
+    limits:
+      memory: 512Mi
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  tolerations: []
+
+# The pods of `helm test` and of the check before `helm uninstall`.
+hooks:
+  # For the test. Empty means the release's own, which `namespaces` must then include.
+  testNamespace: ''
+  tolerations: []
+
 shadow:
   # Where the agent also runs kubelet's own probes, only to compare and explain. ['*'] is everywhere.
   namespaces: []
@@ -73,6 +99,7 @@ webhook:
 
 admissionPolicy:
   # Confines each agent to the nsprobe.io/ conditions of its own node's pods, and to Events in its own name.
+  # The controller may write those of any pod, but no True.
   enabled: true
 
 networkPolicy:
@@ -129,8 +156,10 @@ priorityClassName: system-node-critical
 priorityQuota:
   # A ResourceQuota that allows a system- priority class in this namespace, which GKE needs.
   enabled: true
-# Nodes upgraded at once. Conditions keep their value while a node's agent is replaced.
+# Nodes upgraded at once. The new agent starts beside the old one, unless hostNetwork is on.
 maxUnavailable: 10%
+# The DaemonSet's, in place of all that.
+updateStrategy: {}
 podLabels: {}
 podAnnotations: {}
 

@@ -3,13 +3,16 @@ import { codeOf } from '../util/errors.js';
 import { VERSION } from '../util/version.js';
 import { CliError, EXIT } from './shared/exit.js';
 import * as agent from './agent/command.js';
+import * as controller from './controller/command.js';
 import * as convert from './convert/command.js';
 import * as doctor from './doctor/command.js';
 import * as lint from './lint/command.js';
 import * as probe from './probe/command.js';
 import * as release from './release/command.js';
+import * as smokeTest from './smoke-test/command.js';
 import * as status from './status/command.js';
 import * as stopper from './stopper/command.js';
+import * as uninstallCheck from './uninstall-check/command.js';
 import * as webhook from './webhook/command.js';
 
 const program = new Command('nsprobe')
@@ -17,8 +20,10 @@ const program = new Command('nsprobe')
   .version(VERSION)
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
-for (const command of [agent, webhook, probe, lint, convert, status, doctor, release, stopper])
-  command.register(program);
+const servers = [agent, controller, webhook];
+const tools = [probe, lint, convert, status, doctor, release, uninstallCheck];
+const hidden = [stopper, smokeTest];
+for (const command of [...servers, ...tools, ...hidden]) command.register(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error) => {

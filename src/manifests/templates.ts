@@ -26,9 +26,9 @@ export function isOperatorManaged({ at, kind, isPod }: Resource): boolean {
   return !isPod && isCustom && (at.get('spec', 'podMetadata') ?? at.get('spec', 'containers')) !== undefined;
 }
 
-/** Gates on the agent's or the webhook's pods would wait for the agent itself. */
+/** Gates on nsprobe's own pods would wait for the agent itself. */
 export function isNsprobePod({ at }: Resource): boolean {
-  return /^nsprobe(-webhook)?$/.test(at.get('metadata', 'labels', 'app.kubernetes.io/name')?.text ?? '');
+  return /^nsprobe(-webhook|-controller)?$/.test(at.get('metadata', 'labels', 'app.kubernetes.io/name')?.text ?? '');
 }
 
 /** Goes by shape, so that Lists, CronJobs and custom kinds need no table. */

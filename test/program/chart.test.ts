@@ -203,11 +203,17 @@ describe.skipIf(!helm)('the rendered chart', () => {
 
   it('ships a quota for a system priority class outside kube-system, as GKE needs', async () => {
     expect((await renderChart())('ResourceQuota')).toMatchObject({
-      spec: { scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', values: ['system-node-critical'] }] } },
+      spec: {
+        scopeSelector: {
+          matchExpressions: [
+            { scopeName: 'PriorityClass', values: ['system-node-critical', 'system-cluster-critical'] },
+          ],
+        },
+      },
     });
     const without = [
-      renderChart({ priorityClassName: 'high' }),
-      renderChart({ priorityClassName: '' }),
+      renderChart({ priorityClassName: 'high', controller: { priorityClassName: '' } }),
+      renderChart({ priorityClassName: '', controller: { enabled: false } }),
       renderChart({ priorityQuota: { enabled: false } }),
       renderChart({}, ['--namespace=kube-system']),
     ];
@@ -225,9 +231,54 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect((await agentPod()).launcher.securityContext!.seLinuxOptions).toEqual({ type: 'spc_t' });
   });
 
-  it('puts one agent at a time on every Linux node', async () => {
-    const { daemonSet, spec } = await agentPod();
-    expect(daemonSet.spec!.updateStrategy!.rollingUpdate!.maxSurge).toBe(0);
+  it.each([
+    [{}, { type: 'RollingUpdate', rollingUpdate: { maxSurge: '10%', maxUnavailable: 0 } }],
+    [{ maxUnavailable: 3 }, { type: 'RollingUpdate', rollingUpdate: { maxSurge: 3, maxUnavailable: 0 } }],
+    [{ hostNetwork: true }, { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0, maxUnavailable: '10%' } }],
+    [{ hostNetwork: true, updateStrategy: { type: 'OnDelete' } }, { type: 'OnDelete' }],
+  ])('with %j, upgrades by %j', async (values, strategy) => {
+    expect((await agentPod(values)).daemonSet.spec!.updateStrategy).toEqual(strategy);
+  });
+
+  it('runs a controller that may only watch, patch a status and create an Event, unless that is turned off', async () => {
+    const pick = await renderChart({ controller: { graceSeconds: 86_400, whenUnverified: 'hold' } }, [
+      '--namespace=ops',
+    ]);
+    const { rules } = pick('ClusterRole', 'nsprobe-controller') as V1ClusterRole;
+    expect(rules!.map(({ resources, verbs }) => `${String(verbs)} ${String(resources)}`)).toEqual([
+      'list,watch pods,nodes',
+      'patch pods/status',
+      'create events',
+    ]);
+    const { args } = (pick('Deployment', 'nsprobe-controller') as V1Deployment).spec!.template.spec!.containers[0]!;
+    expect(args).toEqual(
+      expect.arrayContaining(['--grace-seconds=86400', '--when-unverified=hold', '--own-namespace=ops']),
+    );
+
+    const off = await renderChart({ controller: { enabled: false }, podMonitor: { enabled: true } });
+    const kinds = ['Deployment', 'ClusterRole', 'ServiceAccount', 'PodMonitor'];
+    expect(kinds.filter((kind) => off(kind, 'nsprobe-controller'))).toEqual([]);
+    expect(off('Pod')).toMatchObject({ spec: { serviceAccountName: 'nsprobe' } });
+  });
+
+  it('has the same controller and hooks where --reuse-values leaves their values out', async () => {
+    const [usual, reused] = await Promise.all([
+      renderChart(),
+      renderChart({ controller: null, hooks: null, updateStrategy: null }),
+    ]);
+    for (const [kind, name] of [
+      ['Deployment', 'nsprobe-controller'],
+      ['Pod', 'nsprobe-test'],
+      ['Pod'],
+      ['DaemonSet'],
+    ]) {
+      expect(reused(kind!, name)).toBeDefined();
+      expect(reused(kind!, name)).toEqual(usual(kind!, name));
+    }
+  });
+
+  it('puts an agent on every Linux node', async () => {
+    const { spec } = await agentPod();
     expect(spec).toMatchObject({
       nodeSelector: { 'kubernetes.io/os': 'linux' },
       tolerations: [{ operator: 'Exists' }],
@@ -335,6 +386,9 @@ describe.skipIf(!helm)('the rendered chart', () => {
     ['from', { networkPolicy: { from: [{}] } }],
     ['namespaceSelectr', { networkPolicy: { from: [{ namespaceSelectr: {} }] } }],
     ['nodeScopedReads', { nodeScopedReads: 'false' }],
+    ['whenUnverified', { controller: { whenUnverified: 'Hold' } }],
+    ['graceSeconds', { controller: { graceSeconds: 0 } }],
+    ['maxSurg', { updateStrategy: { rollingUpdate: { maxSurg: 1 } } }],
     ['agentUser', { agentUser: 0 }],
     ['launcher', { launcher: null }],
     ['maxUnavailable', { maxUnavailable: 0 }],

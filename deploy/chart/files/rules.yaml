@@ -1,12 +1,14 @@
-# A plain Prometheus rule file. It expects job="nsprobe", a `node` target label and honor_labels: true.
+# A plain Prometheus rule file. It expects honor_labels: true, job="nsprobe" and a `node` target label for the agents,
+# and job="nsprobe-controller" for the controller.
 groups:
   - name: nsprobe
     rules:
-      # From kube-state-metrics, because an agent that was never scheduled is not a scrape target either.
-      # The last clause keeps it quiet about nodes that the DaemonSet leaves out on purpose, while all its pods are up.
+      # An agent that was never scheduled is not a scrape target either. The controller names each such node that has
+      # gated pods. kube-state-metrics adds the others, unless the DaemonSet leaves them out on purpose.
       - alert: NsprobeAgentMissing
         expr: |
-          (
+          max by (node) (nsprobe_agent_missing)
+          or (
             max by (node) (kube_node_status_condition{condition="Ready", status="true"} == 1)
             unless on (node) kube_node_info{os_image=~"Windows.*"}
             unless on (node) (
@@ -20,7 +22,28 @@ groups:
           severity: critical
         annotations:
           summary: A node has no ready nsprobe agent.
-          description: On {{ $labels.node }}, conditions are frozen and new gated pods cannot become Ready.
+          description: On {{ $labels.node }}, no pod is probed and new gated pods cannot become Ready.
+
+      - alert: NsprobePodsUnverified
+        expr: max by (node) (nsprobe_unverified_pods) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nothing is checking some pods.
+          description: Node {{ $labels.node }} has {{ $value }} of them. Their conditions and Events say why.
+
+      - alert: NsprobeControllerFailing
+        expr: |
+          max(up{job="nsprobe-controller"}) == 0
+          or max(nsprobe_controller_watching) == 0
+          or sum(rate(nsprobe_controller_writes_total{result="error"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: nsprobe's controller is down, or cannot watch or write.
+          description: The pods of a node that loses its agent would keep their state, and no Event would say so.
 
       - alert: NsprobeAgentUnreachable
         expr: max by (node) (up{job="nsprobe"}) == 0 or absent(up{job="nsprobe"})

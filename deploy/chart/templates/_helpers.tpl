@@ -34,6 +34,65 @@ consul.hashicorp.com/connect-inject: "false"
 app.kubernetes.io/name: nsprobe-webhook
 {{- end }}
 
+{{- define "nsprobe.controllerSelector" -}}
+app.kubernetes.io/name: nsprobe-controller
+{{- end }}
+
+{{/* .Values.controller, with the defaults of values.yaml, which `helm upgrade --reuse-values` leaves out. */}}
+{{- define "nsprobe.controller" -}}
+{{- $resources := dict "requests" (dict "cpu" "20m" "memory" "96Mi") "limits" (dict "memory" "512Mi") -}}
+{{- $values := dict "enabled" true "graceSeconds" 120 "whenUnverified" "unready" "replicas" 1 "resources" $resources "priorityClassName" "system-cluster-critical" -}}
+{{- range $name, $value := .Values.controller }}{{ $_ := set $values $name $value }}{{ end -}}
+{{ toYaml $values }}
+{{- end }}
+
+{{/* For --own-pod. */}}
+{{- define "nsprobe.ownPodEnv" -}}
+- name: POD_NAMESPACE
+  valueFrom:
+    fieldRef:
+      fieldPath: metadata.namespace
+- name: POD_NAME
+  valueFrom:
+    fieldRef:
+      fieldPath: metadata.name
+{{- end }}
+
+{{/* A container's securityContext at the restricted level. */}}
+{{- define "nsprobe.restricted" -}}
+runAsNonRoot: true
+{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+# Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
+runAsUser: 61974
+runAsGroup: 61974
+{{- end }}
+readOnlyRootFilesystem: true
+allowPrivilegeEscalation: false
+capabilities:
+  drop: [ALL]
+seccompProfile:
+  type: RuntimeDefault
+{{- end }}
+
+{{/* Where a hook's pod runs: on a node that the DaemonSet selects. It is not to tolerate all that an agent does. */}}
+{{- define "nsprobe.hookPlacement" -}}
+nodeSelector:
+  {{- toYaml (merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict)) | nindent 2 }}
+{{- with dig "nodeAffinity" dict (.Values.affinity | default dict) }}
+affinity:
+  nodeAffinity:
+    {{- toYaml . | nindent 4 }}
+{{- end }}
+{{- with dig "tolerations" list (.Values.hooks | default dict) }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
 {{/* The conditions below give "true" or nothing. `helm template` knows no cluster's APIs, only its version. */}}
 {{- define "nsprobe.servesPolicyV1" -}}
 {{ if or (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}

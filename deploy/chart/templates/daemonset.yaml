@@ -16,11 +16,21 @@ spec:
     matchLabels:
       {{- include "nsprobe.selector" . | nindent 6 }}
   updateStrategy:
+    {{- if .Values.updateStrategy }}
+    {{- toYaml .Values.updateStrategy | nindent 4 }}
+    {{- else if .Values.hostNetwork }}
     type: RollingUpdate
     rollingUpdate:
-      # A node must have one writer, so the old agent ends before the new one starts.
+      # Two pods cannot share the node's metrics port, so the old agent ends before the new one starts.
       maxSurge: 0
       maxUnavailable: {{ .Values.maxUnavailable }}
+    {{- else }}
+    type: RollingUpdate
+    rollingUpdate:
+      # The new agent starts beside the old one, shows that it can work, and acts only once the old one has gone.
+      maxSurge: {{ .Values.maxUnavailable }}
+      maxUnavailable: 0
+    {{- end }}
   template:
     metadata:
       # The agent must not wait for a mesh's sidecar, so it opts out of injection.
@@ -57,6 +67,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - agent
+            - --own-pod=$(POD_NAMESPACE)/$(POD_NAME)
             - --metrics-address=:{{ .Values.metricsPort }}
             - --log-level={{ .Values.logLevel }}
             {{- with .Values.namespaces }}
@@ -73,6 +84,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            {{- include "nsprobe.ownPodEnv" . | nindent 12 }}
             # Not flags, so that `nsprobe probe` and `nsprobe doctor` in this container see them too.
             - name: NSPROBE_LAUNCHER_SOCKET
               value: {{ $launcherSocket }}
@@ -95,7 +107,7 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ .Values.metricsPort }}
-          # Passes once the agent has listed its node's pods and reached the launcher, so a rollout halts at an agent that cannot.
+          # Passes while the agent can watch, write and reach its launcher, once it has entered a pod. A rollout goes by it.
           # Neither probe uses the port, which a flood or a NetworkPolicy can close to kubelet. This one waits for a new agent.
           readinessProbe:
             exec:

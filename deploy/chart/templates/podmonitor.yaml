@@ -26,6 +26,29 @@ spec:
         # These name the agent, and would mislead beside a workload's namespace.
         - action: labeldrop
           regex: pod|container
+{{- if (include "nsprobe.controller" . | fromYaml).enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: nsprobe-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nsprobe.controllerSelector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .Values.podMonitor.interval }}
+      # `node` names the node that lacks an agent, and not the controller's own.
+      honorLabels: true
+      relabelings:
+        - action: replace
+          targetLabel: job
+          replacement: nsprobe-controller
+{{- end }}
 {{- if .Values.webhook.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1

@@ -1,5 +1,9 @@
-{{- $class := .Values.priorityClassName | default "" -}}
-{{- if and (hasPrefix "system-" $class) (ne .Release.Namespace "kube-system") .Values.priorityQuota.enabled -}}
+{{- $controller := include "nsprobe.controller" . | fromYaml -}}
+{{- $classes := list -}}
+{{- range list .Values.priorityClassName (and $controller.enabled $controller.priorityClassName) | compact | uniq -}}
+{{- if hasPrefix "system-" . }}{{ $classes = append $classes . }}{{ end -}}
+{{- end -}}
+{{- if and $classes (ne .Release.Namespace "kube-system") .Values.priorityQuota.enabled -}}
 # GKE makes no pod of a system- priority class outside kube-system, unless a quota there names that class.
 apiVersion: v1
 kind: ResourceQuota
@@ -16,5 +20,5 @@ spec:
     matchExpressions:
       - scopeName: PriorityClass
         operator: In
-        values: [{{ quote $class }}]
+        values: {{ toJson $classes }}
 {{- end }}

@@ -84,18 +84,7 @@ spec:
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
-            runAsNonRoot: true
-            {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
-            # Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
-            runAsUser: 61974
-            runAsGroup: 61974
-            {{- end }}
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-            seccompProfile:
-              type: RuntimeDefault
+            {{- include "nsprobe.restricted" . | nindent 12 }}
           volumeMounts:
             - name: tls
               mountPath: /run/tls

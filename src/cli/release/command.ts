@@ -7,8 +7,8 @@ import type { ReleaseOptions } from './run.js';
 const HELP = `
 Gates cannot be taken off live pods. This sets each nsprobe.io/ gate True, until an agent's
 next verdict, so the pods take traffic whether or not they are healthy. Pods on a node whose
-agent pod is Ready are refused, and the others are still released. An agent that runs outside
-a pod is not seen.
+agent is Ready and may write are refused, and the others are still released. An agent that runs
+outside a pod is not seen.
 
 Examples:
   nsprobe release -A --dry-run

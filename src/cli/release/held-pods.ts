@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { type Condition, type PodRef, timestamp } from '../../conditions/types.js';
 import type { ApiClient } from '../../kube/client.js';
 import { patchConditions } from '../../kube/conditions.js';
-import { gatesOf } from '../../pod/metadata.js';
+import { gatesOf, isMirror } from '../../pod/metadata.js';
 import { PREFIX } from '../../spec/types.js';
 import { Semaphore } from '../../util/semaphore.js';
 import { apiFailure, isTrue } from '../shared/cluster-pods.js';
@@ -29,9 +29,9 @@ export const COLUMNS: Column<HeldPod>[] = [
 ];
 
 export function held(pod: V1Pod): HeldPod[] {
-  const { namespace = '', name = '', uid = '', deletionTimestamp, annotations } = pod.metadata ?? {};
+  const { namespace = '', name = '', uid = '', deletionTimestamp } = pod.metadata ?? {};
   // Kubelet would not make these Ready, whatever their gates say.
-  if (deletionTimestamp || annotations?.['kubernetes.io/config.mirror'] !== undefined) return [];
+  if (deletionTimestamp || isMirror(pod)) return [];
   const gates = gatesOf(pod).filter((gate) => !isTrue(pod, gate));
   return gates.length > 0
     ? [{ namespace, name, uid, node: pod.spec?.nodeName ?? null, gates, result: 'not tried' }]

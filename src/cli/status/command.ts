@@ -5,7 +5,8 @@ import { addScopeOptions } from '../shared/scope-options.js';
 import type { StatusOptions } from './run.js';
 
 const HELP = `
-AGE is the time since the status last changed. Finished pods are left out.
+AGE is the time since the status last changed. CHECKED is whether anything is probing it now.
+Finished pods are left out.
 
 Examples:
   nsprobe status -n shop -l app=web

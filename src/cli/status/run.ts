@@ -45,8 +45,8 @@ export async function showStatus(client: ApiClient, options: StatusOptions): Pro
 export function unlessForbidden(error: unknown): undefined {
   if (!(error instanceof CliError && error.exitCode === EXIT.refused)) throw error;
   console.error(
-    'nsprobe: cannot tell whether each node has a ready agent, as you may not list pods in all namespaces. ' +
-      'Without one, a status may be out of date',
+    "nsprobe: you may not list pods in all namespaces, so CHECKED goes by the conditions alone. nsprobe's " +
+      'controller marks them once their node has had no agent for its grace, which is 2 minutes by default',
   );
   return undefined;
 }

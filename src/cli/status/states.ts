@@ -1,5 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { readReason, SUSPENDED } from '../../conditions/reasons.js';
+import { noAgentOn, saysUnchecked } from '../../conditions/unchecked.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { gatesOf } from '../../pod/metadata.js';
 import { isBlank } from '../../spec/document.js';
@@ -23,6 +24,8 @@ export interface ProbeState {
   readonly suspended: boolean;
   /** While this is false, nothing keeps the status true to the pod. Null if it is not known. */
   readonly agentReady: boolean | null;
+  /** Whether anything is checking it. Where the agents cannot be seen, only the condition tells. Null if nothing does. */
+  readonly checked: boolean | null;
 }
 
 /** One for each annotation, gate or condition of ours, since any of the three can exist without the others. */
@@ -47,6 +50,7 @@ export function probeStates(pod: V1Pod): ProbeState[] {
       };
       const { status, reason = null, message = null, lastTransitionTime = null } = found;
       const gated = gates.includes(probe);
+      const isUnchecked = saysUnchecked(found) || reason === 'Released';
       return {
         namespace,
         pod: name,
@@ -59,13 +63,16 @@ export function probeStates(pod: V1Pod): ProbeState[] {
         lastTransitionTime,
         suspended: readReason(reason ?? '') === 'Unverified' && message?.includes(SUSPENDED) === true,
         agentReady: null,
+        checked: reason === null ? null : !isUnchecked,
       };
     });
 }
 
 /** `served` is the nodes that have a ready agent, if that is known. */
 export function withAgent(state: ProbeState, served: ReadonlySet<string> | undefined): ProbeState {
-  return { ...state, agentReady: served && state.node !== null ? served.has(state.node) : null };
+  if (!served || state.node === null) return state;
+  const agentReady = served.has(state.node);
+  return { ...state, agentReady, checked: agentReady && state.checked !== false };
 }
 
 export function columns({ allNamespaces }: Scope, now: number): Column<ProbeState>[] {
@@ -77,10 +84,13 @@ export function columns({ allNamespaces }: Scope, now: number): Column<ProbeStat
     ['STATUS', (row) => row.status],
     ['REASON', (row) => row.reason],
     ['AGE', (row) => formatAge(row.lastTransitionTime, now)],
-    [
-      'MESSAGE',
-      (row) => (row.agentReady === false ? `no ready agent on ${row.node ?? ''}; ${row.message ?? ''}` : row.message),
-    ],
+    ['CHECKED', (row) => (row.checked === null ? null : row.checked ? 'yes' : 'no')],
+    ['MESSAGE', explanationOf],
   ];
   return allNamespaces ? all : all.slice(1);
+}
+
+function explanationOf({ agentReady, node, message }: ProbeState): string | null {
+  const saysSo = message?.includes(noAgentOn(node ?? '')) === true;
+  return agentReady === false && !saysSo ? `no ready agent on ${node ?? ''}; ${message ?? ''}` : message;
 }

@@ -14,6 +14,7 @@ const GONE = {
   lastTransitionTime: null,
   suspended: false,
   agentReady: null,
+  checked: null,
 };
 
 /** Prints every probe in scope, and then each change, until it is interrupted. */

@@ -6,21 +6,29 @@ const page = readFileSync(new URL('../../../docs/cli.md', import.meta.url), 'utf
 const section = (title: string) => page.split(/^## /m).find((text) => text.startsWith(`${title}\n`)) ?? '';
 const flagsIn = (text: string) => [...text.matchAll(/^\| (?:`-\w`, )?`(--[a-z-]+)`/gm)].map((match) => match[1]);
 
-it.each(['agent', 'webhook', 'lint', 'convert', 'probe', 'status', 'doctor', 'release'])(
-  'docs/cli.md gives the flags and variables of %s',
-  async (name) => {
-    const program = new Command();
-    const { register } = (await import(`../../../src/cli/${name}/command.ts`)) as {
-      register: (program: Command) => void;
-    };
-    register(program);
-    const { options } = program.commands[0]!;
+it.each([
+  'agent',
+  'controller',
+  'webhook',
+  'lint',
+  'convert',
+  'probe',
+  'status',
+  'doctor',
+  'release',
+  'uninstall-check',
+])('docs/cli.md gives the flags and variables of %s', async (name) => {
+  const program = new Command();
+  const { register } = (await import(`../../../src/cli/${name}/command.ts`)) as {
+    register: (program: Command) => void;
+  };
+  register(program);
+  const { options } = program.commands[0]!;
 
-    expect(section(name)).toContain(`nsprobe ${name}`);
-    for (const { long, envVar } of options) {
-      expect(section(name) + section('Common flags')).toContain(`\`${long!}\``);
-      if (envVar) expect(section('agent')).toContain(`\`${envVar}\``);
-    }
-    expect(options.map(({ long }) => long)).toEqual(expect.arrayContaining(flagsIn(section(name))));
-  },
-);
+  expect(section(name)).toContain(`nsprobe ${name}`);
+  for (const { long, envVar } of options) {
+    expect(section(name) + section('Common flags')).toContain(`\`${long!}\``);
+    if (envVar) expect(section('agent')).toContain(`\`${envVar}\``);
+  }
+  expect(options.map(({ long }) => long)).toEqual(expect.arrayContaining(flagsIn(section(name))));
+});
