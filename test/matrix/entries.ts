@@ -25,4 +25,5 @@ export const ENTRIES: Entry[] = [
     problem: userNamespaceProblem,
   },
   { name: 'two-nodes', versions: {}, files: ['test/matrix/two-nodes.test.ts'] },
+  { name: 'unattended', versions: {}, files: ['test/matrix/unattended.test.ts'] },
 ];

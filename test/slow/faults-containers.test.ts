@@ -80,6 +80,8 @@ describeCluster("trouble in one of the agent's containers", () => {
 
   it.for(CONTAINERS)('is unnoticed when the %s starts last', (container) =>
     harmless(async () => {
+      // Beside an earlier agent, this one would only stand by.
+      await cluster.agent.stop();
       await cluster.agent.apply({ patch: heldBack(container, await tool('busybox')) });
       await cluster.agent.waitForNewest('to run', ({ status }) =>
         status!.containerStatuses!.every(({ state }) => state?.running),

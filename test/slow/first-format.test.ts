@@ -9,7 +9,7 @@ describeCluster(`the pods of an agent of ${FORMATS[0]}`, () => {
   const ns = useNamespace('first-format');
 
   afterAll(async () => {
-    await helm('uninstall', 'nsprobe', '--ignore-not-found');
+    await helm('uninstall', 'nsprobe', '--ignore-not-found', '--no-hooks');
     await cluster.agent.remove();
   });
 

@@ -52,7 +52,7 @@ describeCluster(`an upgrade from ${LAST_RELEASE}`, () => {
   });
 
   afterAll(async () => {
-    await helm('uninstall', 'nsprobe', '--ignore-not-found');
+    await helm('uninstall', 'nsprobe', '--ignore-not-found', '--no-hooks');
     await cluster.agent.remove();
   });
 
@@ -73,7 +73,7 @@ describeCluster(`an upgrade from ${LAST_RELEASE}`, () => {
   });
 
   it("by kubectl apply, from that release's plain manifests to today's, changes no pod", async () => {
-    await helm('uninstall', 'nsprobe');
+    await helm('uninstall', 'nsprobe', '--no-hooks');
     await cluster.agent.stop();
     const apply = (checkout: string) => () => cluster.kubectl(['apply', '-k', join(checkout, 'deploy')]);
     // The plain manifests have neither liveness nor shadows.

@@ -40,7 +40,7 @@ describeCluster('the admission policy for Events', () => {
 
   it("lets the last release's Events through, since its agents run on during an upgrade", async () => {
     const file = join(await checkOut(LAST_RELEASE), 'src/kube/events.ts');
-    const released = (await import(file)) as { EventRecorder: typeof EventRecorder };
+    const released = (await import(file)) as { EventRecorder: new (options: object) => EventRecorder };
     const outcome = await new Promise((resolve) => {
       const client = {
         request: (_: string, path: string, body: object) => agent.post(path, body).then(resolve) as never,

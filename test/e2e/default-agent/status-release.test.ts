@@ -47,10 +47,10 @@ describeCluster('the commands that go through pods', () => {
       const { code, stdout } = await inNamespace('status', '--node', cluster.node.name);
       const age = expect.stringMatching(/^\d+[sm]$/) as string;
       expect(cells(stdout)).toEqual([
-        ['POD', 'PROBE', 'GATE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'],
-        ['broken', 'ready', 'yes', 'False', 'ProbeFailed', age, expect.stringContaining('8081')],
-        ['broken', 'trial', 'no', 'True', 'ProbeSucceeded', age, expect.any(String)],
-        ['healthy', 'ready', 'yes', 'True', 'ProbeSucceeded', age, expect.any(String)],
+        ['POD', 'PROBE', 'GATE', 'STATUS', 'REASON', 'AGE', 'CHECKED', 'MESSAGE'],
+        ['broken', 'ready', 'yes', 'False', 'ProbeFailed', age, 'yes', expect.stringContaining('8081')],
+        ['broken', 'trial', 'no', 'True', 'ProbeSucceeded', age, 'yes', expect.any(String)],
+        ['healthy', 'ready', 'yes', 'True', 'ProbeSucceeded', age, 'yes', expect.any(String)],
       ]);
       expect(code).toBe(1);
     });
@@ -72,7 +72,7 @@ describeCluster('the commands that go through pods', () => {
         ['text', 'json'].map((format) => inNamespace('status', '-l', 'group=hostile', '-o', format)),
       );
       expect(cells(table!.stdout).slice(1)).toEqual([
-        ['hostile', 'ready', 'yes', 'False', '?', '-', `no ready agent on ${idleNode}; a?[2J?b??`],
+        ['hostile', 'ready', 'yes', 'False', '?', '-', 'no', `no ready agent on ${idleNode}; a?[2J?b??`],
         [
           'hostile',
           'unanswered',
@@ -80,6 +80,7 @@ describeCluster('the commands that go through pods', () => {
           'Unknown',
           '-',
           '-',
+          'no',
           `no ready agent on ${idleNode}; no verdict yet from an agent on ${idleNode}`,
         ],
       ]);
@@ -98,13 +99,13 @@ describeCluster('the commands that go through pods', () => {
         code: 1,
         stderr: expect.stringContaining(`no ready agent on ${idleNode}`) as string,
         nodesWithoutAgent: [idleNode],
-        probes: [{ status: 'True', agentReady: false }],
+        probes: [{ status: 'True', agentReady: false, checked: false }],
       });
 
       const kubeconfig = await tenant('viewer', [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }]);
       expect(await waitFor('the role to apply', () => status('--kubeconfig', kubeconfig))).toMatchObject({
         code: 0,
-        stderr: expect.stringContaining('cannot tell whether each node has a ready agent') as string,
+        stderr: expect.stringContaining('CHECKED goes by the conditions alone') as string,
         nodesWithoutAgent: null,
       });
 

@@ -1,7 +1,9 @@
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { cluster, describeCluster, tool, useNamespace } from '../../support/cluster/index.js';
+import { controllerMetrics } from '../../support/controller/deployed.js';
 import { documentedBlock, readRepoFile, renderChart, RULES } from '../../support/deploy/chart.js';
+import { useIdleNode } from '../../support/deploy/idle-node.js';
 import {
   type PodMonitor,
   type Prometheus,
@@ -23,6 +25,7 @@ const rules = RULES.groups.flatMap((group) => group.rules);
 
 describeCluster('Prometheus', () => {
   const ns = useNamespace('prometheus');
+  const idleNode = useIdleNode('prometheus-node');
   const variables = () => ({ node: cluster.node.name, namespace: ns.name, __rate_interval: '1m' });
   let prometheus: Prometheus;
   let withoutOperator: Prometheus;
@@ -33,19 +36,27 @@ describeCluster('Prometheus', () => {
     await ns.createPod('healthy', { probes: { ready: probe(8080) } });
     await ns.createPod('broken', { probes: { ready: probe(8081), typo: 'httpGot: {}' } });
     await ns.createPod('hung', { probes: { live }, gates: [] });
-    const pick = await renderChart({ podMonitor: { enabled: true }, prometheusRule: { enabled: true } });
+    await ns.createPod('stranded', { gates: ['ready'], spec: { nodeName: idleNode } });
+    const pick = await renderChart({
+      controller: { graceSeconds: 1 },
+      podMonitor: { enabled: true },
+      prometheusRule: { enabled: true },
+    });
     await cluster.agent.deploy({ liveness: true, args: [`--shadow-namespaces=${ns.name}`] });
+    const controller = JSON.stringify(pick('Deployment', 'nsprobe-controller'));
+    await cluster.kubectl(['apply', '-f', '-'], controller);
     await startUnreachablePod(ns, 'unreachable');
     [prometheus, withoutOperator] = await Promise.all([
       startPrometheus(
         9090,
-        scrapeConfigOf(pick('PodMonitor') as PodMonitor),
+        ['nsprobe', 'nsprobe-controller'].map((name) => scrapeConfigOf(pick('PodMonitor', name) as PodMonitor)),
         (pick('PrometheusRule') as { spec: object }).spec,
       ),
-      startPrometheus(9091, parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig),
+      startPrometheus(9091, parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig[]),
     ]);
     await ns.waitForReady('healthy');
-    return () => Promise.all([prometheus.stop(), withoutOperator.stop()]);
+    return () =>
+      Promise.all([prometheus.stop(), withoutOperator.stop(), cluster.kubectl(['delete', '-f', '-'], controller)]);
   });
 
   it.each([
@@ -56,6 +67,7 @@ describeCluster('Prometheus', () => {
     expect(series!.metric).toMatchObject({ job: 'nsprobe', node: cluster.node.name, namespace: ns.name });
     const [invalid] = await server().waitForData(`nsprobe_invalid_probes{namespace="${ns.name}"}`);
     expect(invalid!.metric).not.toHaveProperty('pod');
+    await server().waitForData(`nsprobe_unverified_pods{job="nsprobe-controller", node="${idleNode}"} == 1`);
   });
 
   it.each(panelQueries)('has data for the panel $title $legendFormat', async ({ expr, legendFormat = '' }) => {
@@ -75,10 +87,10 @@ describeCluster('Prometheus', () => {
   });
 
   // A quiet alert and one with a misspelled metric look alike, so each input must exist. No kube-state-metrics runs here.
-  it.each(rules.map((rule) => [rule.alert ?? rule.record, rule.expr]))('has the inputs of %s', async (name, expr) => {
+  it.each(rules.map((rule) => [rule.alert ?? rule.record, rule.expr]))('has the inputs of %s', async (_, expr) => {
     await prometheus.query(expr);
     const selectors = expr.match(/\b([\w:]*nsprobe_[\w:]+|up\b)(\{.*?\})?/g) ?? [];
-    expect(selectors.length === 0).toBe(name === 'NsprobeAgentMissing');
+    expect(selectors).not.toEqual([]);
     for (const selector of selectors) await prometheus.waitForData(selector);
   });
 
@@ -99,8 +111,9 @@ describeCluster('Prometheus', () => {
   });
 
   it('finds nothing wrong with the metrics', async () => {
-    const input = (await cluster.agent.metrics()).text;
-    const result = await run([await tool('promtool'), 'check', 'metrics'], { input, allowFailure: true });
-    expect(result).toEqual({ code: 0, stdout: '', stderr: '' });
+    for (const { text: input } of [await cluster.agent.metrics(), await controllerMetrics(cluster)]) {
+      const result = await run([await tool('promtool'), 'check', 'metrics'], { input, allowFailure: true });
+      expect(result).toEqual({ code: 0, stdout: '', stderr: '' });
+    }
   });
 });

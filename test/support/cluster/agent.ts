@@ -45,7 +45,10 @@ export class Agent {
     await this.#once('agent-image', async () => this.#cluster.importImage(await agentImageArchive()).then(() => ''));
   }
 
-  /** Installs deploy/ with these changes and no others, and waits until it is Ready. Quick if it already is. */
+  /**
+   * Installs deploy/ with these changes, and waits until it has taken over. Quick if it already has. The controller is
+   * left out, so that only the agent writes: `installChart` has both.
+   */
   async deploy(options: AgentOptions = {}): Promise<V1Pod> {
     await this.apply(options);
     return this.waitForReady();
@@ -74,7 +77,7 @@ export class Agent {
 
   /** Deletes what `deploy` made, but for the namespace, and waits until the agent has exited. */
   async remove(): Promise<void> {
-    const objects = (await this.manifests()).filter(({ kind }) => kind !== 'Namespace');
+    const objects = (await this.#plainManifests()).filter(({ kind }) => kind !== 'Namespace');
     await this.stop();
     await this.#kubectl(['delete', '--ignore-not-found', '--wait=false'], objects);
   }
@@ -93,9 +96,11 @@ export class Agent {
     );
   }
 
-  /** Waits until the DaemonSet's newest template runs and is Ready, and returns its pod. */
-  waitForReady(): Promise<V1Pod> {
-    return this.waitForNewest('to be Ready', isReady);
+  /** Waits until the DaemonSet's newest template runs, is Ready and is alone, and returns its pod. */
+  async waitForReady(): Promise<V1Pod> {
+    const pod = await this.waitForNewest('to be Ready', isReady);
+    await waitFor('the earlier agent to go', async () => (await this.#pods()).length === 1, { intervalMs: 100 });
+    return pod;
   }
 
   /** Waits until a pod of the DaemonSet's newest template passes `check`, and returns it. */
@@ -115,9 +120,11 @@ export class Agent {
     );
   }
 
-  /** Throws if there is none but terminating ones. */
+  /** The newest. Throws if there is none but terminating ones. */
   async pod(): Promise<V1Pod> {
-    const pod = (await this.#pods()).find(({ metadata }) => !metadata!.deletionTimestamp);
+    const generationOf = ({ metadata }: V1Pod) => Number(metadata!.labels!['pod-template-generation'] ?? 0);
+    const pods = (await this.#pods()).filter(({ metadata }) => !metadata!.deletionTimestamp);
+    const [pod] = pods.sort((a, b) => generationOf(b) - generationOf(a));
     if (!pod) throw new Error('the agent has no pod');
     return pod;
   }
@@ -159,9 +166,9 @@ export class Agent {
     return all.filter(({ time }) => time >= since);
   }
 
-  /** Those of `requests` that patch a pod's status. */
+  /** Those of `requests` that patch a pod's status, and are not its trial of its right to. */
   writes(since = 0): AuditedRequest[] {
-    return this.requests(since).filter(({ resource }) => resource === 'pods/status');
+    return this.requests(since).filter(({ resource, uri }) => resource === 'pods/status' && !uri.includes('dryRun'));
   }
 
   /** The running agent's own service account token, for `new Api(node, token)`. */
@@ -175,15 +182,21 @@ export class Agent {
 
   /** What `deploy` installs. */
   async manifests(liveness = false): Promise<KubernetesObject[]> {
-    const rendered = await this.#once('agent-manifests', () =>
-      this.#cluster.kubectl(['kustomize', join(REPO, 'deploy')]),
-    );
-    const objects = parseAllDocuments(rendered).map((document) => document.toJS() as KubernetesObject);
+    const objects = (await this.#plainManifests()).filter(({ kind }) => kind !== 'Deployment');
     if (!liveness) return objects;
     const pick = await renderChart({ liveness: { enabled: true, criSocket: this.#cluster.node.criSocket } });
     return objects.map((object) =>
-      ['DaemonSet', 'ClusterRole'].includes(object.kind!) ? (pick(object.kind!) as KubernetesObject) : object,
+      ['DaemonSet', 'ClusterRole'].includes(object.kind!)
+        ? (pick(object.kind!, object.metadata!.name) as KubernetesObject)
+        : object,
     );
+  }
+
+  async #plainManifests(): Promise<KubernetesObject[]> {
+    const rendered = await this.#once('agent-manifests', () =>
+      this.#cluster.kubectl(['kustomize', join(REPO, 'deploy')]),
+    );
+    return parseAllDocuments(rendered).map((document) => document.toJS() as KubernetesObject);
   }
 
   #pods(): Promise<V1Pod[]> {

@@ -1,3 +1,4 @@
+import type { KubernetesObject } from '@kubernetes/client-node';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
@@ -21,12 +22,17 @@ export interface RuleFile {
 
 export const RULES = parse(readRepoFile('deploy/chart/files/rules.yaml')) as RuleFile;
 
-/** Renders the chart with these values, and returns a way to pick its objects by kind. */
+const PICKED_BY_NAME = ['nsprobe-controller', 'nsprobe-test'];
+
+/** Renders the chart with these values, and returns a way to pick its objects by kind, and by name if need be. */
 export async function renderChart(values: object = {}, flags: string[] = []) {
   const template = ['template', 'nsprobe', CHART, '--namespace=nsprobe', '--kube-version=1.34.0', '--values=-'];
   const { stdout } = await run([await tool('helm'), ...template, ...flags], { input: JSON.stringify(values) });
-  const objects = parseAllDocuments(stdout).map((document) => document.toJS() as { kind: string } | null);
-  return (kind: string): unknown => objects.find((object) => object?.kind === kind);
+  const objects = parseAllDocuments(stdout).map((document) => document.toJS() as KubernetesObject | null);
+  return (kind: string, name?: string): unknown => {
+    const isWanted = (found = '') => (name ? found === name : !PICKED_BY_NAME.includes(found));
+    return objects.find((object) => object?.kind === kind && isWanted(object.metadata?.name));
+  };
 }
 
 /** The text of the first code block under a heading of a page in docs/. */

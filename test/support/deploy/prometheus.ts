@@ -54,14 +54,14 @@ export function scrapeConfigOf({ metadata, spec }: PodMonitor): ScrapeConfig {
 }
 
 /** Runs a real Prometheus in the node, which finds its targets through the API server. */
-export async function startPrometheus(port: number, job: ScrapeConfig, rules: object = {}) {
+export async function startPrometheus(port: number, jobs: ScrapeConfig[], rules: object = {}) {
   const { node } = cluster;
   const folder = mkdtempSync(join(node.state, 'prometheus-'));
-  const discovery = job.kubernetes_sd_configs.map((each) => ({ ...each, kubeconfig_file: node.kubeconfig }));
+  const discoveryOf = (job: ScrapeConfig) => job.kubernetes_sd_configs.map((each) => ({ ...each, kubeconfig_file: node.kubeconfig }));
   const config = {
     global: { scrape_interval: '1s', evaluation_interval: '1s' },
     rule_files: ['rules.json'],
-    scrape_configs: [{ ...job, kubernetes_sd_configs: discovery }],
+    scrape_configs: jobs.map((job) => ({ ...job, kubernetes_sd_configs: discoveryOf(job) })),
   };
   writeFileSync(join(folder, 'config.json'), JSON.stringify(config));
   writeFileSync(join(folder, 'rules.json'), JSON.stringify(rules));

@@ -7,6 +7,7 @@ import { waitFor } from '../wait-for.js';
 import { checkOut } from './released.js';
 
 const WEBHOOK = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-webhook';
+const CONTROLLER = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-controller';
 
 async function helm({ node }: Cluster, args: string[], input?: string): Promise<string> {
   return (await node.run([await tool('helm'), ...args, '--namespace=nsprobe'], { input })).stdout;
@@ -30,11 +31,12 @@ export async function installChart(cluster: Cluster, values: object = {}): Promi
   const upgrade = ['upgrade', '--install', 'nsprobe', ...chart, '--reset-values', '--values=-'];
   await helm(cluster, upgrade, JSON.stringify(values));
   await cluster.agent.waitForReady();
+  if (await cluster.api.find(CONTROLLER)) await waitForRollout(cluster, CONTROLLER);
   if (await cluster.api.find(WEBHOOK)) await waitForWebhook(cluster);
 }
 
 export async function uninstallChart(cluster: Cluster): Promise<void> {
-  await helm(cluster, ['uninstall', 'nsprobe', '--ignore-not-found']);
+  await helm(cluster, ['uninstall', 'nsprobe', '--ignore-not-found', '--no-hooks']);
   await cluster.agent.stop();
 }
 
@@ -42,13 +44,17 @@ export function webhookPods({ api }: Cluster): Promise<V1Pod[]> {
   return api.list('/api/v1/namespaces/nsprobe/pods?labelSelector=app.kubernetes.io/name=nsprobe-webhook');
 }
 
-/** Waits until every replica is Ready and the API server calls one, as a warning about a wrong label shows. */
-export async function waitForWebhook(cluster: Cluster): Promise<void> {
-  await waitFor("the webhook's replicas", async () => {
-    const { metadata, spec, status } = await cluster.api.get<V1Deployment>(WEBHOOK);
+async function waitForRollout({ api }: Cluster, deployment: string): Promise<void> {
+  await waitFor(`the replicas of ${deployment}`, async () => {
+    const { metadata, spec, status } = await api.get<V1Deployment>(deployment);
     const counts = [status!.replicas, status!.updatedReplicas, status!.readyReplicas];
     return status!.observedGeneration === metadata!.generation && counts.every((count) => count === spec!.replicas);
   });
+}
+
+/** Waits until every replica is Ready and the API server calls one, as a warning about a wrong label shows. */
+export async function waitForWebhook(cluster: Cluster): Promise<void> {
+  await waitForRollout(cluster, WEBHOOK);
   const trial = ['run', 'trial', '--image=none', '--dry-run=server', '--labels=nsprobe.io/takeover=trial'];
   const isCalled = async () => (await cluster.node.run([await tool('kubectl'), ...trial])).stderr.includes('nsprobe:');
   await waitFor('the API server to call the webhook', isCalled, { intervalMs: 300 });

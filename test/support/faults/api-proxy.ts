@@ -9,7 +9,7 @@ import { API_IP, NODE_IPV4 } from '../cluster/node/addresses.js';
 import { listenInNode } from './listen-in-node.js';
 
 export interface ProxiedRequest {
-  kind: 'list' | 'revision' | 'watch' | 'write' | 'event' | 'read events';
+  kind: 'list' | 'revision' | 'watch' | 'write' | 'event' | 'read events' | 'earlier agents' | 'trial write';
   path: string;
   httpVersion: string;
   time: number;
@@ -164,6 +164,8 @@ export class ApiProxy {
 }
 
 function kindOf(method: string, url: string): ProxiedRequest['kind'] {
+  if (url.includes('dryRun')) return 'trial write';
+  if (url.includes('labelSelector')) return 'earlier agents';
   if (method !== 'GET') return method === 'PATCH' ? 'write' : 'event';
   if (url.includes('/events?')) return 'read events';
   if (url.includes('watch=true')) return 'watch';

@@ -31,6 +31,7 @@ export const PACKAGES = {
   'kube-apiserver@1.30': { ...kubernetes130, file: 'kube-apiserver' },
   'kube-controller-manager': kubernetes,
   'kube-controller-manager@1.30': { ...kubernetes130, file: 'kube-controller-manager' },
+  'kube-proxy': kubernetes,
   'kube-scheduler': kubernetes,
   'kube-scheduler@1.30': { ...kubernetes130, file: 'kube-scheduler' },
   kubectl: { conda: 'kubernetes-client=1.34.3', accept: ['version --client', /Client Version: v1\.3[3-5]\.\d+\s/] },
