@@ -110,7 +110,7 @@ async function bench(cluster: Cluster): Promise<void> {
     return whole! <= 10 * tenth!;
   };
   checkClaims({
-    [`it stays under ${MAX_MIB} MiB`]: [...sizes.flat(), lost].every((run) => run.peakMiB! < MAX_MIB),
+    [`it stays under ${MAX_MIB} MiB`]: [...sizes.flat(), lost].every((run) => run.peakMiB < MAX_MIB),
     'ten times the cluster costs ten times as much at most': ['startCpuSeconds', 'steadyMillicores', 'peakMiB'].every(
       isLinear,
     ),

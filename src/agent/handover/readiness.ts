@@ -58,8 +58,10 @@ export class Readiness {
       ['it cannot enter a pod', this.#entering],
       ['it cannot take over', this.#standby],
     ] as const;
-    const [what, need] = needs.find(([, { problem }]) => problem !== undefined) ?? [];
-    return what && printable(`${what}: ${need?.problem ?? ''}`, MAX_PROBLEM_LENGTH);
+    for (const [what, { problem }] of needs) {
+      if (problem !== undefined) return printable(`${what}: ${problem}`, MAX_PROBLEM_LENGTH);
+    }
+    return undefined;
   }
 
   start(): void {
