@@ -1,5 +1,6 @@
 // Whether the agent's work for a pod grows with the number of pods. They are bound to a node that has no kubelet,
 // since no real one could start them this fast, so each is listed, watched and planned, and none is probed.
+import type { V1DaemonSet } from '@kubernetes/client-node';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../test/support/cluster/cluster.js';
 import { step } from '../test/support/progress.js';
@@ -23,7 +24,12 @@ export async function growth(cluster: Cluster, options: Options): Promise<Figure
   let made = 0;
   const create = () =>
     ns.createPod(`pod-${made++}`, { probes: { ready: PROBES.http() }, spec: { nodeName: NODE_NAME } });
-  const start = async () => podCgroup(await agent.deploy({ env: { ...options.agentEnv, NODE_NAME } }));
+  // An agent that knows its pod is not ready under another node's name.
+  const patch = ({ spec }: V1DaemonSet) => {
+    const container = spec!.template.spec!.containers[0]!;
+    container.args = container.args!.filter((flag) => !flag.startsWith('--own-pod'));
+  };
+  const start = async () => podCgroup(await agent.deploy({ env: { ...options.agentEnv, NODE_NAME }, patch }));
   const used = (cgroup: string) => cpuSeconds(cluster, cgroup);
 
   const churn = async (cgroup: string, rate: number) => {

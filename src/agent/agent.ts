@@ -101,7 +101,7 @@ export class Agent {
     });
     this.#watch = new ListWatch({ client, clock, signal, path: podsOfNode(nodeName), listener: this.#listener() });
     this.#standby = new Standby({ client, node, clock, log, signal, nodeName, ownPod, reportError });
-    this.#readiness = new Readiness({ client, node, clock, log, signal, ownPod }, this.#watch, this.#standby);
+    this.#readiness = new Readiness({ client, node, clock, log, signal, nodeName, ownPod }, this.#watch, this.#standby);
   }
 
   /** Why it is not ready. */

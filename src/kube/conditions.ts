@@ -26,10 +26,10 @@ export async function patchConditions(
   }
 }
 
-/** Rejects if a write to that pod would be refused, by RBAC or in admission. It stores nothing. */
-export async function tryWriting(client: RequestClient, pod: PodName, limits?: RequestLimits): Promise<void> {
+/** Resolves with the pod, or rejects if a write to it would be refused, by RBAC or in admission. It stores nothing. */
+export function tryWriting(client: RequestClient, pod: PodName, limits?: RequestLimits): Promise<V1Pod> {
   const conditions = [{ type: 'nsprobe.io/dry-run', status: 'False' }];
-  await client.request('PATCH', `${statusPathOf(pod)}?dryRun=All`, { status: { conditions } }, limits);
+  return client.request('PATCH', `${statusPathOf(pod)}?dryRun=All`, { status: { conditions } }, limits);
 }
 
 function statusPathOf({ namespace, name }: PodName): string {

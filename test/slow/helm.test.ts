@@ -95,7 +95,8 @@ describeCluster('a Helm release, by the install guide', () => {
     await ns.waitForReady('db-0');
 
     const { code, output } = await helm('uninstall', 'nsprobe');
-    const rows = output.split('\n').filter((line) => line.startsWith(`${ns.name} `));
+    // Helm 4 quotes the log, line ends and all.
+    const rows = output.split(/\\n|\n/).filter((line) => line.startsWith(`${ns.name}  `));
     expect(rows.map((row) => row.split(/ +/).slice(1).join(' '))).toEqual([
       'pod/broken 1 gate',
       'statefulset/db 1 gate',
@@ -107,8 +108,15 @@ describeCluster('a Helm release, by the install guide', () => {
       expect.stringMatching(/rollout restart deployment,statefulset,daemonset.*--no-hooks/s),
     ]);
     await (await ns.app('healthy')).waitForConnections(3);
-    await follow('Upgrade');
     await cluster.api.delete(`${statefulSets}/db`);
+  });
+
+  it('can be kept and upgraded after that refusal', async () => {
+    const agent = await cluster.agent.pod();
+    const { version } = JSON.parse((await helm('status', 'nsprobe', '--output=json')).output) as { version: number };
+    expect(await helm('rollback', 'nsprobe', String(version))).toMatchObject({ code: 0 });
+    await follow('Upgrade');
+    expect((await cluster.agent.pod()).metadata!.uid).toBe(agent.metadata!.uid);
   });
 
   it('uninstalls all the same with --no-hooks, after which release frees the pods', async () => {

@@ -18,6 +18,7 @@ export interface ReadinessParts {
   readonly clock: Clock;
   readonly log: Logger;
   readonly signal: AbortSignal;
+  readonly nodeName: string;
   readonly ownPod: PodName | undefined;
 }
 
@@ -37,7 +38,8 @@ export class Readiness {
   readonly #writing: Check;
   readonly #entering: Check;
 
-  constructor({ client, node, clock, log, signal, ownPod }: ReadinessParts, watch: MayFail, standby: MayFail) {
+  constructor(parts: ReadinessParts, watch: MayFail, standby: MayFail) {
+    const { node, clock, log, signal } = parts;
     const logError = throttled(log);
     const check = (cause: string, attempt: () => Promise<void>, repeats = false): Check =>
       new Check({ clock, signal, attempt, repeats, onFailure: (error) => logError(cause, error) });
@@ -45,7 +47,7 @@ export class Readiness {
     this.#watch = watch;
     this.#standby = standby;
     this.#launcher = check('launcher', () => node.pingLauncher(), true);
-    this.#writing = check('write', async () => ownPod && tryWriting(client, ownPod, { timeoutMs: WRITE_TIMEOUT_MS }));
+    this.#writing = check('write', () => tryOwnPod(parts));
     this.#entering = check('namespace', () => this.trial.attempt());
   }
 
@@ -70,5 +72,14 @@ export class Readiness {
 
   doubtWriting(): void {
     this.#writing.doubt();
+  }
+}
+
+async function tryOwnPod({ client, nodeName, ownPod }: ReadinessParts): Promise<void> {
+  if (!ownPod) return;
+  const { spec } = await tryWriting(client, ownPod, { timeoutMs: WRITE_TIMEOUT_MS });
+  // With another node's name it would find no pod and no earlier agent here, and so pass every other check.
+  if (spec?.nodeName !== nodeName) {
+    throw new Error(`its pod is on node ${spec?.nodeName ?? ''}, not ${nodeName}: correct --node-name or NODE_NAME`);
   }
 }

@@ -12,7 +12,8 @@ restarts nothing. For each workload above:
   - after a takeover, remove the label nsprobe.io/takeover from its namespace and its template, and restart it:
       kubectl -n NAMESPACE rollout restart deployment,statefulset,daemonset
   - otherwise, replace the nsprobe.io/ gates and annotations in its template with probes of kubelet's.
-To uninstall all the same, give helm uninstall the flag --no-hooks, and then run: nsprobe release -A`;
+To uninstall all the same, give helm uninstall the flag --no-hooks, and then run: nsprobe release -A
+To keep nsprobe after Helm has refused, helm rollback to the newest revision: until then, Helm allows no upgrade.`;
 
 interface Workload {
   readonly namespace: string;

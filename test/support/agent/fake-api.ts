@@ -71,7 +71,9 @@ export class FakeApi implements StreamClient {
 
   async request<T>(method: string, path: string, body?: unknown): Promise<T> {
     await this.#admit(method, path);
-    if (method === 'PATCH' && !path.includes('dryRun')) return this.#patch(path.split('/').at(-2)!, body as never) as T;
+    const name = path.split('/').at(-2)!;
+    if (path.includes('dryRun')) return this.#pods.get(name)!.object as T;
+    if (method === 'PATCH') return this.#patch(name, body as never) as T;
     if (method === 'POST') this.#record(body as CoreV1Event);
     const namespace = /namespaces\/([\w-]+)\/pods\?/.exec(path)?.[1];
     return { items: this.#objects().filter(({ metadata }) => metadata!.namespace === namespace) } as T;

@@ -1,4 +1,5 @@
-import { cluster, containerStatus, isReady, type Namespace, waitFor } from '../cluster/index.js';
+import { cluster, containerStatus, isReady, waitFor } from '../cluster/index.js';
+import { Namespace } from '../cluster/namespace.js';
 import { probe, reasonsOf, startPod, writesIn } from '../faults/observe.js';
 import { LIVE, live } from './upgrade.js';
 
@@ -12,7 +13,7 @@ export async function handOver(ns: Namespace, upgrade: () => Promise<unknown>) {
     startPod(ns, 'hanging', { probes: { ready: probe(), live }, gates: ['ready'] }),
   ]);
   await ns.waitForReason('hanging', 'ProbeSucceeded', LIVE);
-  const [old, oldPid, since] = [await cluster.agent.pod(), await cluster.agent.pid(), Date.now()];
+  const [old, since] = [await cluster.agent.pod(), Date.now()];
   await upgrade();
   await cluster.agent.waitForNewest('to be Ready', isReady);
 
@@ -22,13 +23,13 @@ export async function handOver(ns: Namespace, upgrade: () => Promise<unknown>) {
   await ns.waitForReady('hanging');
 
   // Frozen, it outlives the deletion of its pod, as on a node whose kubelet is slow.
-  const supervisor = cluster.node.processes().find(({ pid }) => pid === oldPid)!.parent;
-  await cluster.node.kill(supervisor, 'SIGSTOP');
+  const { pid } = await new Namespace(cluster, 'nsprobe').mainProcess(old.metadata!.name!, 'agent');
+  await cluster.node.kill(pid, 'SIGSTOP');
   await cluster.api.delete(`/api/v1/namespaces/nsprobe/pods/${old.metadata!.name!}`);
   const isOld = ({ name, cgroups }: { name: string; cgroups: string }) => name === 'nsprobe-launch' && cgroups.includes(old.metadata!.uid!);
   await waitFor('the old launcher to end', () => !cluster.node.processes().some(isOld));
   const metrics = await cluster.agent.metrics();
-  await cluster.node.kill(supervisor, 'SIGCONT');
+  await cluster.node.kill(pid, 'SIGCONT');
 
   await flapping.setMode('ok');
   await ns.waitForReady('flapping');

@@ -120,6 +120,11 @@ describe('it is not ready', () => {
     expect(node.agent.problem).toBeUndefined();
   });
 
+  it("with another node's name", async () => {
+    const { node } = await upgrade((node) => node.startAgentPod('new', 'elsewhere'));
+    expect(node.agent.problem).toContain('its pod is on node elsewhere, not node: correct --node-name');
+  });
+
   it('while its launcher is gone', async () => {
     const { node, clock } = await upgrade();
     node.launcherError = new Error('ECONNREFUSED');
@@ -145,6 +150,7 @@ describe('it is not ready', () => {
 
 it('a pod that nobody could enter keeps no agent from being ready', async () => {
   const node = new FakeNode();
+  node.startAgentPod('new');
   node.start('sandboxed', { ready }).enterError = CANNOT_ENTER;
   await node.restartAgent({ ownPod: 'new' });
   await node.clock.advance(1000);
