@@ -35,7 +35,9 @@ export async function underLoad<Name extends string = never>(
   const pod = await agent.deploy(agentOptions);
   const allPass = async () => (await agent.metrics()).sum('nsprobe_probe_status') === fleet.pods.length * names.length;
   await waitFor('every probe to pass', allPass, { intervalMs: 1000 }).catch(async (error: unknown) => {
-    throw new Error(`${String(error)}. If they time out, the machine is too small for this many --pods.\n${(await agent.logs()).slice(-4000)}`);
+    throw new Error(
+      `${String(error)}. If they time out, the machine is too small for this many --pods.\n${(await agent.logs()).slice(-4000)}`,
+    );
   });
   await sleep(options.warmup * 1000);
 

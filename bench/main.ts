@@ -15,6 +15,7 @@ import { killToUnready } from './crash.js';
 import { type Figures, named } from './figures.js';
 import { Fleet } from './fleet.js';
 import { growth } from './growth.js';
+import { handover } from './handover.js';
 import { CLIENTS, HANDLERS, parseOptions, type Scenario } from './options.js';
 import { svgPlot } from './plot.js';
 import { portOpenToReady } from './ready.js';
@@ -42,13 +43,14 @@ async function measure(cluster: Cluster, record: (prefix: string, figures: Figur
   for (const client of CLIENTS.filter(wanted)) record(client, await againstExec(cluster, client, options));
 
   const handlers = HANDLERS.filter(wanted);
-  if (handlers.length > 0 || wanted('memory') || wanted('scale')) {
+  if (handlers.length > 0 || wanted('memory') || wanted('handover') || wanted('scale')) {
     const fleet = await Fleet.create(cluster, options.pods, { app: TEST_APP.app });
     const idleCores = handlers.length > 0 ? await kubeletIdleCores(cluster, options) : undefined;
     if (wanted('memory')) {
       record('alone', await steadyLoad(cluster, fleet, 1, options));
       record('start', { seconds: await secondsToAllProbed(cluster, fleet, options) });
     }
+    if (wanted('handover')) record('handover', await handover(cluster, fleet, options));
     if (wanted('scale')) {
       await fleet.growTo(options.scalePods);
       const periodSeconds = Math.floor((1000 * options.scalePods) / options.scaleRate) / 1000;

@@ -11,7 +11,17 @@ export const HELD_TO_RELEASE: readonly Handler[] = ['http', 'grpc'];
 export const CLIENTS = ['wget', 'redis', 'postgres'] as const;
 export type Client = (typeof CLIENTS)[number];
 
-const DEFAULT_SCENARIOS = [...HANDLERS, ...CLIENTS, 'memory', 'scale', 'growth', 'ready', 'crash', 'webhook'] as const;
+const DEFAULT_SCENARIOS = [
+  ...HANDLERS,
+  ...CLIENTS,
+  'memory',
+  'handover',
+  'scale',
+  'growth',
+  'ready',
+  'crash',
+  'webhook',
+] as const;
 export type Scenario = (typeof DEFAULT_SCENARIOS)[number];
 
 export interface Options {
@@ -39,6 +49,7 @@ Scenarios:
   think                   the same for an HTTP server that takes 5 ms, and sends its head and body apart
   wget, redis, postgres   CPU a probe for a handler, and for the exec probe that it replaces
   memory                  the agent's memory with no pods and with one probe a pod, and the time that it takes to start
+  handover                how long pods go unprobed in an upgrade
   scale                   ten times the load, under the limits in deploy/
   growth                  ten times the list of pods, and ten times the churn
   ready                   time from a port opening to the pod being Ready, at the default period

@@ -45,6 +45,7 @@ const ROWS: Row[] = [
   ['growth.list', 'CPU for ten times the list, times', ['at most', 10]],
   ['growth.churn', 'CPU for ten times the churn, times', ['at most', 10]],
   ['start.seconds', 'start to every pod probed, s', ['at most', 4]],
+  ['handover.gapSeconds', 'longest wait beyond the period in an upgrade, s', ['at most', 2]],
   ['ready.nsprobe', 'port open to Ready, nsprobe, s'],
   ['ready.kubelet', 'port open to Ready, kubelet, s'],
   ['ready.ratio', 'port open to Ready, ratio', ['at most', 0.1]],

@@ -413,7 +413,7 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 20m
+              cpu: 40m
               memory: 96Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -57,7 +57,7 @@ controller:
   # The request covers 10,000 pods, and the limit 150,000: see docs/performance.md.
   resources:
     requests:
-      cpu: 20m
+      cpu: 40m
       memory: 96Mi
     limits:
       memory: 512Mi

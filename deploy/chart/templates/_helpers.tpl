@@ -40,7 +40,7 @@ app.kubernetes.io/name: nsprobe-controller
 
 {{/* .Values.controller, with the defaults of values.yaml, which `helm upgrade --reuse-values` leaves out. */}}
 {{- define "nsprobe.controller" -}}
-{{- $resources := dict "requests" (dict "cpu" "20m" "memory" "96Mi") "limits" (dict "memory" "512Mi") -}}
+{{- $resources := dict "requests" (dict "cpu" "40m" "memory" "96Mi") "limits" (dict "memory" "512Mi") -}}
 {{- $values := dict "enabled" true "graceSeconds" 120 "whenUnverified" "unready" "replicas" 1 "resources" $resources "priorityClassName" "system-cluster-critical" -}}
 {{- range $name, $value := .Values.controller }}{{ $_ := set $values $name $value }}{{ end -}}
 {{ toYaml $values }}
