@@ -18,13 +18,14 @@ const env = { PATH: `${process.env.NSPROBE_TEST_BIN!}:${process.env.PATH!}` };
 const BEFORE = readRepoFile('test/fixtures/manifests/web.yaml');
 const AFTER = readRepoFile('test/fixtures/manifests/web.converted.yaml');
 const RUNS_NSPROBE = /(^|\| |sudo |exec |=\S+ )nsprobe \w/;
-const NEEDS_CLUSTER = /^kubectl -n nsprobe exec|nsprobe (agent|status|release|doctor|probe -n)\b/;
+const NEEDS_CLUSTER =
+  /^kubectl -n nsprobe exec|nsprobe (agent|controller|status|release|doctor|uninstall-check|probe -n)\b/;
 /** The suite is root already. Where an example only reads a manifest from a cluster, it gets one from a file. */
 const STAND_INS = 'sudo() { "$@"; }; kubectl() { cat deployment.yaml; }';
 
 async function helpLines(): Promise<string[]> {
   const help = async (...command: string[]) => (await run(['nsprobe', ...command, '--help'], { env })).stdout;
-  const commands = (await help()).split('Commands:')[1]!.match(/(?<=^ {2})(?!help)\w+/gm)!;
+  const commands = (await help()).split('Commands:')[1]!.match(/(?<=^ {2})(?!help)[\w-]+/gm)!;
   const pages = await Promise.all(commands.map((command) => help(command)));
   return pages.flatMap((page) => /^Examples?:\n(.*?)\n\n/ms.exec(page)![1]!.split('\n'));
 }

@@ -55,8 +55,8 @@ it('leaves no socket, helper or timer behind a deleted pod', async () => {
   await clock.advance(1000);
   node.delete(pod);
   await clock.advance(120_000);
-  // The two timers are the scheduler's and the watch's.
-  expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 2, []]);
+  // The three timers are the scheduler's, the watch's and that of the launcher's check.
+  expect([pod.sockets.size, pod.hasHelper, clock.pendingTimers, pod.writes]).toEqual([0, false, 3, []]);
 });
 
 it('is ready once it has listed its pods, and leaves no socket, helper, timer or write behind when it stops', async () => {
