@@ -1,5 +1,5 @@
 import { type PodEvent, type PodRef, timestamp } from '../conditions/types.js';
-import { ApiError, retryAfterMsOf } from '../kube/api-error.js';
+import { ApiError, MAX_SHARED_WAIT_MS, retryAfterMsOf } from '../kube/api-error.js';
 import type { RequestClient } from '../kube/api.js';
 import { patchConditions } from '../kube/conditions.js';
 import type { Clock } from '../util/clock.js';
@@ -15,8 +15,6 @@ const POD_RATE = { burst: 5, perSecond: 0.1 };
 const IN_FLIGHT = { total: 32, perNamespace: 8 };
 const TIMEOUT_MS = 15_000;
 const RETRY_MS = 1000;
-/** The most that an overloaded API server asks for. */
-const MAX_SHARED_WAIT_MS = 32_000;
 
 export const WRITE_RESULTS = ['success', 'conflict', 'gone', 'error'] as const;
 export type WriteResult = (typeof WRITE_RESULTS)[number];

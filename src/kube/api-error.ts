@@ -1,6 +1,8 @@
 import type { V1Status, V1StatusCause, V1StatusDetails } from '@kubernetes/client-node';
 
-/** An overloaded API server asks for up to 32 s. A wait beyond this limit can only be a mistake. */
+/** The most that an overloaded API server asks for. A longer wait may be one namespace's webhook's doing. */
+export const MAX_SHARED_WAIT_MS = 32_000;
+/** A wait beyond this limit can only be a mistake. */
 const MAX_RETRY_AFTER_MS = 600_000;
 
 /** The API server answered, with a refusal. Its message is for people: code goes by the other fields. */

@@ -1,15 +1,13 @@
 import { backoffMs } from '../util/backoff.js';
 import type { Clock, Timer } from '../util/clock.js';
 import { type Release, Semaphore } from '../util/semaphore.js';
-import { retryAfterMsOf } from './api-error.js';
+import { MAX_SHARED_WAIT_MS, retryAfterMsOf } from './api-error.js';
 
 const CONCURRENCY = 8;
 /** A write that takes longer is left to finish, but no longer holds a place. */
 const SLOW_WRITE_MS = 500;
 const MAX_BACKOFF_MS = 4000;
 const RETRY_SPACING_MS = 500;
-/** The most that an overloaded API server asks for. A longer wait may be one namespace's webhook's doing. */
-const MAX_SHARED_WAIT_MS = 32_000;
 
 export interface Writable {
   /** Sends whatever is newest. */

@@ -1,7 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { ownerOf } from './metadata.js';
 
-export const AGENT_LABEL = { key: 'app.kubernetes.io/name', value: 'nsprobe' } as const;
+const AGENT_LABEL = { key: 'app.kubernetes.io/name', value: 'nsprobe' } as const;
+export const AGENT_SELECTOR = `${AGENT_LABEL.key}=${AGENT_LABEL.value}`;
 
 export function hasAgentLabel({ metadata }: V1Pod): boolean {
   return metadata?.labels?.[AGENT_LABEL.key] === AGENT_LABEL.value;

@@ -17,8 +17,12 @@ export function isMirror({ metadata }: V1Pod): boolean {
   return metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined;
 }
 
-export function isReady({ status }: V1Pod): boolean {
-  return status?.conditions?.find(({ type }) => type === 'Ready')?.status === 'True';
+export function isTrue({ status }: V1Pod, type: string): boolean {
+  return status?.conditions?.find((condition) => condition.type === type)?.status === 'True';
+}
+
+export function isReady(pod: V1Pod): boolean {
+  return isTrue(pod, 'Ready');
 }
 
 export function annotationsOf(pod: V1Pod): [string, string][] {

@@ -2,7 +2,7 @@ import type { V1Pod, V1PodList } from '@kubernetes/client-node';
 import type { PodName } from '../../conditions/types.js';
 import { retryAfterMsOf } from '../../kube/api-error.js';
 import type { RequestClient } from '../../kube/api.js';
-import { AGENT_LABEL, isAgentPod } from '../../pod/agent-pod.js';
+import { AGENT_SELECTOR, isAgentPod } from '../../pod/agent-pod.js';
 import { isReady, refOf } from '../../pod/metadata.js';
 import { isFinished } from '../../pod/view.js';
 import type { Logger, Reporter } from '../../telemetry/log.js';
@@ -68,7 +68,7 @@ export class Standby {
     if (!ownPod) return;
     const query = new URLSearchParams({
       fieldSelector: `spec.nodeName=${nodeName}`,
-      labelSelector: `${AGENT_LABEL.key}=${AGENT_LABEL.value}`,
+      labelSelector: AGENT_SELECTOR,
     });
     const path = `/api/v1/namespaces/${ownPod.namespace}/pods?${query.toString()}`;
     const pods = await this.#untilDone('watch', async () => [...(await client.request<V1PodList>('GET', path)).items]);

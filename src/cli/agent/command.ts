@@ -10,6 +10,7 @@ import {
   addLivenessOption,
   addNodeScopedReadsOption,
   criSocketOption,
+  kubeconfigOption,
   launcherSocketOption,
   nodeNameOption,
   stateFolder,
@@ -45,7 +46,7 @@ export function register(program: Command): void {
     .description("probe this node's pods and write their conditions")
     .addOption(nodeNameOption())
     .addOption(ownPodOption('the pod that this runs in, which waits for an earlier agent to go'))
-    .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+    .addOption(kubeconfigOption())
     .addOption(metricsAddressOption())
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());

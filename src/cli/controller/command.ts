@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { kubeconfigOption } from '../shared/options.js';
 import { logLevelOption, metricsAddressOption } from '../shared/server-options.js';
 import type { ControllerFlags } from './run.js';
 
@@ -24,7 +25,7 @@ export function register(program: Command): void {
         .default('unready'),
     )
     .option('--own-namespace <name>', 'where the agents run', 'nsprobe')
-    .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+    .addOption(kubeconfigOption())
     .addOption(metricsAddressOption())
     .addOption(logLevelOption())
     .addHelpText('after', HELP)

@@ -3,10 +3,10 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { type Condition, type PodRef, timestamp } from '../../conditions/types.js';
 import type { ApiClient } from '../../kube/client.js';
 import { patchConditions } from '../../kube/conditions.js';
-import { gatesOf, isMirror } from '../../pod/metadata.js';
+import { gatesOf, isMirror, isTrue } from '../../pod/metadata.js';
 import { PREFIX } from '../../spec/types.js';
 import { Semaphore } from '../../util/semaphore.js';
-import { apiFailure, isTrue } from '../shared/cluster-pods.js';
+import { apiFailure } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import type { Column } from '../shared/print.js';
 

@@ -1,6 +1,6 @@
 import type { RbacV1Subject, V1ClusterRoleBinding, V1Pod, V1SubjectAccessReview } from '@kubernetes/client-node';
 import { type ApiClient, ApiError } from '../../kube/client.js';
-import { AGENT_LABEL, isAgentPod } from '../../pod/agent-pod.js';
+import { AGENT_SELECTOR, isAgentPod } from '../../pod/agent-pod.js';
 import { isReady } from '../../pod/metadata.js';
 import { apiFailure, listPods, type Scope } from './cluster-pods.js';
 import { followPods } from './follow.js';
@@ -26,7 +26,7 @@ export async function followAgents(client: ApiClient, scope: Scope, signal: Abor
 
 /** Every namespace, because the chart can be installed in any. */
 function agentsFor({ node, chunkSize }: Scope): Scope {
-  return { allNamespaces: true, selector: `${AGENT_LABEL.key}=${AGENT_LABEL.value}`, node, chunkSize };
+  return { allNamespaces: true, selector: AGENT_SELECTOR, node, chunkSize };
 }
 
 /** Returns a function that gives the node that a pod serves, if it is a ready agent. */

@@ -89,10 +89,6 @@ export function conditionsOf(pod: V1Pod): readonly FoundCondition[] {
   return (pod.status?.conditions ?? []) as unknown as FoundCondition[];
 }
 
-export function isTrue(pod: V1Pod, type: string): boolean {
-  return conditionsOf(pod).find((condition) => condition.type === type)?.status === 'True';
-}
-
 /** An unset shell variable or a stray comma must not widen what a command acts on. */
 export function checkedName(kind: string, name: string): string {
   if (/^[a-z0-9][a-z0-9.-]*$/.test(name)) return name;

@@ -6,9 +6,16 @@ export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the results').choices(['text', 'json']).default('text');
 }
 
+export function kubeconfigOption(): Option {
+  return new Option(
+    '--kubeconfig <file>',
+    "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)",
+  );
+}
+
 export function addClusterOptions(command: Command): Command {
   return command
-    .option('--kubeconfig <file>', "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+    .addOption(kubeconfigOption())
     .option('--context <name>', 'kubeconfig context (default: the current one)');
 }
 
