@@ -2,6 +2,8 @@
 import net from 'node:net';
 import tls from 'node:tls';
 import { describe, expect, it } from 'vitest';
+import { Stranger } from '../../../src/probes/databases/mysql/stranger.js';
+import type { Greeting } from '../../../src/probes/databases/mysql/wire.js';
 import { Misconfigured } from '../../../src/net/failure.js';
 import { contextOfItsOwn } from '../../../src/probes/context.js';
 import { MAX_ITERATIONS } from '../../../src/probes/databases/postgres/scram.js';
@@ -245,6 +247,17 @@ describe('MySQL', () => {
         expect([await next(), await next(), state.connections]).toEqual(['passes', 'passes', 6]);
       },
     );
+  });
+
+  it('pauses for longer than the server holds a refusal, however long that has grown', () => {
+    const [stranger, greeting] = [new Stranger(), { isMariadb: false, method: 'caching_sha2_password' } as Greeting];
+    const delays = 5000;
+    for (let count = 0; count < delays; count++) {
+      stranger.learn({ greeting, method: undefined, greetingMs: 1, loginMs: 1000 }, 0);
+    }
+    // Each of a pod's 16 probes adds a second to the same delay.
+    expect(() => stranger.failIfPaused(16 * delays * 1000)).toThrow('connection control');
+    expect(() => stranger.failIfPaused(20 * delays * 1000)).not.toThrow();
   });
 
   it('goes back to the empty name if a server exempts only that from its delays', async () => {

@@ -11,7 +11,9 @@ const DELAYED_MS = 900;
 /** A server that is only busy is slow to greet as well. */
 const LOGIN_TO_GREETING = 4;
 const DELAYS_IN_A_ROW = 3;
-const PAUSE_MINUTES = 10;
+const MIN_PAUSE_MS = 10 * 60_000;
+/** Each refusal is held a second longer than the last. A pause that outgrows that keeps them from piling up. */
+const PAUSE_MS_FOR_EACH_DELAY = 20_000;
 
 /** One refusal, as it went. */
 export interface Visit {
@@ -42,7 +44,7 @@ export class Stranger {
   failIfPaused(now: number): void {
     if (now >= this.#pausedUntil) return;
     throw new Paused(
-      `MySQL holds failed logins back, as connection control does, so it is tried only every ${PAUSE_MINUTES} minutes: ` +
+      `MySQL holds failed logins back, as connection control does, so it is tried every ${MIN_PAUSE_MS / 60_000} minutes at most: ` +
         "set mysql.passwordFile to a password that it accepts, or turn on the server's exempt_unknown_users",
       () => (this.#pausedUntil = -Infinity),
     );
@@ -58,7 +60,8 @@ export class Stranger {
     if (this.#keepsEmptyName) this.#number = 0;
     else if (isLogged) this.#number = Math.min(this.#number + 1, NAMES);
     this.#delays = isDelayed ? this.#delays + 1 : 0;
-    if (this.#delays >= DELAYS_IN_A_ROW) this.#pausedUntil = now + PAUSE_MINUTES * 60_000;
+    if (this.#delays >= DELAYS_IN_A_ROW)
+      this.#pausedUntil = now + Math.max(MIN_PAUSE_MS, this.#delays * PAUSE_MS_FOR_EACH_DELAY);
     return isDelayed;
   }
 }
