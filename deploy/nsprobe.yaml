@@ -222,6 +222,8 @@ spec:
             # Turns the supervisor on. The folder outlives the container, so the next agent learns why the last ended.
             - name: NSPROBE_STATE_DIR
               value: /run/state
+            - name: NSPROBE_CGROUP_ROOT
+              value: /run/cgroup
           ports:
             - name: metrics
               containerPort: 9797
@@ -271,6 +273,11 @@ spec:
               readOnly: true
             - name: state
               mountPath: /run/state
+            - name: cgroup
+              mountPath: /run/cgroup
+              readOnly: true
+              # On cgroup v1, each controller is a mount of its own.
+              recursiveReadOnly: IfPossible
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
           image: "nsprobe:0.1.0"
@@ -329,6 +336,11 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 2Mi
+        # The counters that explain a timeout. Any user of the node can read them, and only root can change a limit.
+        - name: cgroup
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
         # What Kubernetes would mount in both containers.
         - name: token
           projected:

@@ -34,6 +34,9 @@ agentUser: 60973
 privileged: false
 # Lets the agent start before the node's network plugin does. The metrics port then opens on the node.
 hostNetwork: false
+# Mounts the node's /sys/fs/cgroup in the agent, read-only. Without it, a full accept queue is the only cause of a timeout
+# that it can name.
+readCgroups: true
 
 liveness:
   # Lets liveness probes stop containers. The runtime's socket amounts to root on the node.

@@ -45,6 +45,7 @@ enum {
   END,          /* second: the same */
   TAKEN,        /* second: so many bytes have gone to the kernel */
   TIMED_OUT,    /* second: how many frames the stream has had from the agent. If it has sent more, this is out of date. */
+  QUEUE,        /* before either kind of timeout; first: the listener's unaccepted connections; second: its backlog */
 };
 
 /* Whether the namespace holds the other end of a connection. If not, no byte moves until PROCEED. */

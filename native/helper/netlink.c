@@ -1,4 +1,4 @@
-/* Two questions about the helper's namespace. With no capability, these sockets can change nothing. */
+/* Questions about the helper's namespace. With no capability, these sockets can change nothing. */
 #define _GNU_SOURCE
 #include "netlink.h"
 
@@ -71,8 +71,8 @@ int check_local(const union address *address) {
   return errno != 0 ? errno : EPERM;
 }
 
-enum peer look_for_peer(const union address *remote, const union address *local) {
-  if (is_loopback(remote)) return PEER_FOUND;
+/* With no such connection, the kernel answers with the socket that would accept it, which has no remote port. */
+static const struct inet_diag_msg *find_server_socket(const union address *remote, const union address *local) {
   struct {
     struct nlmsghdr header;
     struct inet_diag_req_v2 socket;
@@ -87,8 +87,19 @@ enum peer look_for_peer(const union address *remote, const union address *local)
   id->idiag_sport = remote->v4.sin_port;
   id->idiag_dport = local->v4.sin_port;
   id->idiag_cookie[0] = id->idiag_cookie[1] = INET_DIAG_NOCOOKIE;
-  /* With no such connection, the kernel answers with the socket that would accept it, which has no remote port. */
-  const struct inet_diag_msg *found = ask(sockets, &question.header);
+  return ask(sockets, &question.header);
+}
+
+enum peer look_for_peer(const union address *remote, const union address *local) {
+  if (is_loopback(remote)) return PEER_FOUND;
+  const struct inet_diag_msg *found = find_server_socket(remote, local);
   if (!found) return NO_SOCKET;
-  return found->id.idiag_dport == id->idiag_dport ? PEER_FOUND : ONLY_LISTENER;
+  return found->id.idiag_dport == local->v4.sin_port ? PEER_FOUND : ONLY_LISTENER;
+}
+
+bool look_at_queue(const union address *address, struct accept_queue *queue) {
+  union address nobody = {.v6 = {.sin6_family = address->any.sa_family}};
+  const struct inet_diag_msg *listener = find_server_socket(address, &nobody);
+  if (listener) *queue = (struct accept_queue){listener->idiag_rqueue, listener->idiag_wqueue};
+  return listener != NULL;
 }

@@ -13,3 +13,10 @@ int check_local(const union address *address);
  * connection elsewhere. Loopback always counts as found, since a pod may forward it on purpose.
  */
 enum peer look_for_peer(const union address *remote, const union address *local);
+
+struct accept_queue {
+  uint32_t waiting, backlog;
+};
+
+/* Of the socket that listens at the address. Returns false if there is none, or the kernel does not say. */
+bool look_at_queue(const union address *address, struct accept_queue *queue);

@@ -200,6 +200,10 @@ void attend_stream(struct stream *stream, short events, long long polled_at_ms) 
   if (events & ~POLLOUT) receive(stream, events);
   /* Only a poll that began after the deadline can show that the app was late, so a pause here harms none. */
   if (polled_at_ms < wake_at_ms(stream)) return;
+  struct accept_queue queue;
+  if (look_at_queue(&stream->address, &queue)) {
+    queue_frame((struct header){QUEUE, .stream = stream->id, .first = queue.waiting, .second = queue.backlog});
+  }
   if (stream->state == CONNECTING) {
     fail(stream, "connect", ETIMEDOUT);
   } else {

@@ -2,8 +2,10 @@ import { ExitWatch } from '../launcher/exit-watch.js';
 import { throughLauncher } from '../launcher/helper-channel.js';
 import { type LauncherAddress, ping } from '../launcher/orders.js';
 import { PodFiles } from '../launcher/pod-files.js';
+import { CgroupTree } from '../proc/cgroup-tree.js';
 import { untilPodEnds } from '../proc/pod-end.js';
 import { Scanner } from '../proc/scanner.js';
+import { UsageReader } from '../proc/usage.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Helper, helperCount } from '../transport/helper.js';
 import { locate } from '../transport/locate.js';
@@ -11,8 +13,17 @@ import { PodNetwork } from '../transport/pod-network.js';
 import type { Clock } from '../util/clock.js';
 import type { NodeParts } from './node-parts.js';
 
-/** This machine, through /proc and a launcher. */
-export function linuxNode(launcher: LauncherAddress, runtime: Runtime | undefined, clock: Clock): NodeParts {
+export interface LinuxNodeOptions {
+  readonly launcher: LauncherAddress;
+  readonly runtime: Runtime | undefined;
+  /** Where the node's /sys/fs/cgroup is mounted. */
+  readonly cgroupRoot: string;
+  readonly clock: Clock;
+}
+
+/** This machine, through /proc, its cgroups and a launcher. */
+export function linuxNode({ launcher, runtime, cgroupRoot, clock }: LinuxNodeOptions): NodeParts {
+  const cgroups = new CgroupTree(cgroupRoot);
   let knownContainers = (): ReadonlySet<string> => new Set();
   let onKnown: () => void;
   const scanner = new Scanner(clock, () => knownContainers(), new Promise((resolve) => (onKnown = resolve)));
@@ -32,6 +43,7 @@ export function linuxNode(launcher: LauncherAddress, runtime: Runtime | undefine
     accessTo: (podUid, listener) => ({
       network: new PodNetwork(scanner, launcher, clock, listener),
       files: new PodFiles(podUid, scanner, launcher, clock),
+      usage: new UsageReader(podUid, scanner, cgroups),
       exitWatch: new ExitWatch({ podUid, scanner, launcher, clock, onExit: (id) => listener.onVanished([id]) }),
     }),
   };

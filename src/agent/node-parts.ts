@@ -1,6 +1,7 @@
 // All that the agent needs of the machine that it runs on. linux-node.ts has the real thing.
 import type { PodTransport } from '../net/pod-transport.js';
 import type { Survey } from '../proc/net.js';
+import type { Usage } from '../proc/usage.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Sandbox } from '../transport/locate.js';
 import type { NetworkListener } from '../transport/pod-network.js';
@@ -31,6 +32,8 @@ export interface PodAccess {
     survey(): Promise<Survey | undefined>;
   };
   readonly files: { read(containerId: string, path: string): Promise<Buffer> };
+  /** Gives undefined if the container cannot be read. Never rejects. */
+  readonly usage: { read(containerId: string): Promise<Usage | undefined> };
   /** Tells the listener when one of these containers exits. */
   readonly exitWatch: { update(containerIds: readonly string[], hostPID: boolean): void };
 }

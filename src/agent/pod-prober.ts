@@ -1,4 +1,4 @@
-import { Misconfigured, OverBudget, Paused } from '../net/failure.js';
+import { type FailureKind, Misconfigured, OverBudget, Paused } from '../net/failure.js';
 import { type Endpoint, formatEndpoint } from '../net/pod-transport.js';
 import { secretFilesOf } from '../probes/secrets.js';
 import type { AttemptContext } from '../probes/types.js';
@@ -9,6 +9,7 @@ import { ForeignNetworkError } from '../transport/locate.js';
 import { AgentError } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
+import type { FailureCause } from '../util/failure-causes.js';
 import { diagnose, diagnoseForKubelet, whyNotOnLocalhost } from './diagnose.js';
 import type { PodAccess } from './node-parts.js';
 import type { Preparer } from './preparer.js';
@@ -16,9 +17,18 @@ import type { ProbeMemory } from './probe-memory.js';
 import type { Permit, PodShare } from './shares/pod-share.js';
 import type { AttemptRequest, Outcome, ProbeTarget } from './state/types.js';
 import type { ProbeVerdict, RunProbe } from './verdict.js';
+import { Investigator } from './why/investigator.js';
 
 /** What listing a pod's sockets costs in the kernel, where it cannot be measured. */
 const DIAGNOSIS_CPU_MS = 2;
+
+const CAUSES: Record<FailureKind, FailureCause> = {
+  refused: 'refused',
+  timeout: 'timeout',
+  'hung-up': 'hung_up',
+  diverted: 'diverted',
+  'bad-answer': 'bad_answer',
+};
 
 export interface PodProberOptions {
   readonly access: PodAccess;
@@ -27,6 +37,8 @@ export interface PodProberOptions {
   readonly preparer: Preparer;
   readonly onHandling: () => void;
   readonly onVerdict: (handler: string, result: AttemptResult, seconds: number) => void;
+  /** Not for an extra attempt, which is made because the app is likely not to be up yet. */
+  readonly onFailure: (cause: FailureCause, isShadow: boolean) => void;
 }
 
 export interface ProberRequest extends AttemptRequest {
@@ -56,9 +68,11 @@ export class PodProber {
   readonly #options: PodProberOptions;
   readonly #known = new WeakMap<ProbeTarget, Known>();
   readonly #notesOnPasses = new WeakMap<ProbeTarget, string>();
+  readonly #investigator: Investigator;
 
   constructor(options: PodProberOptions) {
     this.#options = options;
+    this.#investigator = new Investigator(options.access.usage, options.share, options.clock);
   }
 
   /** Gives undefined if the attempt was declined or called off before it began. Never rejects. */
@@ -68,9 +82,15 @@ export class PodProber {
       if (!timed) return undefined;
       const { verdict, seconds } = timed;
       const message = describe(request.target.probe, verdict);
-      if (!verdict.ok) return { seconds, ...(await this.#failureOf(verdict, message, request)) };
+      const finding = await this.#investigator.onVerdict(request, verdict);
+      if (!verdict.ok) {
+        if (!request.isExtra)
+          this.#options.onFailure(finding?.cause ?? CAUSES[verdict.kind], request.isShadow ?? false);
+        return { seconds, ...(await this.#failureOf(verdict, message, request, finding?.sentence)) };
+      }
       const note = request.isShadow ? await this.#noteOnPass(request.target, verdict.endpoint) : '';
-      return { result: 'passed', message: message + note, warning: verdict.warning, seconds };
+      const usedShare = Math.min(verdict.appMs / (request.target.probe.timeoutSeconds * 1000), 1);
+      return { result: 'passed', message: message + note, warning: verdict.warning, usedShare, seconds };
     } catch (error) {
       const { message } = error as Error;
       if (error instanceof Misconfigured) return { result: 'misconfigured', reason: 'InvalidProbe', message };
@@ -96,6 +116,7 @@ export class PodProber {
       const permit = isExtra ? share.admitExtra(demand) : await share.admit(demand, signal);
       if (!permit) return undefined;
       try {
+        this.#investigator.onAttemptBegan(request);
         return await this.#run(known, target.probe, permit, signal);
       } catch (error) {
         if (!(error instanceof OverBudget)) throw error;
@@ -138,10 +159,18 @@ export class PodProber {
     return { verdict, seconds };
   }
 
-  async #failureOf(verdict: ProbeVerdict & { ok: false }, message: string, request: AttemptRequest): Promise<Outcome> {
+  async #failureOf(
+    verdict: ProbeVerdict & { ok: false },
+    message: string,
+    request: AttemptRequest,
+    cause: string | undefined,
+  ): Promise<Outcome> {
     const { target, wantsDiagnosis, isShadow, isExtra } = request;
     void this.#options.access.network.recheck();
     const isInDoubt = verdict.isInDoubt === true || verdict.kind === 'diverted';
+    if (verdict.kind === 'timeout') {
+      return { result: 'failed', message: cause ? `${message}; ${cause}` : message, timeout: { cause }, isInDoubt };
+    }
     if (verdict.kind !== 'refused') return { result: 'failed', message, isInDoubt };
 
     // A namespace's label sends every probe to localhost, and an app that binds only its pod's IP is not broken.

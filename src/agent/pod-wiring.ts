@@ -1,9 +1,9 @@
 // Puts together the parts that serve one pod. It decides nothing.
-import type { PodRef } from '../conditions/types.js';
+import type { KubeletStop, PodRef } from '../conditions/types.js';
 import type { StreamClient } from '../kube/api.js';
 import { ConditionWriter } from '../kube/condition-writer.js';
 import type { EventRecorder } from '../kube/events.js';
-import { hasKubeletBegunStop } from '../kube/kubelet-stops.js';
+import { lastKubeletStop } from '../kube/kubelet-stops.js';
 import type { WriteQueue } from '../kube/write-queue.js';
 import type { Stopper } from '../runtime/stopper.js';
 import type { Notes } from '../supervision/types.js';
@@ -11,7 +11,9 @@ import type { Logger, Reporter } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { AgentErrorCause } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
+import { messageOf } from '../util/errors.js';
 import { Teardown } from '../util/teardown.js';
+import { TokenBucket } from '../util/token-bucket.js';
 import type { NodeParts } from './node-parts.js';
 import { PodController } from './pod-controller.js';
 import { PodEvents } from './pod-events.js';
@@ -23,6 +25,7 @@ import type { PodActions } from './probe-runner.js';
 import type { Scheduler } from './scheduler.js';
 import { SetAside, type Why } from './set-aside.js';
 import type { NodeSpare } from './shares/node-spare.js';
+import { RESTART_INQUIRIES } from './shares/limits.js';
 import { PodCache } from './shares/pod-cache.js';
 import { PodShare } from './shares/pod-share.js';
 
@@ -73,6 +76,7 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
     preparer: new Preparer((work) => notes.alone(pod, work)),
     onHandling,
     onVerdict: (handler, result, seconds) => metrics.observeAttempt(handler, result, seconds),
+    onFailure: (cause, isShadow) => metrics.countFailure(cause, isShadow),
   });
   const actions: PodActions = {
     attempt: (request, signal) => prober.attempt(request, signal),
@@ -84,10 +88,11 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
     },
     raiseEvent: (key, event) => events.raise(key, event),
     isKubeletStopping: (container, since) =>
-      hasKubeletBegunStop(shared, pod, container, since).catch((error: unknown) => {
+      lastKubeletStop(shared, pod, container, since).then(Boolean, (error: unknown) => {
         reportError('event', error, pod);
         return false;
       }),
+    kubeletsLastStop: inquirerFor(pod, shared),
     stopContainer: (request) =>
       void shared.stopper
         ?.stop({ ...request, podUid: pod.uid, namespace: pod.namespace })
@@ -105,6 +110,19 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
 export function setAside(pod: PodRef, why: Why, shared: SharedParts): SetAside {
   const { clock, scheduler } = shared;
   return new SetAside(why, { clock, scheduler, writer: createWriter(pod, shared), events: createEvents(pod, shared) });
+}
+
+/** It serves only shadows, which feed no alert. So a failure is no error of the agent's. */
+function inquirerFor(pod: PodRef, shared: SharedParts): PodActions['kubeletsLastStop'] {
+  const { clock, spare, log } = shared;
+  const budget = new TokenBucket(RESTART_INQUIRIES.pod.burst, RESTART_INQUIRIES.pod.perSecond);
+  return async (container, since): Promise<KubeletStop | undefined> => {
+    if (!budget.take(clock.now()) || !spare.restartInquiries.take(clock.now())) return undefined;
+    return lastKubeletStop(shared, pod, container, since).catch((error: unknown) => {
+      log.debug({ namespace: pod.namespace, pod: pod.name }, '%s', messageOf(error));
+      return undefined;
+    });
+  };
 }
 
 function createWriter(

@@ -1,4 +1,4 @@
-import type { Condition, PodEvent } from '../conditions/types.js';
+import type { Condition, KubeletStop, PodEvent } from '../conditions/types.js';
 import { secretFilesOf } from '../probes/secrets.js';
 import type { StopRequest } from '../runtime/stopper.js';
 import { type PlannedProbe, probeOf } from '../spec/types.js';
@@ -31,6 +31,8 @@ export interface PodActions {
   raiseEvent(key: string, event: PodEvent): void;
   /** Whether kubelet has begun to stop that container since a time on the wall clock. Never rejects. */
   isKubeletStopping(name: string, since: number): Promise<boolean>;
+  /** Its latest such stop, only to explain a restart. So it is undefined too if too many have asked. Never rejects. */
+  kubeletsLastStop(name: string, since: number): Promise<KubeletStop | undefined>;
   stopContainer(request: Omit<StopRequest, 'podUid'>): void;
   reportError(error: unknown): void;
   reportLateness(ms: number): void;
@@ -92,8 +94,17 @@ export class ProbeRunner {
 
   sample(): Omit<ProbeSample, 'labels' | 'shadowOf'> {
     const { condition, isInvalid } = this.#state;
-    const disagrees = this.#state instanceof ShadowState && this.#state.disagrees;
-    return { condition, counts: this.#counts, seconds: this.#seconds, invalid: isInvalid, disagrees };
+    const now = this.#clock.now();
+    const shadow = this.#state instanceof ShadowState ? this.#state : undefined;
+    return {
+      condition,
+      counts: this.#counts,
+      seconds: this.#seconds,
+      timeoutRatio: this.#state.headroom.slowestAt(now),
+      invalid: isInvalid,
+      disagrees: shadow?.disagrees ?? false,
+      blamesNetwork: shadow?.blamesNetwork(now) ?? false,
+    };
   }
 
   readonly #onTimer = (): void => this.#send({ kind: 'time-passed' });
@@ -123,6 +134,11 @@ export class ProbeRunner {
         break;
       case 'stop-container':
         this.#stopContainer(effect);
+        break;
+      case 'ask-kubelet':
+        void this.#actions
+          .kubeletsLastStop(effect.container, effect.since)
+          .then((stop) => this.#send({ kind: 'kubelet-answered', stop }));
         break;
       case 'startup-changed':
         this.#actions.onStartupChanged();

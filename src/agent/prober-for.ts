@@ -24,5 +24,6 @@ async function both(ipv4: Prober, ipv6: Prober, context: AttemptContext): Promis
   const [ofIpv4, ofIpv6] = settled;
   if (ofIpv4.status === 'rejected') throw ofIpv4.reason;
   if (ofIpv6.status === 'rejected') throw ofIpv6.reason;
-  return ofIpv6.value;
+  const appMs = Math.max(...verdicts.map((each) => (each.ok ? each.appMs : 0)));
+  return ofIpv6.value.ok ? { ...ofIpv6.value, appMs } : ofIpv6.value;
 }

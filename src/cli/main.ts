@@ -15,6 +15,7 @@ import * as status from './status/command.js';
 import * as stopper from './stopper/command.js';
 import * as uninstallCheck from './uninstall-check/command.js';
 import * as webhook from './webhook/command.js';
+import * as why from './why/command.js';
 
 const program = new Command('nsprobe')
   .description("Kubernetes probes, sent from inside each pod's network namespace")
@@ -22,7 +23,7 @@ const program = new Command('nsprobe')
   .showHelpAfterError('(add --help for usage)')
   .exitOverride();
 const servers = [agent, controller, webhook];
-const tools = [probe, lint, convert, plan, status, doctor, release, uninstallCheck];
+const tools = [probe, lint, convert, plan, status, why, doctor, release, uninstallCheck];
 const hidden = [stopper, smokeTest];
 for (const command of [...servers, ...tools, ...hidden]) command.register(program);
 

@@ -39,6 +39,7 @@ export type EventReason =
   | 'FailedPreStopHook'
   | 'ProbeDelayed'
   | 'ProbeExplained'
+  | 'ProbeNearTimeout'
   | 'ProbeSuspended'
   | 'ProbeRefused';
 

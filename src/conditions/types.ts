@@ -16,6 +16,8 @@ export interface Condition {
   readonly status: 'True' | 'False';
   readonly reason: StoredReason;
   readonly message: string;
+  /** Stored at the end of the message, as last-stop.ts says. */
+  readonly lastStop?: string | undefined;
   /** RFC 3339, to the second. Null only in a condition that someone else wrote. */
   readonly lastProbeTime: string | null;
   readonly lastTransitionTime: string | null;
@@ -27,6 +29,14 @@ export interface PodEvent {
   readonly message: string;
   /** It is not dropped to make room for an ordinary Event. */
   readonly essential?: boolean;
+}
+
+/** What kubelet's Killing Event says. */
+export interface KubeletStop {
+  /** On the wall clock, to the second. */
+  readonly at: number;
+  /** The type of the probe that failed, if that is why. */
+  readonly forProbe: string | undefined;
 }
 
 /** The API server keeps times to the second. */

@@ -11,14 +11,14 @@ export interface Change {
 
 /** `at` is the time, as a condition has it. */
 export function changeFor({ probe, action }: Step, node: string, at: string): Change {
-  const { type } = probe;
+  const { type, lastStop } = probe;
   const warning = (reason: PodEvent['reason'], message: string): PodEvent => ({
     type: 'Warning',
     reason,
     message: `${type}: ${message}`,
   });
   const toFalse = (reason: Condition['reason'], message: string): Change => ({
-    condition: { type, status: 'False', reason, message, lastTransitionTime: at },
+    condition: { type, status: 'False', reason, message, lastStop, lastTransitionTime: at },
     event: warning(reason, message),
   });
   switch (action) {
@@ -37,11 +37,11 @@ export function changeFor({ probe, action }: Step, node: string, at: string): Ch
       return toFalse('Unverified', `it has never been checked: ${noAgentOn(node)}`);
     case 'unverify': {
       const message = `${UNCHECKED_PASS}: ${noAgentOn(node)}`;
-      return { condition: { type, reason: 'Unverified', message }, event: warning('Unverified', message) };
+      return { condition: { type, reason: 'Unverified', message, lastStop }, event: warning('Unverified', message) };
     }
     case 'note': {
       const message = withNote(probe.message ?? '', node);
-      return { condition: { type, message }, event: warning('Unverified', message) };
+      return { condition: { type, message, lastStop }, event: warning('Unverified', message) };
     }
   }
 }

@@ -23,6 +23,8 @@ export interface ProbeRecord {
   readonly isMarked: boolean;
   /** Kept only for a False that is not marked. */
   readonly message: string | undefined;
+  /** A new message must keep it. */
+  readonly lastStop: string | undefined;
   /** A True of a startup probe, which needs no further check. */
   readonly isStartupPass: boolean;
   /** For a True: a container that it follows, and that has stopped or restarted since the pass. */
@@ -72,6 +74,7 @@ function probesOf(pod: V1Pod): readonly ProbeRecord[] {
       reason: condition?.reason,
       isMarked,
       message: condition?.status === 'False' && !isMarked ? copyOf(printable(condition.message)) : undefined,
+      lastStop: condition?.lastStop && copyOf(condition.lastStop),
       isStartupPass: condition?.status === 'True' && passes.isOfStartup(condition),
       outlived: condition?.status === 'True' ? passes.outlivedBy(condition) : undefined,
     };

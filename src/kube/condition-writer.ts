@@ -76,7 +76,7 @@ export class ConditionWriter implements Writable {
 
   want(type: string, condition: Condition | undefined, correctEveryMs: number): void {
     const before = this.#wanted.get(type);
-    if (!before || !same(before.condition, condition)) {
+    if (!before || !same(condition, before.condition)) {
       this.#wanted.set(type, { condition, correctEveryMs, landed: false, correctAt: before?.correctAt ?? 0 });
     }
   }
@@ -114,7 +114,8 @@ export class ConditionWriter implements Writable {
   }
 
   async #write(due: readonly [string, Wanted][], now: number): Promise<void> {
-    const changes = due.map(([type, { condition }]): ConditionChange => condition ?? { type, $patch: 'delete' });
+    const sent = new Map(due.map(([type, { condition }]) => [type, condition && this.#keepingLastStop(condition)]));
+    const changes = [...sent].map(([type, condition]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
     for (const [type, { condition }] of due) this.#unanswered.set(type, condition);
     this.#budget.spend(1, now);
@@ -138,9 +139,15 @@ export class ConditionWriter implements Writable {
       this.#unanswered.delete(type);
       wanted.landed = true;
       if (!watchIsBehind) continue;
-      if (wanted.condition) this.#observed.set(type, wanted.condition);
+      const stored = sent.get(type);
+      if (stored) this.#observed.set(type, stored);
       else this.#observed.delete(type);
     }
+  }
+
+  /** The cause of a container's last stop outlives the agent that wrote it, and every later verdict. */
+  #keepingLastStop(condition: Condition): Condition {
+    return { ...condition, lastStop: condition.lastStop ?? this.#observed.get(condition.type)?.lastStop };
   }
 
   #differs(type: string, wanted: Wanted): boolean {
@@ -148,11 +155,13 @@ export class ConditionWriter implements Writable {
   }
 }
 
+/** An `a` with no last stop leaves that of `b` as it is. */
 function same(a: Condition | undefined, b: Condition | undefined): boolean {
   return (
     a?.status === b?.status &&
     a?.reason === b?.reason &&
     a?.message === b?.message &&
+    (a?.lastStop ?? b?.lastStop) === b?.lastStop &&
     a?.lastProbeTime === b?.lastProbeTime
   );
 }

@@ -1,4 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { joinMessage } from '../conditions/last-stop.js';
 import type { Condition, PodName, PodRef } from '../conditions/types.js';
 import { ApiError } from './api-error.js';
 import type { RequestClient, RequestLimits } from './api.js';
@@ -14,10 +15,11 @@ export type ConditionChange =
 export async function patchConditions(
   client: RequestClient,
   pod: PodRef & { readonly resourceVersion?: string },
-  conditions: readonly ConditionChange[],
+  changes: readonly ConditionChange[],
   limits?: RequestLimits,
 ): Promise<V1Pod | undefined> {
   const metadata = { uid: pod.uid, resourceVersion: pod.resourceVersion };
+  const conditions = changes.map(asStored);
   try {
     return await client.request<V1Pod>('PATCH', statusPathOf(pod), { metadata, status: { conditions } }, limits);
   } catch (error) {
@@ -30,6 +32,12 @@ export async function patchConditions(
 export function tryWriting(client: RequestClient, pod: PodName, limits?: RequestLimits): Promise<V1Pod> {
   const conditions = [{ type: 'nsprobe.io/dry-run', status: 'False' }];
   return client.request('PATCH', `${statusPathOf(pod)}?dryRun=All`, { status: { conditions } }, limits);
+}
+
+function asStored(change: ConditionChange): object {
+  if ('$patch' in change) return change;
+  const { lastStop, message, ...others } = change;
+  return message === undefined ? others : { ...others, message: joinMessage(message, lastStop) };
 }
 
 function statusPathOf({ namespace, name }: PodName): string {

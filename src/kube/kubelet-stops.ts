@@ -1,7 +1,7 @@
 // A pod's status does not show that kubelet is evicting it, or replacing a container for a new image or for a probe of
 // its own. But whatever the cause, kubelet raises a Killing Event just before it runs the container's preStop hook.
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { PodRef } from '../conditions/types.js';
+import type { KubeletStop, PodRef } from '../conditions/types.js';
 import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
 import { JsonListReader } from '../util/json-stream.js';
@@ -13,20 +13,30 @@ const TIMEOUT_MS = 3000;
 const MAX_EVENTS = 200;
 const MAX_BYTES = 1024 * 1024;
 
-/** Whether kubelet has begun to stop the container since a time on the wall clock. Rejects if that cannot be read. */
-export async function hasKubeletBegunStop(
+export function containerNamedIn({ involvedObject }: CoreV1Event): string | undefined {
+  return /\{([a-z0-9-]{1,63})\}$/.exec(involvedObject.fieldPath ?? '')?.[1];
+}
+
+/** The type of the probe that the message of one of kubelet's Killing Events blames, if any. */
+export function failedProbeIn(message: string): string | undefined {
+  return /failed (liveness|startup) probe/.exec(message)?.[1];
+}
+
+/** The latest that kubelet has begun of the container since a time on the wall clock. Rejects if that cannot be read. */
+export async function lastKubeletStop(
   { client, clock }: { client: StreamClient; clock: Clock },
   pod: PodRef,
   container: string,
   since: number,
-): Promise<boolean> {
-  let hasBegun = false;
+): Promise<KubeletStop | undefined> {
+  let latest: KubeletStop | undefined;
   const reader = new JsonListReader({
     maxBytes: MAX_BYTES,
     onValue: (value) => {
-      const { involvedObject, lastTimestamp } = value as CoreV1Event;
-      const isOfContainer = involvedObject.fieldPath?.endsWith(`{${container}}`) ?? false;
-      hasBegun ||= isOfContainer && Date.parse(String(lastTimestamp)) >= since;
+      const event = value as CoreV1Event;
+      const at = Date.parse(String(event.lastTimestamp));
+      if (containerNamedIn(event) !== container || !(at >= (latest?.at ?? since))) return;
+      latest = { at, forProbe: failedProbeIn(event.message ?? '') };
     },
     onTooLarge: () => undefined,
   });
@@ -42,7 +52,7 @@ export async function hasKubeletBegunStop(
   const timer = clock.after(TIMEOUT_MS, () => timeout.abort());
   try {
     await client.stream(`/api/v1/namespaces/${pod.namespace}/events?${query.toString()}`, receive, timeout.signal);
-    return hasBegun;
+    return latest;
   } catch (cause) {
     const why = timeout.signal.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : messageOf(cause);
     throw new Error(`cannot read kubelet's Events, to see whether it is stopping the container itself: ${why}`, {

@@ -33,12 +33,22 @@ export interface StreamListener {
   onError(error: Error): void;
 }
 
+/** The connections that a listener has not accepted yet, at the moment of a timeout. */
+export interface AcceptQueue {
+  readonly waiting: number;
+  readonly backlog: number;
+  /** The connection that timed out had been made. */
+  readonly wasConnected: boolean;
+}
+
 /** One TCP connection to an app. Bytes that are written before it is made leave as soon as it is. */
 export interface PodStream {
   /** How much of its timeout the app had used when it was last heard from. */
   readonly appMs: number;
   /** How long nsprobe may have kept the app waiting. */
   readonly heldUpMs: number;
+  /** Set by a timeout, if the transport can tell. */
+  readonly acceptQueue?: AcceptQueue | undefined;
   write(bytes: Uint8Array): void;
   /** Sends FIN after the bytes, and goes on reading. */
   finish(): void;

@@ -1,4 +1,5 @@
 import type { V1Container, V1ContainerStatus, V1OwnerReference, V1Pod } from '@kubernetes/client-node';
+import { splitMessage } from '../conditions/last-stop.js';
 import { readReason } from '../conditions/reasons.js';
 import type { Condition, PodRef } from '../conditions/types.js';
 import { PREFIX } from '../spec/types.js';
@@ -55,7 +56,7 @@ export function conditionsOf(pod: V1Pod): Condition[] {
       type,
       status: status === 'True' ? 'True' : 'False',
       reason: readReason(reason),
-      message,
+      ...splitMessage(message),
       lastProbeTime: lastProbeTime ? String(lastProbeTime) : null,
       lastTransitionTime: lastTransitionTime ? String(lastTransitionTime) : null,
     }));

@@ -1,5 +1,5 @@
 import { Failure } from '../net/failure.js';
-import { ConnectError, type Endpoint, type Purpose } from '../net/pod-transport.js';
+import { type AcceptQueue, ConnectError, type Endpoint, type Purpose } from '../net/pod-transport.js';
 import { AgentError } from '../util/agent-error.js';
 import { onAbort } from '../util/on-abort.js';
 import { explainConnect } from './connect-failure.js';
@@ -36,6 +36,15 @@ export class Attempt {
   /** Whether the app has accepted a connection before the current one. */
   get hasReconnected(): boolean {
     return this.#reached !== undefined;
+  }
+
+  /** How much of the timeout the app has used. */
+  get appMs(): number {
+    return this.#context.timeoutMs - this.#remainingMs + (this.#connection?.appMs ?? 0);
+  }
+
+  get acceptQueue(): AcceptQueue | undefined {
+    return this.#connection?.acceptQueue;
   }
 
   get now(): number {
@@ -96,13 +105,14 @@ export function proberOf(target: Target, run: (attempt: Attempt) => Promise<stri
     const attempt = new Attempt(target, context);
     try {
       const detail = await run(attempt);
-      return { ok: true, endpoint: attempt.endpoint, detail };
+      return { ok: true, endpoint: attempt.endpoint, detail, appMs: attempt.appMs };
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       if (attempt.mayHaveCaused(error)) {
         throw new AgentError('event_loop_stall', 'the agent or its helper kept a server waiting, and it hung up');
       }
-      return { ok: false, endpoint: attempt.endpoint, kind: error.kind, detail: error.message };
+      const { endpoint, acceptQueue } = attempt;
+      return { ok: false, endpoint, kind: error.kind, detail: error.message, acceptQueue };
     } finally {
       attempt.end();
     }

@@ -1,6 +1,6 @@
 import type { Connection, Reader } from '../net/connection.js';
 import { Failure, OverBudget } from '../net/failure.js';
-import type { Endpoint, PodStream, Purpose, StreamListener } from '../net/pod-transport.js';
+import type { AcceptQueue, Endpoint, PodStream, Purpose, StreamListener } from '../net/pod-transport.js';
 import { explainConnect, isRefusal, meansNoFallback } from './connect-failure.js';
 import type { AttemptContext, Target } from './types.js';
 
@@ -65,6 +65,10 @@ export class PodConnection implements Connection, StreamListener {
 
   get heldUpMs(): number {
     return this.#stream.heldUpMs;
+  }
+
+  get acceptQueue(): AcceptQueue | undefined {
+    return this.#stream.acceptQueue;
   }
 
   write(bytes: Uint8Array): void {

@@ -1,5 +1,5 @@
 import type { FailureKind } from '../net/failure.js';
-import type { Endpoint, PodTransport } from '../net/pod-transport.js';
+import type { AcceptQueue, Endpoint, PodTransport } from '../net/pod-transport.js';
 import type { Clock } from '../util/clock.js';
 
 export interface Header {
@@ -120,13 +120,15 @@ export interface AttemptContext {
 }
 
 export type Verdict =
-  | { readonly ok: true; readonly endpoint: Endpoint; readonly detail: string }
+  /** `appMs` is how much of the timeout the app used, without any time in which it waited for nsprobe. */
+  | { readonly ok: true; readonly endpoint: Endpoint; readonly detail: string; readonly appMs: number }
   | {
       readonly ok: false;
       readonly endpoint: Endpoint;
       readonly kind: FailureKind;
       /** The same words for the same cause, without the address, a timing, a header value or the app's own text. */
       readonly detail: string;
+      readonly acceptQueue?: AcceptQueue | undefined;
     };
 
 /** Runs one attempt. It rejects if there is no verdict on the pod, and leaves no socket or timer behind. */

@@ -60,11 +60,15 @@ export async function readStart(path: string, maxBytes: number): Promise<string>
   }
 }
 
+/** From the state on. The command name comes before that, in parentheses, and may hold any character. */
+export function statFieldsIn(text: string): string[] {
+  return text.slice(text.lastIndexOf(')') + 2).split(' ');
+}
+
 export async function statOf(pid: number): Promise<Stat | undefined> {
   const text = await unlessGone(readStart(`/proc/${pid}/stat`, 4000));
   if (!text) return undefined;
-  // The command name comes before, in parentheses, and may hold any character.
-  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  const fields = statFieldsIn(text);
   return { pid, startTime: Number(fields[19]), isZombie: fields[0] === 'Z', threads: Number(fields[17]) };
 }
 

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { type History, RESTART_CAUSES } from '../supervision/types.js';
 import { AGENT_ERROR_CAUSES, type AgentErrorCause } from '../util/agent-error.js';
+import { FAILURE_CAUSES, type FailureCause } from '../util/failure-causes.js';
 import { VERSION } from '../util/version.js';
 import { registerProcessMetrics } from './process-metrics.js';
 
@@ -13,9 +14,12 @@ export interface ProbeSample {
   readonly counts: Readonly<Record<AttemptResult, number>>;
   /** What its attempts have taken in all. */
   readonly seconds: number;
+  /** The share of its timeout that its slowest recent pass took. */
+  readonly timeoutRatio: number | undefined;
   readonly invalid: boolean;
   readonly shadowOf: { readonly container: string; readonly type: string } | undefined;
   readonly disagrees: boolean;
+  readonly blamesNetwork: boolean;
 }
 
 /** One that is suspended, or else refused for the memory that it would take. */
@@ -45,6 +49,15 @@ export class Metrics {
   ]);
   readonly #attempts = this.#counter('probe_total', 'Attempts, by result.', ['namespace', 'pod', 'probe', 'result']);
   readonly #seconds = this.#counter('probe_seconds_total', 'Time that attempts took.', ['namespace', 'pod', 'probe']);
+  readonly #timeoutRatio = this.#gauge(
+    'probe_timeout_ratio',
+    "The slowest recent pass, as a share of the probe's timeout.",
+    ['namespace', 'pod', 'probe'],
+  );
+  readonly #failures = this.#counter('probe_failures_total', 'Failed attempts, by cause.', ['cause', 'shadow']);
+  readonly #unreachable = this.#gauge('unreachable_pods', 'Pods that pass inside, and fail for kubelet.', [
+    'namespace',
+  ]);
   readonly #invalid = this.#gauge('invalid_probes', 'Probes that cannot run as they are written.', ['namespace']);
   readonly #stops = this.#counter('container_stops_total', 'Containers stopped by liveness probes.', ['namespace']);
   readonly #shadowStatus = this.#gauge('shadow_status', "1 if the shadow's condition is True, else 0.", [
@@ -89,6 +102,7 @@ export class Metrics {
     this.#live = live;
     // A counter that first appears at 1 shows no increase.
     for (const cause of AGENT_ERROR_CAUSES) this.#errors.inc({ cause }, 0);
+    for (const cause of FAILURE_CAUSES) for (const isShadow of [false, true]) this.countFailure(cause, isShadow, 0);
     for (const result of WRITE_RESULTS) this.#writes.inc({ result }, 0);
     const restarts = this.#counter('agent_restarts_total', 'Agents of this pod that ended abruptly.', ['cause']);
     for (const cause of RESTART_CAUSES) restarts.inc({ cause }, live.restarts[cause] ?? 0);
@@ -113,6 +127,10 @@ export class Metrics {
     this.#errors.inc({ cause });
   }
 
+  countFailure(cause: FailureCause, isShadow: boolean, count = 1): void {
+    this.#failures.inc({ cause, shadow: String(isShadow) }, count);
+  }
+
   countWrite(result: (typeof WRITE_RESULTS)[number]): void {
     this.#writes.inc({ result });
   }
@@ -129,6 +147,11 @@ export class Metrics {
     for (const metric of [this.#status, this.#attempts, this.#seconds, this.#invalid, this.#stops]) metric.reset();
     const samples = this.#live.probes();
     this.#setShadows(samples);
+    this.#setUnreachable(samples.filter(({ shadowOf }) => shadowOf));
+    this.#timeoutRatio.reset();
+    for (const { labels, timeoutRatio } of samples) {
+      if (timeoutRatio !== undefined) this.#timeoutRatio.set(labels, timeoutRatio);
+    }
     const namespaces = new Set<string>();
     for (const { labels, condition, counts, seconds, invalid } of samples.filter(({ shadowOf }) => !shadowOf)) {
       if (condition) this.#status.set({ ...labels, reason: condition.reason }, Number(condition.status === 'True'));
@@ -168,6 +191,16 @@ export class Metrics {
       const { namespace, pod } = labels;
       this.#disagreement.set({ namespace, pod, container: shadowOf.container }, Number(disagrees));
     }
+  }
+
+  #setUnreachable(shadows: readonly ProbeSample[]): void {
+    const podsByNamespace = new Map<string, Set<string>>();
+    for (const { labels, blamesNetwork } of shadows) {
+      const pods = podsByNamespace.get(labels.namespace) ?? new Set();
+      podsByNamespace.set(labels.namespace, blamesNetwork ? pods.add(labels.pod) : pods);
+    }
+    this.#unreachable.reset();
+    for (const [namespace, pods] of podsByNamespace) this.#unreachable.set({ namespace }, pods.size);
   }
 
   #gauge(name: string, help: string, labelNames: string[] = []): Gauge {

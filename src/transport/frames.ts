@@ -17,6 +17,7 @@ export const FROM_HELPER = {
   end: 20,
   taken: 21,
   timedOut: 22,
+  queue: 23,
 } as const;
 export const PEER = { found: 0, onlyListener: 1, noSocket: 2 } as const;
 

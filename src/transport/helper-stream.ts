@@ -1,4 +1,10 @@
-import { ConnectError, type PodStream, type StreamListener, type StreamRequest } from '../net/pod-transport.js';
+import {
+  type AcceptQueue,
+  ConnectError,
+  type PodStream,
+  type StreamListener,
+  type StreamRequest,
+} from '../net/pod-transport.js';
 import { refuseIfDiverted, refuseIfOutOfPorts } from './second-look.js';
 import {
   BrokenProtocol,
@@ -29,6 +35,7 @@ export class HelperStream implements PodStream {
   readonly timeoutMs: number;
   appMs = 0;
   heldUpMs = 0;
+  acceptQueue: AcceptQueue | undefined;
   /** When its last frame was written. Infinity while the helper owes it no answer. */
   sentAt = Infinity;
   readonly #host: StreamHost;
@@ -88,6 +95,10 @@ export class HelperStream implements PodStream {
 
   receive(frame: Frame): void {
     if (this.#state === 'checking') throw new BrokenProtocol('a stream went on before it was told to');
+    if (frame.type === FROM_HELPER.queue) {
+      this.acceptQueue = { waiting: frame.first, backlog: frame.second, wasConnected: false };
+      return;
+    }
     if (frame.type !== FROM_HELPER.taken && frame.type !== FROM_HELPER.timedOut) this.appMs = frame.first;
     switch (frame.type) {
       case FROM_HELPER.data:
@@ -179,6 +190,7 @@ export class HelperStream implements PodStream {
   }
 
   #onTimedOut(framesHeard: number): void {
+    this.acceptQueue &&= { ...this.acceptQueue, wasConnected: true };
     this.#noteConnected();
     // The last bytes may still be on their way up through TLS, and may call for an answer that the app is waiting for.
     const lastLook = (): void => {

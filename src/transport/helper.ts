@@ -21,8 +21,8 @@ import { HelperStream, type StreamHost } from './helper-stream.js';
 const ANSWER_GRACE_MS = 5000;
 /** More than the windows of the 64 streams that a helper can have. */
 const MAX_IN_FLIGHT_BYTES = 4 * 2 ** 20;
-/** Besides DATA, a helper answers a frame with at most: CONNECTED, TAKEN, TIMED_OUT and END. */
-const ANSWERS_COST = 5 * MIN_DATA_COST;
+/** Besides DATA, a helper answers a frame with at most: CONNECTED, TAKEN, QUEUE, TIMED_OUT and END. */
+const ANSWERS_COST = 6 * MIN_DATA_COST;
 const MAX_STREAM_ID = 0x3fffffff;
 
 export interface HelperListener {

@@ -1,4 +1,4 @@
-// Shows nsprobe on a throwaway cluster: a pod that kubelet cannot probe is shadowed, planned for, taken over, and annotated.
+// Shows nsprobe on a throwaway cluster: a timeout is explained, and a pod that kubelet cannot probe is shadowed, planned for, taken over, and annotated.
 import type { V1Pod, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +7,7 @@ import { stringify } from 'yaml';
 import type { Cluster } from '../support/cluster/cluster.js';
 import { prepareExample } from '../support/cluster/example.js';
 import { Namespace } from '../support/cluster/namespace.js';
-import { isReady } from '../support/cluster/pods.js';
+import { condition, isReady } from '../support/cluster/pods.js';
 import { withCluster } from '../support/cluster/start.js';
 import { shellQuote, tool } from '../support/cluster/tools/index.js';
 import { installChart } from '../support/deploy/release.js';
@@ -20,7 +20,12 @@ const { keep } = new Command('npm run demo --')
   .parse()
   .opts<{ keep?: boolean }>();
 
-const [KUBELET_POD, TAKEN_OVER_POD, NSPROBE_POD] = ['probed-by-kubelet', 'taken-over', 'annotated'];
+const [SLOW_POD, KUBELET_POD, TAKEN_OVER_POD, NSPROBE_POD] = [
+  'timing-out',
+  'probed-by-kubelet',
+  'taken-over',
+  'annotated',
+];
 
 // kubectl's own READY column counts containers, and leaves readiness gates out.
 const READY_COLUMNS = 'custom-columns=NAME:.metadata.name,READY:.status.conditions[?(@.type=="Ready")].status';
@@ -35,6 +40,20 @@ function withKubeletProbe({ spec }: V1PodTemplateSpec): V1Pod['spec'] {
   return twin;
 }
 
+/** The same server on its pod's IP, with a health check that needs more CPU than its limit gives it in a second. */
+function withTightLimit(template: V1PodTemplateSpec): V1Pod['spec'] {
+  const spec = withKubeletProbe(template)!;
+  const check = '#!/bin/sh\ni=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; echo';
+  const script =
+    'mkdir -p /www/cgi-bin; cd /www/cgi-bin; echo "$0" >healthz; chmod +x healthz; exec httpd -f -p 8080 -h /www';
+  Object.assign(spec.containers[0]!, {
+    command: ['sh', '-c', script, check],
+    resources: { limits: { cpu: '20m' } },
+    readinessProbe: { httpGet: { port: 8080, path: '/cgi-bin/healthz' }, periodSeconds: 2 },
+  });
+  return spec;
+}
+
 async function demonstrate(cluster: Cluster): Promise<void> {
   const ns = new Namespace(cluster, 'default');
   const kubectl = async (...args: string[]) => {
@@ -43,7 +62,9 @@ async function demonstrate(cluster: Cluster): Promise<void> {
     );
   };
   const nsprobe = async (...args: string[]) => {
-    const { stdout } = await cluster.node.run([process.execPath, 'bin/nsprobe.js', ...args]);
+    const { stdout } = await cluster.node.run([process.execPath, 'bin/nsprobe.js', ...args], {
+      allowFailure: args[0] === 'why',
+    });
     show(`$ nsprobe ${args.join(' ')}\n${stdout}`);
   };
   const showWarning = async (pod: string, reason: string) => {
@@ -57,8 +78,16 @@ async function demonstrate(cluster: Cluster): Promise<void> {
   await installChart(cluster, { shadow: { namespaces: [ns.name] }, webhook: { enabled: true } });
   await kubectl('get', 'daemonset,deployment', '-n', 'nsprobe');
 
-  step('Shadow: an ordinary pod whose web server is bound to 127.0.0.1 never becomes Ready, and nsprobe says why');
+  step("Why: an ordinary pod's readiness probe times out. Kubelet cannot say why, and nsprobe can");
   const { template } = (await prepareExample(cluster)).spec!;
+  await cluster.api.post(`${ns.path}/pods`, { metadata: { name: SLOW_POD }, spec: withTightLimit(template) });
+  await ns.waitForPod(SLOW_POD, 'to be explained', (pod) =>
+    condition(pod, 'nsprobe.io/shadow-ready')?.message?.includes('CPU limit'),
+  );
+  await nsprobe('why', SLOW_POD);
+  await ns.deletePod(SLOW_POD);
+
+  step('Shadow: an ordinary pod whose web server is bound to 127.0.0.1 never becomes Ready, and nsprobe says why');
   const ordinary = (name: string) => ({ metadata: { name }, spec: withKubeletProbe(template) });
   await cluster.api.post(`${ns.path}/pods`, ordinary(KUBELET_POD));
   await showWarning(KUBELET_POD, 'ProbeExplained');

@@ -81,8 +81,16 @@ describe.skipIf(!helm)('the rendered chart', () => {
       drop: ['ALL'],
       add: ['SYS_ADMIN', 'SYS_PTRACE', 'SETUID', 'SETGID'],
     });
-    const hostPaths = spec.volumes!.map(({ hostPath }) => hostPath);
-    expect([launcher.securityContext!.privileged, spec.hostNetwork, ...hostPaths].filter(Boolean)).toEqual([]);
+    expect([launcher.securityContext!.privileged, spec.hostNetwork].filter(Boolean)).toEqual([]);
+  });
+
+  it('mounts nothing of the node but its cgroups, read-only, and lists Events only for shadows or liveness', async () => {
+    const hostPathsOf = async (values = {}) =>
+      (await agentPod(values)).spec.volumes!.flatMap(({ hostPath }) => hostPath?.path ?? []);
+    expect([await hostPathsOf(), await hostPathsOf({ readCgroups: false })]).toEqual([['/sys/fs/cgroup'], []]);
+    expect((await agentPod()).agent.volumeMounts!.at(-1)).toMatchObject({ name: 'cgroup', readOnly: true });
+    const { rules } = (await renderChart({ shadow: { namespaces: ['*'] } }))('ClusterRole') as V1ClusterRole;
+    expect(rules!.at(-1)).toMatchObject({ resources: ['events'], verbs: ['list'] });
   });
 
   it('gives the agent the token and no privilege, and the launcher the reverse, whatever the values', async () => {
@@ -99,7 +107,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     });
     expect(spec.automountServiceAccountToken).toBe(false);
     expect([agent, launcher].map(({ volumeMounts }) => volumeMounts!.map(({ name }) => name))).toEqual([
-      ['token', 'launcher', 'state'],
+      ['token', 'launcher', 'state', 'cgroup'],
       ['launcher', 'cri'],
     ]);
   });
@@ -305,7 +313,7 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(spec).toMatchObject({
       hostNetwork: true,
       nodeSelector: { 'kubernetes.io/os': 'linux', pool: 'web' },
-      volumes: [{}, {}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
+      volumes: [{}, {}, {}, {}, { hostPath: { path: '/run/k3s/containerd' } }],
     });
     expect(agent).toMatchObject({
       image: `registry.example.com:5000/nsprobe@${digest}`,

@@ -1,5 +1,5 @@
 // usage: npm run test:vm [-- FILE...]
-// Runs end-to-end files, by default the main job's, in an emulated machine with cgroup v2 and AppArmor.
+// Runs end-to-end files, by default the main job's and the one that reads cgroups, in an emulated machine with cgroup v2 and AppArmor.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
@@ -12,7 +12,8 @@ import { runInMachine } from './machine.js';
 import { fetchAppArmor, fetchEmulator, fetchKernel } from './packages.js';
 import { prefetch } from './prefetch.js';
 
-const DEFAULT_FILE = 'test/e2e/default-agent/main-job.test.ts';
+const MAIN_JOB = 'test/e2e/default-agent/main-job.test.ts';
+const DEFAULT_FILES = [MAIN_JOB, 'test/e2e/own-agent/timeouts-at-limits.test.ts'];
 const DEFAULT_SLOWNESS = '10';
 
 function job(appArmor: string, files: string[]): string {
@@ -38,11 +39,11 @@ function job(appArmor: string, files: string[]): string {
 function testFile(argument: string): string {
   const file = relative(REPO, resolve(argument));
   if (/^test\/(e2e|slow|vm)\/.+\.test\.ts$/.test(file) && existsSync(join(REPO, file))) return file;
-  throw new Error(`${argument} is not an end-to-end test file, such as ${DEFAULT_FILE}`);
+  throw new Error(`${argument} is not an end-to-end test file, such as ${MAIN_JOB}`);
 }
 
 async function main(args: string[]): Promise<number> {
-  const files = args.length > 0 ? args.map(testFile) : [DEFAULT_FILE];
+  const files = args.length > 0 ? args.map(testFile) : DEFAULT_FILES;
   const problem = rootProblem() ?? (process.arch !== 'x64' && 'amd64 is needed, as the guest runs our own programs');
   if (problem) throw new Error(`cannot run the VM: ${problem}`);
 

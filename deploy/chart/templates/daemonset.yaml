@@ -4,6 +4,9 @@
 {{- $agentUser := int64 .Values.agentUser -}}
 {{- $launcherSocket := "/run/launcher/socket" -}}
 {{- $stateFolder := "/run/state" -}}
+{{- $cgroupRoot := "/run/cgroup" -}}
+{{- /* An upgrade with --reuse-values has no such value. */ -}}
+{{- $readCgroups := ne (toString .Values.readCgroups) "false" -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -93,6 +96,10 @@ spec:
             # Turns the supervisor on. The folder outlives the container, so the next agent learns why the last ended.
             - name: NSPROBE_STATE_DIR
               value: {{ $stateFolder }}
+            {{- if $readCgroups }}
+            - name: NSPROBE_CGROUP_ROOT
+              value: {{ $cgroupRoot }}
+            {{- end }}
             {{- if .Values.liveness.enabled }}
             - name: NSPROBE_LIVENESS
               value: 'true'
@@ -151,6 +158,13 @@ spec:
               readOnly: true
             - name: state
               mountPath: {{ $stateFolder }}
+            {{- if $readCgroups }}
+            - name: cgroup
+              mountPath: {{ $cgroupRoot }}
+              readOnly: true
+              # On cgroup v1, each controller is a mount of its own.
+              recursiveReadOnly: IfPossible
+            {{- end }}
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
           image: {{ include "nsprobe.image" . | quote }}
@@ -231,6 +245,13 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 2Mi
+        {{- if $readCgroups }}
+        # The counters that explain a timeout. Any user of the node can read them, and only root can change a limit.
+        - name: cgroup
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
+        {{- end }}
         # What Kubernetes would mount in both containers.
         - name: token
           projected:

@@ -38,8 +38,8 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create]
-  {{- if .Values.liveness.enabled }}
-  # To leave alone a container that kubelet is stopping. In an eviction, only kubelet's Event shows that.
+  {{- if or .Values.liveness.enabled .Values.shadow.namespaces }}
+  # Only kubelet's Event shows that it is stopping a container, which liveness must then leave alone, and for which probe.
   - apiGroups: ['']
     resources: [events]
     verbs: [list]

@@ -46,6 +46,10 @@ export class CpuAccount {
     return now < this.#repaidAt;
   }
 
+  hasSaved(cpuMs: number, now: number): boolean {
+    return this.#own.availableAt(now, cpuMs) <= now;
+  }
+
   charge(cpuMs: number, now: number): void {
     const borrowedMs = cpuMs - this.#own.takeUpTo(cpuMs, now);
     if (borrowedMs <= 0) return;

@@ -16,6 +16,12 @@ export const SHARES = {
   extraAttemptsPerSecond: 200,
 } as const;
 
+/** The lists of Events with which shadows learn whether kubelet restarted a container. Each is costly to the API server. */
+export const RESTART_INQUIRIES = {
+  pod: { burst: 5, perSecond: 1 / 60 },
+  node: { burst: 30, perSecond: 1 / 10 },
+} as const;
+
 /** The chart's, and so what an agent assumes where it has none. */
 export const DEFAULT_MEMORY_LIMIT = 256 * 2 ** 20;
 

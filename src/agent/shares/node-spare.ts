@@ -1,6 +1,6 @@
 import { TokenBucket } from '../../util/token-bucket.js';
 import { CpuBorrowers } from './cpu-account.js';
-import { MEMORY_PARTS, SHARES } from './limits.js';
+import { MEMORY_PARTS, RESTART_INQUIRIES, SHARES } from './limits.js';
 import { MemoryLedger } from './memory-ledger.js';
 
 export interface Borrower {
@@ -13,6 +13,7 @@ export interface Borrower {
 export class NodeSpare {
   readonly cpuBorrowers = new CpuBorrowers();
   readonly extraAttempts = new TokenBucket(SHARES.extraAttemptsPerSecond / 2, SHARES.extraAttemptsPerSecond);
+  readonly restartInquiries = new TokenBucket(RESTART_INQUIRIES.node.burst, RESTART_INQUIRIES.node.perSecond);
   /** The pods that have an attempt waiting, for any reason. */
   readonly waiting = new Set<Borrower>();
   readonly records: MemoryLedger;

@@ -119,6 +119,11 @@ export class PodShare implements Borrower {
     this.#cpu.charge(ms, this.#earningTime());
   }
 
+  /** Whether work that can be left out would fit in the pod's own share, and so delay no attempt. */
+  canSpareCpu(ms: number): boolean {
+    return this.#cpu.hasSaved(ms, this.#earningTime());
+  }
+
   /** The signals of its waiting attempts must have aborted. */
   close(): void {
     this.admitWaiting();

@@ -1,4 +1,4 @@
-import { BLAME_THE_COMMAND, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
+import { BLAME_SLOW_ANSWERS, BLAME_THE_COMMAND, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
 import type { Probe, Shadowed } from '../../spec/types.js';
 import type { Notice } from './announcer.js';
 import { isDue } from './cadence.js';
@@ -11,13 +11,20 @@ export interface Verdicts {
   readonly probe: Probe;
   readonly passes: boolean;
   readonly isReadyToKubelet: boolean;
-  /** Why the shadow's connection is refused, if that is known. */
+  /** Its passes come close to the timeout, so kubelet's attempts may well be just past it. */
+  readonly isSlow: boolean;
+  /** Why the shadow is refused or times out, if that is known. */
   readonly diagnosis: string | undefined;
 }
 
 /** Compares a shadow's verdict with kubelet's. Each has its own phase, so they often differ for a while. */
 export class Comparison {
   #difference: { readonly passes: boolean; readonly countsAt: number; hasLasted: boolean } | undefined;
+  #blamesNetwork = false;
+
+  get blamesNetwork(): boolean {
+    return this.#blamesNetwork && this.disagrees;
+  }
 
   get disagrees(): boolean {
     return this.#difference?.hasLasted ?? false;
@@ -40,9 +47,10 @@ export class Comparison {
     return verdicts && !verdicts.isReadyToKubelet ? this.#explain(verdicts) : undefined;
   }
 
-  #explain({ shadowOf, passes, diagnosis }: Verdicts): Notice | undefined {
-    const answers = shadowOf.isExec ? BLAME_THE_COMMAND : BLAME_THE_NETWORK;
+  #explain({ shadowOf, passes, isSlow, diagnosis }: Verdicts): Notice | undefined {
+    const answers = isSlow ? BLAME_SLOW_ANSWERS : shadowOf.isExec ? BLAME_THE_COMMAND : BLAME_THE_NETWORK;
     const cause = passes ? this.disagrees && answers : diagnosis;
+    this.#blamesNetwork = cause === BLAME_THE_NETWORK;
     if (!cause) return undefined;
     const message = `kubelet's ${shadowOf.type} probe of container ${shadowOf.container} fails: ${cause}`;
     return { reason: 'ProbeExplained', message };

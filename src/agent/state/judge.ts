@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { haveSameCause } from '../../conditions/figures.js';
 import { type OneOf, type Reason, REASONS } from '../../conditions/reasons.js';
 import { type Condition, timestamp } from '../../conditions/types.js';
 import { UNCHECKED_PASS, withoutNote } from '../../conditions/unchecked.js';
@@ -249,7 +250,7 @@ export class Judge {
     const held = this.#condition;
     const { status } = REASONS[reason];
     if (held?.reason === reason && held.status === status && !this.isStaleTrue) {
-      this.#deferred = held.message === message ? undefined : { message, probedAt };
+      this.#deferred = haveSameCause(held.message, message) ? undefined : { message, probedAt };
       this.releaseMessage(now);
       return;
     }

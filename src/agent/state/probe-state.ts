@@ -6,6 +6,7 @@ import { type OwnProbe, type Probe, probeOf } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
+import { Headroom } from './headroom.js';
 import { Judge } from './judge.js';
 import { awaitedStartups, explainMistakenStartup, type PendingStartup } from './pending-startup.js';
 import { cannotProbe, Series } from './series.js';
@@ -33,6 +34,7 @@ const KUBELET_STOP_MARGIN_MS = 300_000;
  * and when a container is stopped.
  */
 export class ProbeState implements StateMachine {
+  readonly headroom = new Headroom();
   readonly #judge: Judge;
   readonly #announcer = new Announcer();
   readonly #stopNotices = new StopNotices();
@@ -63,12 +65,11 @@ export class ProbeState implements StateMachine {
     return this.#view !== undefined && (this.#view.terminating || this.#view.finished);
   }
 
-  /** What the attempts are showing, with the cause of a refusal if that is known. Undefined while they show nothing. */
+  /** What the attempts are showing, with the cause of a refusal or a timeout if that is known. Undefined while they show nothing. */
   get verdict(): { passes: boolean; diagnosis: string | undefined } | undefined {
     const series = this.#series;
     if (!series?.followed.started || !this.#judge.hasVerdict || this.#judge.isUnverified) return undefined;
-    const isRefused = series.latest?.result === 'failed' && series.latest.refusal !== undefined;
-    return { passes: this.#judge.isCurrentTrue, diagnosis: isRefused ? series.diagnosis?.text : undefined };
+    return { passes: this.#judge.isCurrentTrue, diagnosis: series.latestCause };
   }
 
   get pendingStartup(): PendingStartup | undefined {
@@ -124,9 +125,11 @@ export class ProbeState implements StateMachine {
       case 'attempt-declined':
         return this.#onAttemptDeclined(now);
       case 'stop-began':
-        return this.#stopNotices.ofStop(input.container, this.#probe?.type ?? 'liveness');
+        return this.#onStopBegan(input.container, now);
       case 'hook-failed':
         return this.#stopNotices.ofFailedHook(input.container, input.cause);
+      case 'kubelet-answered':
+        return [];
     }
   }
 
@@ -135,6 +138,7 @@ export class ProbeState implements StateMachine {
     const probe = probeOf(plan);
     this.#plan = plan;
     this.#view = view;
+    this.#stopNotices.onPodChanged(view, now.wall);
     this.#followedNames =
       plan.kind === 'runnable' ? plan.probe.containers : (this.#followedNames ?? plan.intent.containers);
 
@@ -173,7 +177,8 @@ export class ProbeState implements StateMachine {
       return [];
     }
     const secretsContainerId = followed.containers.find(({ name }) => name === probe?.secretsIn)?.id;
-    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId };
+    const containerId = followed.containers.length === 1 ? followed.containers[0]?.id : undefined;
+    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId, containerId };
     this.#series = target ? this.#newSeries(target, followed, now) : undefined;
     if (target) this.#uncheckedTimer.reset();
     return old?.inFlight ? [{ kind: 'cancel-attempt' }] : [];
@@ -216,7 +221,7 @@ export class ProbeState implements StateMachine {
     return isScheduled ? [{ kind: 'report-lateness', ms: lateMs }, attempt] : [attempt];
   }
 
-  /** Only if a refusal's message may be written. */
+  /** Only if a failure's message may be written. */
   #wantsDiagnosis({ diagnosis }: Series, isExtra: boolean, now: number): boolean {
     const judge = this.#judge;
     if (judge.isOneFailureFromFalse && !isExtra) return true;
@@ -254,6 +259,7 @@ export class ProbeState implements StateMachine {
     if (series.isVerdictOverdue || outcome.result === 'misconfigured') this.#explainMissingVerdict(series, now);
     return [
       ...this.#reportOfError(series),
+      ...(outcome.result === 'passed' ? this.#noteHeadroom(series, outcome.usedShare, now) : []),
       ...(outcome.result === 'failed' ? this.#stop(series, now) : []),
       // A tick that passed during the attempt waits no longer: on a busy node, each wake-up of the agent comes late.
       ...(isDue(this.#attemptDueAt, now.monotonic) ? this.#beginAttempt(series, now) : []),
@@ -297,6 +303,19 @@ export class ProbeState implements StateMachine {
     return isError ? [{ kind: 'report-error', error: latest.error }] : [];
   }
 
+  #noteHeadroom({ target }: Series, usedShare: number, now: Instant): Effect[] {
+    const event = this.headroom.recordPass(usedShare, target.probe.timeoutSeconds, now.monotonic);
+    return event && !this.isEnding ? [{ kind: 'raise-event', event }] : [];
+  }
+
+  #onStopBegan({ id, name }: ContainerRef, now: Instant): Effect[] {
+    const { type = 'liveness', terminationGracePeriodSeconds } = this.#probe ?? {};
+    const latest = this.#series?.latest;
+    const cause = latest?.result === 'failed' ? latest.message : (this.condition?.message ?? '');
+    const stop = { container: name, id, at: now.wall, by: 'nsprobe', type, cause } as const;
+    return this.#stopNotices.ofStop(stop, terminationGracePeriodSeconds ?? this.#view?.graceSeconds ?? 0);
+  }
+
   #stop({ target, followed }: Series, now: Instant): Effect[] {
     const { probe } = target;
     const [container, plan, view] = [this.#failedContainer, this.#plan, this.#view];
@@ -325,7 +344,8 @@ export class ProbeState implements StateMachine {
     const { condition } = this.#judge;
     if (condition && condition !== this.#written) {
       const periodMs = this.#probe ? this.#probe.periodSeconds * 1000 : DEFAULT_PERIOD_MS;
-      effects.push({ kind: 'write-condition', condition, periodMs });
+      const { lastStop } = this.#stopNotices;
+      effects.push({ kind: 'write-condition', condition: lastStop ? { ...condition, lastStop } : condition, periodMs });
       this.#written = condition;
     }
     const events = this.#announcer.due(condition, this.#problem, this.isEnding, now.monotonic);

@@ -55,6 +55,12 @@ export class Series {
     return { reason: 'NamespaceUnavailable', message: cannotProbe(latest.error) };
   }
 
+  /** What is behind the latest attempt's refusal or timeout, if that is known. */
+  get latestCause(): string | undefined {
+    if (this.latest?.result !== 'failed') return undefined;
+    return this.latest.refusal ? this.diagnosis?.text : this.latest.timeout?.cause;
+  }
+
   /** Undefined while the attempts are bringing verdicts. */
   unchecked(now: number): Unchecked | undefined {
     const { latest, inFlight } = this;

@@ -1,18 +1,37 @@
+import { formatLastStop, type LastStop } from '../../conditions/last-stop.js';
 import type { EventReason } from '../../conditions/reasons.js';
+import type { PodView } from '../../pod/view.js';
 import type { Probe } from '../../spec/types.js';
 import type { ContainerRef, Effect } from './types.js';
 
+/** A container that outlives its grace by this long was not ended by that stop. */
+const STOP_MARGIN_MS = 120_000;
+
 /** What one probe says about the stops that it causes, or would. */
 export class StopNotices {
-  #announcedStopOf: string | undefined;
+  #begun: { readonly stop: LastStop; readonly endsBy: number } | undefined;
+  #lastStop: string | undefined;
   #warnedOf: string | undefined;
 
+  /** The latest that has ended a container, as a condition stores it. */
+  get lastStop(): string | undefined {
+    return this.#lastStop;
+  }
+
   /** A stop that the runtime dropped is asked for again, but announced once. */
-  ofStop({ id, name }: ContainerRef, type: Probe['type']): Effect[] {
-    if (id === this.#announcedStopOf) return [];
-    this.#announcedStopOf = id;
-    const message = `container ${name} failed its ${type} probe and is being stopped`;
+  ofStop(stop: LastStop, graceSeconds: number): Effect[] {
+    const first = this.#begun?.stop.id === stop.id ? this.#begun.stop : undefined;
+    this.#begun = { stop: first ?? stop, endsBy: stop.at + graceSeconds * 1000 + STOP_MARGIN_MS };
+    if (first) return [];
+    const message = `container ${stop.container} failed its ${stop.type} probe and is being stopped`;
     return [{ kind: 'report-stop' }, warning('Killing', message, true)];
+  }
+
+  /** A stop counts once its container has gone, so it is stored by the write that says so. */
+  onPodChanged({ containers }: PodView, wallTime: number): void {
+    const begun = this.#begun;
+    if (!begun || wallTime > begun.endsBy || containers.some(({ id }) => id === begun.stop.id)) return;
+    this.#lastStop = formatLastStop(begun.stop);
   }
 
   /** Once for each run of failures. */

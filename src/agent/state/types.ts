@@ -1,9 +1,10 @@
 import type { OneOf } from '../../conditions/reasons.js';
-import type { Condition, PodEvent } from '../../conditions/types.js';
+import type { Condition, KubeletStop, PodEvent } from '../../conditions/types.js';
 import type { PodView } from '../../pod/view.js';
 import type { Parsed, PlannedProbe, Probe } from '../../spec/types.js';
 import type { AgentError } from '../../util/agent-error.js';
 import type { Instant } from '../../util/clock.js';
+import type { Headroom } from './headroom.js';
 import type { PendingStartup } from './pending-startup.js';
 
 export interface Refusal {
@@ -16,9 +17,17 @@ export interface Refusal {
 
 /** How an attempt ended. Only the first two say anything about the pod. */
 export type Outcome =
-  | { readonly result: 'passed'; readonly message: string; readonly warning?: string }
+  /** `usedShare` is how much of its timeout the app took, from 0 to 1. */
+  | { readonly result: 'passed'; readonly message: string; readonly usedShare: number; readonly warning?: string }
   /** One that `isInDoubt` may not be the app's fault. It counts towards a False, and never towards a stop. */
-  | { readonly result: 'failed'; readonly message: string; readonly refusal?: Refusal; readonly isInDoubt?: boolean }
+  | {
+      readonly result: 'failed';
+      readonly message: string;
+      readonly refusal?: Refusal;
+      readonly isInDoubt?: boolean;
+      /** Set for a timeout, with what the node shows to be behind it. The message ends with that. */
+      readonly timeout?: { readonly cause: string | undefined };
+    }
   | {
       readonly result: 'misconfigured';
       readonly reason: OneOf<'InvalidProbe' | 'Unsupported'>;
@@ -42,7 +51,8 @@ export type Input =
   | { readonly kind: 'attempt-declined' }
   /** The runtime is being told to stop the container. */
   | { readonly kind: 'stop-began'; readonly container: ContainerRef }
-  | { readonly kind: 'hook-failed'; readonly container: ContainerRef; readonly cause: string };
+  | { readonly kind: 'hook-failed'; readonly container: ContainerRef; readonly cause: string }
+  | { readonly kind: 'kubelet-answered'; readonly stop: KubeletStop | undefined };
 
 export interface ContainerRef {
   readonly id: string;
@@ -55,13 +65,15 @@ export interface ProbeTarget {
   readonly podIPs: readonly string[];
   /** The ID of the probe's `secretsIn`. */
   readonly secretsContainerId?: string;
+  /** The ID of the container that it follows, if that is only one. Among several, it is not known which listens. */
+  readonly containerId?: string;
 }
 
 export interface AttemptRequest {
   readonly target: ProbeTarget;
   /** An attempt of fast start, which may be declined. */
   readonly isExtra: boolean;
-  /** If the connection is refused, find out what listens. */
+  /** A failure may be written, so find out what listens after a refusal, and what is behind a timeout. */
   readonly wantsDiagnosis: boolean;
   /** It is a copy of kubelet's probe, so advice about it must be for kubelet's. */
   readonly isShadow?: boolean;
@@ -85,6 +97,8 @@ export type Effect =
   | { readonly kind: 'write-condition'; readonly condition: Condition; readonly periodMs: number }
   | { readonly kind: 'raise-event'; readonly event: PodEvent }
   | ({ readonly kind: 'stop-container' } & StopOrder)
+  /** Send `kubelet-answered` with kubelet's latest stop of that container since a time on the wall clock. */
+  | { readonly kind: 'ask-kubelet'; readonly container: string; readonly since: number }
   /** `pendingStartup` has changed, which the pod's other probes must be told. */
   | { readonly kind: 'startup-changed' }
   | { readonly kind: 'report-error'; readonly error: AgentError }
@@ -99,6 +113,7 @@ export interface StateMachine {
   readonly pendingStartup: PendingStartup | undefined;
   /** The container that is to be stopped. Ask again at the last moment: it may have passed meanwhile. */
   readonly containerToStop: ContainerRef | undefined;
+  readonly headroom: Pick<Headroom, 'slowestAt'>;
   /** The monotonic time at which to send `time-passed`. Sending it sooner does no harm. */
   readonly wakeAt: number;
   handle(input: Input, now: Instant): Effect[];

@@ -9,6 +9,7 @@ import { CliError, EXIT } from '../shared/exit.js';
 import {
   addLivenessOption,
   addNodeScopedReadsOption,
+  cgroupRootOption,
   criSocketOption,
   kubeconfigOption,
   launcherSocketOption,
@@ -36,6 +37,7 @@ interface Flags {
   readonly nodeScopedReads?: boolean;
   readonly namespaces?: NamespaceGlobs;
   readonly shadowNamespaces?: NamespaceGlobs;
+  readonly cgroupRoot: string;
   readonly logLevel: string;
   readonly unsupportedRuntimeClasses: readonly string[];
 }
@@ -57,6 +59,7 @@ export function register(program: Command): void {
         .env('NSPROBE_SHADOW_NAMESPACES')
         .argParser(parseNamespaces),
     )
+    .addOption(cgroupRootOption())
     .addOption(logLevelOption())
     .addOption(runtimeClassesOption())
     .addHelpText(
@@ -86,7 +89,8 @@ async function run(flags: Flags): Promise<void> {
     import('../shared/launcher.js'),
   ]);
   const launcher = launcherFor(flags);
-  const node = linuxNode(launcher, criSocket || liveness ? runtimeThrough(launcher) : undefined, systemClock);
+  const runtime = criSocket || liveness ? runtimeThrough(launcher) : undefined;
+  const node = linuxNode({ launcher, runtime, cgroupRoot: flags.cgroupRoot, clock: systemClock });
   const log = createLogger(flags.logLevel, nodeName);
 
   // Node.js would print its warnings as plain text among the JSON.

@@ -3,6 +3,7 @@ import {
   addClusterOptions,
   addLivenessOption,
   addNodeScopedReadsOption,
+  cgroupRootOption,
   criSocketOption,
   launcherSocketOption,
   nodeNameOption,
@@ -13,8 +14,8 @@ import type { DoctorFlags } from './run.js';
 
 const HELP = `
 It checks the capabilities, /proc, the helper, the launcher, the API server, the permissions, the node's name,
-entering a running pod's namespace, looking for its secrets, the CRI socket for liveness, and whether the supervisor
-has had a pod suspended. It changes nothing, and sends nothing to any pod.
+entering a running pod's namespace, looking for its secrets and cgroups, the CRI socket for liveness, and whether the
+supervisor has had a pod suspended. It changes nothing, and sends nothing to any pod.
 The permissions are those of whoever runs it, so run it in the agent's pod to check the agent's.
 
 Examples:
@@ -30,6 +31,7 @@ export function register(program: Command): void {
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
   addNodeScopedReadsOption(addLivenessOption(command))
+    .addOption(cgroupRootOption())
     .addOption(runtimeClassesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)

@@ -4,7 +4,9 @@ import { PodFiles } from '../../launcher/pod-files.js';
 import { Misconfigured } from '../../net/failure.js';
 import { isMirror, refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
+import { CgroupTree } from '../../proc/cgroup-tree.js';
 import { addressesOf, canonical } from '../../proc/net.js';
+import { UsageReader } from '../../proc/usage.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { NoProcessError } from '../../transport/locate.js';
@@ -19,18 +21,24 @@ const PODS_TRIED = 5;
 
 const POD_NAMESPACE = 'pod namespace';
 const POD_FILES = 'pod files';
+const POD_CGROUPS = 'pod cgroups';
 
-/** Enters a pod, and then looks for its files. `pods` is undefined if an earlier check has failed. */
+/** Enters a pod, and then looks for its files and its cgroups. `pods` is undefined if an earlier check has failed. */
 export async function examinePods(
   launcher: LauncherAddress,
   pods: readonly V1Pod[] | undefined,
-  unsupportedRuntimeClasses: readonly string[],
+  { unsupportedRuntimeClasses, cgroupRoot }: { unsupportedRuntimeClasses: readonly string[]; cgroupRoot: string },
 ): Promise<Finding[]> {
-  const noFiles = skipped(POD_FILES, 'needs a pod that it can enter');
-  if (!pods) return [skipped(POD_NAMESPACE, 'needs the checks above to pass'), noFiles];
+  const notEntered = [POD_FILES, POD_CGROUPS].map((name) => skipped(name, 'needs a pod that it can enter'));
+  if (!pods) return [skipped(POD_NAMESPACE, 'needs the checks above to pass'), ...notEntered];
   const candidates = await podsToTry(pods, unsupportedRuntimeClasses);
   const namespace = await examineNamespace(launcher, candidates, pods);
-  return [namespace, namespace.status === 'ok' ? await examineFiles(launcher, candidates, pods) : noFiles];
+  if (namespace.status !== 'ok') return [namespace, ...notEntered];
+  return [
+    namespace,
+    await examineFiles(launcher, candidates, pods),
+    await examineCgroups(cgroupRoot, candidates, pods),
+  ];
 }
 
 /** The running pods that nsprobe could probe, other than its own. */
@@ -70,6 +78,19 @@ function examineFiles(
       });
       return `looked beneath ${SECRETS_FOLDER} in ${nameOf(pod)}, as its user`;
     }),
+  );
+}
+
+/** Probes work without them, so this never fails. */
+async function examineCgroups(root: string, candidates: readonly V1Pod[], pods: readonly V1Pod[]): Promise<Finding> {
+  const [scanner, tree] = [scannerFor(pods), new CgroupTree(root)];
+  for (const pod of candidates) {
+    const usage = await new UsageReader(refOf(pod).uid, scanner, tree).read(runningIdsOf(pod)[0] ?? '');
+    if (usage?.threads.length) return { name: POD_CGROUPS, status: 'ok', message: `read those of ${nameOf(pod)}` };
+  }
+  return skipped(
+    POD_CGROUPS,
+    `none can be read beneath ${root}, so most timeouts get no cause: see the chart's readCgroups`,
   );
 }
 

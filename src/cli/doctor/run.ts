@@ -16,6 +16,7 @@ export interface DoctorFlags extends ClusterOptions, LauncherFlags {
   readonly nodeName?: string;
   readonly liveness?: boolean;
   readonly unsupportedRuntimeClasses: readonly string[];
+  readonly cgroupRoot: string;
   readonly output: 'text' | 'json';
 }
 
@@ -36,7 +37,7 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
   const checks = [
     ...local.map(findingOf),
     ...findings,
-    ...(await examinePods(launcher, canEnter ? pods : undefined, flags.unsupportedRuntimeClasses)),
+    ...(await examinePods(launcher, canEnter ? pods : undefined, flags)),
     await examineCri(runtime, pods ?? []),
     await examineSupervisor(stateFolder(), pods),
   ];

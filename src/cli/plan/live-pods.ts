@@ -30,7 +30,8 @@ export function livePodOf(pod: V1Pod): LivePod {
   const [names, conditions] = [shadowNamesOf(pod), conditionsOf(pod)];
   const shadows = conditions.flatMap(({ type, reason, message }): SeenShadow[] => {
     const shadowed = names.get(type);
-    if (!shadowed || (reason !== 'ProbeSucceeded' && reason !== 'ProbeFailed')) return [];
+    if (!shadowed || shadowed.type === 'startup' || (reason !== 'ProbeSucceeded' && reason !== 'ProbeFailed'))
+      return [];
     const passesForKubelet = kubeletsVerdict(shadowed, statuses.get(shadowed.container));
     return [{ ...shadowed, passes: reason === 'ProbeSucceeded', message, passesForKubelet }];
   });

@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { type Condition, type PodRef, timestamp } from '../../conditions/types.js';
 import type { ApiClient } from '../../kube/client.js';
 import { patchConditions } from '../../kube/conditions.js';
-import { gatesOf, isMirror, isTrue } from '../../pod/metadata.js';
+import { conditionsOf, gatesOf, isMirror, isTrue } from '../../pod/metadata.js';
 import { PREFIX } from '../../spec/types.js';
 import { Semaphore } from '../../util/semaphore.js';
 import { apiFailure } from '../shared/cluster-pods.js';
@@ -16,6 +16,8 @@ export interface HeldPod extends PodRef {
   readonly node: string | null;
   /** The gates that are not True. */
   readonly gates: readonly string[];
+  /** What those gates hold about a container's last stop, if any does. A release keeps it. */
+  readonly lastStops?: Readonly<Record<string, string>>;
   result: 'released' | 'would release' | 'refused' | 'gone' | 'failed' | 'not tried';
   error?: string;
 }
@@ -33,8 +35,10 @@ export function held(pod: V1Pod): HeldPod[] {
   // Kubelet would not make these Ready, whatever their gates say.
   if (deletionTimestamp || isMirror(pod)) return [];
   const gates = gatesOf(pod).filter((gate) => !isTrue(pod, gate));
+  const stops = conditionsOf(pod).flatMap(({ type, lastStop }) => (lastStop ? [[type, lastStop] as const] : []));
+  const kept = stops.length > 0 && { lastStops: Object.fromEntries(stops) };
   return gates.length > 0
-    ? [{ namespace, name, uid, node: pod.spec?.nodeName ?? null, gates, result: 'not tried' }]
+    ? [{ namespace, name, uid, node: pod.spec?.nodeName ?? null, gates, ...kept, result: 'not tried' }]
     : [];
 }
 
@@ -46,7 +50,8 @@ export async function writeAll(client: ApiClient, pods: readonly HeldPod[]): Pro
     // With the API server down, each further pod could take a whole timeout.
     if (failuresInARow >= PARALLEL_WRITES) return;
     try {
-      pod.result = (await patchConditions(client, pod, pod.gates.map(released))) ? 'released' : 'gone';
+      const conditions = pod.gates.map((gate) => released(gate, pod.lastStops?.[gate]));
+      pod.result = (await patchConditions(client, pod, conditions)) ? 'released' : 'gone';
       failuresInARow = 0;
     } catch (error) {
       const cause = apiFailure(error, client);
@@ -61,8 +66,8 @@ export async function writeAll(client: ApiClient, pods: readonly HeldPod[]): Pro
   return failure;
 }
 
-function released(type: string): Condition {
+function released(type: string, lastStop: string | undefined): Condition {
   const now = timestamp(Date.now());
   const message = "set by nsprobe release, without a probe; an agent's next verdict replaces it";
-  return { type, status: 'True', reason: 'Released', message, lastProbeTime: now, lastTransitionTime: now };
+  return { type, status: 'True', reason: 'Released', message, lastStop, lastProbeTime: now, lastTransitionTime: now };
 }

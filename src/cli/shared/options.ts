@@ -19,9 +19,13 @@ export function addClusterOptions(command: Command): Command {
     .option('--context <name>', 'kubeconfig context (default: the current one)');
 }
 
+export function namespaceOption(): Option {
+  return new Option('-n, --namespace <name>', "namespace (default: the context's)");
+}
+
 export function addNamespaceOptions(command: Command): Command {
   return command
-    .option('-n, --namespace <name>', "namespace (default: the context's)")
+    .addOption(namespaceOption())
     .addOption(new Option('-A, --all-namespaces', 'every namespace').conflicts('namespace'));
 }
 
@@ -65,6 +69,12 @@ export function criSocketOption(): Option {
   return new Option('--cri-socket <path>', "the container runtime's socket, for liveness probes").env(
     'NSPROBE_CRI_SOCKET',
   );
+}
+
+export function cgroupRootOption(): Option {
+  return new Option('--cgroup-root <path>', "where the node's cgroups are mounted, to explain timeouts")
+    .env('NSPROBE_CGROUP_ROOT')
+    .default('/sys/fs/cgroup');
 }
 
 /** Set where the agent runs under its supervisor, which reads the same variable. */

@@ -1,4 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { splitMessage } from '../../conditions/last-stop.js';
 import { readReason } from '../../conditions/reasons.js';
 import type { ApiClient } from '../../kube/client.js';
 import { PROBE_TYPES } from '../../migrate/annotation.js';
@@ -31,7 +32,7 @@ const COLUMNS: Column<ShadowState>[] = [
   ['KUBELET', (row) => row.kubelet ?? `${row.restarts} restarts`],
   ['NSPROBE', (row) => row.status],
   ['AGREE', ({ agrees }) => (agrees === null ? null : agrees ? 'yes' : 'NO')],
-  ['MESSAGE', (row) => row.message],
+  ['MESSAGE', ({ message }) => message && splitMessage(message).message],
 ];
 
 /** Each count is of probes, over all of the workload's pods. */
@@ -115,7 +116,7 @@ function shadowStates(pod: V1Pod): ShadowState[] {
 
   const rows = conditionsOf(pod).flatMap(({ type: probe, status, reason, message = null }): ShadowState[] => {
     const shadowed = names.get(probe);
-    if (!shadowed) return [];
+    if (!shadowed || shadowed.type === 'startup') return [];
     const { container, type } = shadowed;
     const { ready = false, restartCount: restarts = 0 } = statuses.get(container) ?? {};
     const kubelet = type === 'readiness' ? (ready ? 'True' : 'False') : null;

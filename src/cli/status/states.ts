@@ -1,4 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { splitMessage } from '../../conditions/last-stop.js';
 import { readReason, SUSPENDED } from '../../conditions/reasons.js';
 import { noAgentOn, saysUnchecked } from '../../conditions/unchecked.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
@@ -90,7 +91,8 @@ export function columns({ allNamespaces }: Scope, now: number): Column<ProbeStat
   return allNamespaces ? all : all.slice(1);
 }
 
-function explanationOf({ agentReady, node, message }: ProbeState): string | null {
+function explanationOf({ agentReady, node, message: stored }: ProbeState): string | null {
+  const message = stored && splitMessage(stored).message;
   const saysSo = message?.includes(noAgentOn(node ?? '')) === true;
   return agentReady === false && !saysSo ? `no ready agent on ${node ?? ''}; ${message ?? ''}` : message;
 }

@@ -23,10 +23,18 @@ const dashboard = JSON.parse(readRepoFile('deploy/chart/files/dashboard.json')) 
 const panelQueries = dashboard.panels.flatMap(({ title, targets = [] }) => targets.map((each) => ({ title, ...each })));
 const rules = RULES.groups.flatMap((group) => group.rules);
 
+/** Gives its series the label that a store for several clusters would. */
+const inCluster = (job: ScrapeConfig): ScrapeConfig => ({
+  ...job,
+  relabel_configs: [...(job.relabel_configs as object[]), { target_label: 'cluster', replacement: 'test' }],
+});
+
 describeCluster('Prometheus', () => {
   const ns = useNamespace('prometheus');
   const idleNode = useIdleNode('prometheus-node');
-  const variables = () => ({ node: cluster.node.name, namespace: ns.name, __rate_interval: '1m' });
+  const variables = () => ({ cluster: 'test', node: cluster.node.name, namespace: ns.name, __rate_interval: '1m' });
+  const fill = (query: string) =>
+    query.replace(/\$(\w+)/g, (_, name: keyof ReturnType<typeof variables>) => variables()[name]);
   let prometheus: Prometheus;
   let withoutOperator: Prometheus;
 
@@ -49,7 +57,9 @@ describeCluster('Prometheus', () => {
     [prometheus, withoutOperator] = await Promise.all([
       startPrometheus(
         9090,
-        ['nsprobe', 'nsprobe-controller'].map((name) => scrapeConfigOf(pick('PodMonitor', name) as PodMonitor)),
+        ['nsprobe', 'nsprobe-controller'].map((name) =>
+          inCluster(scrapeConfigOf(pick('PodMonitor', name) as PodMonitor)),
+        ),
         (pick('PrometheusRule') as { spec: object }).spec,
       ),
       startPrometheus(9091, parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig[]),
@@ -72,18 +82,18 @@ describeCluster('Prometheus', () => {
 
   it.each(panelQueries)('has data for the panel $title $legendFormat', async ({ expr, legendFormat = '' }) => {
     // The fallback would hide a query that matches nothing.
-    const filled = expr
-      .replace(' or vector(0)', '')
-      .replace(/\$(\w+)/g, (_, name: keyof ReturnType<typeof variables>) => variables()[name]);
-    const [series] = await prometheus.waitForData(filled);
+    const query = expr.replace(' or vector(0)', '');
+    const [series] = await prometheus.waitForData(fill(query));
+    // With one cluster there is no such label, and the variable stays at All.
+    await withoutOperator.waitForData(fill(query.replaceAll('$cluster', '.*')));
     const legendLabels = legendFormat.match(/(?<=\{\{)\w+/g) ?? [];
     expect(Object.keys(series!.metric)).toEqual(expect.arrayContaining(legendLabels));
   });
 
   it.each(dashboard.templating.list.filter(({ type }) => type === 'query'))('has a $name to pick', async (variable) => {
     const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(variable.query)!;
-    const values = (await prometheus.waitForData(selector!)).map(({ metric }) => metric[label!]);
-    expect(values).toContain(variables()[variable.name as 'node' | 'namespace']);
+    const values = (await prometheus.waitForData(fill(selector!))).map(({ metric }) => metric[label!]);
+    expect(values).toContain(variables()[variable.name as 'cluster' | 'node' | 'namespace']);
   });
 
   // A quiet alert and one with a misspelled metric look alike, so each input must exist. No kube-state-metrics runs here.

@@ -19,7 +19,7 @@ const BEFORE = readRepoFile('test/fixtures/manifests/web.yaml');
 const AFTER = readRepoFile('test/fixtures/manifests/web.converted.yaml');
 const RUNS_NSPROBE = /(^|\| |sudo |exec |=\S+ )nsprobe \w/;
 const NEEDS_CLUSTER =
-  /^kubectl -n nsprobe exec|nsprobe (agent|controller|plan|status|release|doctor|uninstall-check|probe -n)\b/;
+  /^kubectl -n nsprobe exec|nsprobe (agent|controller|plan|status|why|release|doctor|uninstall-check|probe -n)\b/;
 /** The suite is root already. Where an example only reads a manifest from a cluster, it gets one from a file. */
 const STAND_INS = 'sudo() { "$@"; }; kubectl() { cat deployment.yaml; }';
 

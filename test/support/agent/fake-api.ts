@@ -12,7 +12,7 @@ export class StoredPod {
   /** A message is without the name of its probe. */
   readonly events: { at: number; type: string; reason: string; message: string }[] = [];
   /** Kubelet's `Killing` Events. Undefined while they cannot be read. */
-  kubeletStops: { container: string; at: string }[] | undefined = [];
+  kubeletStops: { container: string; at: string; message?: string }[] | undefined = [];
 
   constructor(readonly object: V1Pod) {}
 
@@ -36,6 +36,7 @@ interface Feed {
 export class FakeApi implements StreamClient {
   /** When the pods were listed, by the wall clock. */
   readonly lists: number[] = [];
+  eventLists = 0;
   /** Gives the error with which a request is refused, if it is. */
   refusalOf: (method: string, path: string) => Error | undefined = () => undefined;
   readonly #clock: FakeClock;
@@ -120,7 +121,9 @@ export class FakeApi implements StreamClient {
   #kubeletStops(name: string): object[] {
     const { kubeletStops } = this.#pods.get(name)!;
     if (!kubeletStops) throw new Error('the API server is down');
-    return kubeletStops.map(({ container, at }) => ({
+    this.eventLists++;
+    return kubeletStops.map(({ container, at, message }) => ({
+      message,
       involvedObject: { fieldPath: `spec.containers{${container}}` },
       lastTimestamp: at,
     }));

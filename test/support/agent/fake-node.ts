@@ -9,6 +9,7 @@ import { FileTimeout } from '../../../src/launcher/pod-files.js';
 import { Misconfigured } from '../../../src/net/failure.js';
 import { ConnectError, type Endpoint, type PodTransport } from '../../../src/net/pod-transport.js';
 import { refOf } from '../../../src/pod/metadata.js';
+import type { Usage } from '../../../src/proc/usage.js';
 import { afterEnding } from '../../../src/supervision/blame.js';
 import { Suspensions } from '../../../src/supervision/suspensions.js';
 import { NO_HISTORY, NO_NOTES } from '../../../src/supervision/types.js';
@@ -48,6 +49,9 @@ export class FakePod extends StoredPod {
   /** By path beneath /run/nsprobe. */
   files: Record<string, string> = {};
   filesHang = false;
+  /** What the node shows of its container at a time, and how often that was asked for. */
+  usageAt: ((now: number) => Usage) | undefined;
+  readings = 0;
   readonly arrivals: number[] = [];
   readonly sockets = new Set<Duplex>();
   /** What the runtime has been told to stop. It stops nothing: `restart` does. */
@@ -227,6 +231,7 @@ export class FakeNode {
         survey: () => Promise.resolve({ listeners: pod.listeners, hasTapDevice: false }),
       },
       files: { read },
+      usage: { read: () => Promise.resolve((pod.readings++, pod.usageAt?.(this.clock.now()))) },
       exitWatch: { update: (ids) => void (pod.watched = ids) },
     };
   }

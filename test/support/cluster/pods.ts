@@ -11,6 +11,8 @@ export interface AppOptions extends Partial<V1Container> {
   mode?: AppMode;
   /** How long after its start the app opens its ports. */
   listenAfterMs?: number;
+  /** More of app.c's flags. */
+  flags?: string[];
 }
 
 export interface PodOptions {
@@ -28,13 +30,20 @@ export interface PodOptions {
 
 /** A container that runs the test app, named `app` by default. Its image also has busybox. */
 export function appContainer(options: AppOptions = {}): V1Container {
-  const { listen = ['127.0.0.1:8080'], mode = 'ok', listenAfterMs = 0, name = 'app', ...container } = options;
+  const {
+    listen = ['127.0.0.1:8080'],
+    mode = 'ok',
+    listenAfterMs = 0,
+    flags = [],
+    name = 'app',
+    ...container
+  } = options;
   const endpoints = listen.flatMap((endpoint) => /^\[?(.*?)\]?:(\d+)$/.exec(endpoint)!.slice(1));
   const control = `${CONTROL_MOUNT.mountPath}/$(POD_UID).${name}`;
   return {
     name,
     image: TEST_IMAGE,
-    command: ['app', '-c', control, '-m', mode, '-d', String(listenAfterMs), ...endpoints],
+    command: ['app', '-c', control, '-m', mode, '-d', String(listenAfterMs), ...flags, ...endpoints],
     ...container,
     env: [{ name: 'POD_UID', valueFrom: { fieldRef: { fieldPath: 'metadata.uid' } } }, ...(container.env ?? [])],
     volumeMounts: [CONTROL_MOUNT, ...(container.volumeMounts ?? [])],

@@ -7,9 +7,11 @@ import { waitFor } from '../wait-for.js';
  * What the app does with a new connection. `ok` and `503` answer HTTP/1 so, and a gRPC health check with SERVING and
  * NOT_SERVING. `hang` reads and never answers. `drip` sends a 200 and then a byte every 100 ms, and `stream` a 200
  * and then bytes without end. `think` takes 5 ms, and sends a 200's head and body apart. `closed` does not listen.
- * `exit` exits with status 1.
+ * `exit` exits with status 1. `slow` answers after 750 ms. `spin` hangs and keeps a CPU busy, `read` hangs and reads its
+ * file over and over, and `deaf` listens but accepts nothing.
  */
-export type AppMode = 'ok' | '503' | 'hang' | 'drip' | 'stream' | 'think' | 'closed' | 'exit';
+export type AppMode =
+  'ok' | '503' | 'hang' | 'drip' | 'stream' | 'think' | 'closed' | 'exit' | 'slow' | 'spin' | 'read' | 'deaf';
 
 export interface AppStats {
   /** Counted since the container started. */

@@ -15,6 +15,7 @@ it.each([
   'probe',
   'plan',
   'status',
+  'why',
   'doctor',
   'release',
   'uninstall-check',

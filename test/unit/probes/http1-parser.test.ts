@@ -34,9 +34,11 @@ function parse(text: string, sizes: number[] = []) {
 }
 
 /** A real socket would merge the pieces as it pleased. */
-function verdictOn(text: string, sizes: number[], contains?: string) {
+async function verdictOn(text: string, sizes: number[], contains?: string) {
   const socket = Duplex.from({ readable: Readable.from(split(text, sizes)), writable: new PassThrough() });
-  return probePort(httpGet({ contains }), 80, { dial: () => Promise.resolve(socket) });
+  const verdict = await probePort(httpGet({ contains }), 80, { dial: () => Promise.resolve(socket) });
+  // The time that it took is no part of the reading.
+  return { ...verdict, appMs: undefined };
 }
 
 const sizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1, maxLength: 5 });

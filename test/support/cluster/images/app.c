@@ -2,28 +2,31 @@
 // on a Unix socket, so a test can change and count what it does without exec and without a route to the pod.
 // It wakes only for traffic, which keeps 250 copies cheap.
 //
-// usage: app [-c CONTROL_SOCKET] [-m MODE] [-d DELAY_MS] [ADDRESS PORT]...
+// usage: app [-c CONTROL_SOCKET] [-m MODE] [-d DELAY_MS] [-b BACKLOG] [-f FILE] [ADDRESS PORT]...
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_LISTENERS = 16, MAX_CLIENTS = 512, MAX_ARRIVALS = 2048, DRIP_MS = 100, THINK_MS = 5 };
-enum mode { OK, FAIL, HANG, DRIP, STREAM, THINK, CLOSED, EXIT, MODES };
-static const char *const mode_names[MODES] = {"ok", "503", "hang", "drip", "stream", "think", "closed", "exit"};
+enum { MAX_LISTENERS = 16, MAX_CLIENTS = 512, MAX_ARRIVALS = 2048, DRIP_MS = 100, THINK_MS = 5, SLOW_MS = 750 };
+enum mode { OK, FAIL, HANG, DRIP, STREAM, THINK, CLOSED, EXIT, SLOW, SPIN, READ, DEAF, MODES };
+static const char *const mode_names[MODES] = {"ok",     "503",  "hang", "drip", "stream", "think",
+                                              "closed", "exit", "slow", "spin", "read",   "deaf"};
 
 struct client {
   int fd;
   enum mode mode; // as it was when the connection came
   int answered, http2;
-  double reply_at; // in the mode THINK
+  double reply_at; // in the modes THINK and SLOW
   size_t length;
   unsigned char input[2048];
 };
@@ -38,6 +41,8 @@ static struct {
   int listener;
 } arrivals[MAX_ARRIVALS];
 static double listening_since, listen_after;
+static int backlog = 1024;
+static const char *file_to_read;
 
 static void die(const char *what) {
   perror(what);
@@ -69,7 +74,7 @@ static int listen_on(int family, const void *address, socklen_t size) {
   int on = 1, fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK, 0);
   setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (family == AF_INET6) setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
-  if (bind(fd, address, size) || listen(fd, 1024)) die("listen");
+  if (bind(fd, address, size) || listen(fd, backlog)) die("listen");
   return fd;
 }
 
@@ -164,6 +169,7 @@ static int serve(struct client *client) {
   if (client->mode == FAIL) SAY(client, "HTTP/1.1 503 Unavailable\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
   if (client->mode == DRIP || client->mode == STREAM) SAY(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n");
   if (client->mode == THINK) client->reply_at = now_ms() + THINK_MS;
+  if (client->mode == SLOW) client->reply_at = now_ms() + SLOW_MS;
   return client->mode != OK && client->mode != FAIL;
 }
 
@@ -189,6 +195,20 @@ static int open_control(const char *path) {
   return listen_on(AF_UNIX, &address, sizeof address);
 }
 
+// Touches the next pages of the file. They are first dropped from the cache, so that they count against this container.
+static void read_on(void) {
+  static volatile const char *bytes;
+  static off_t size, at;
+  if (!bytes) {
+    int fd = open(file_to_read, O_RDONLY);
+    if (fd < 0 || (size = lseek(fd, 0, SEEK_END)) <= 0) die(file_to_read);
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    if ((bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED) die("mmap");
+    madvise((void *)bytes, size, MADV_RANDOM);
+  }
+  for (int page = 0; page < 64; page++) (void)bytes[at = (at + 4096) % size];
+}
+
 static void turn(int control) {
   static char filler[16384];
   static double next_drip;
@@ -202,7 +222,9 @@ static void turn(int control) {
     polled[count++] = (struct pollfd){clients[i].fd, POLLIN | (streaming ? POLLOUT : 0), 0};
   }
   int first_listener = count;
-  for (int i = 0; i < listener_count; i++) polled[count++] = (struct pollfd){listeners[i], POLLIN, 0};
+  if (mode == READ) read_on();
+  if (mode == SPIN || mode == READ) timeout = 0;
+  for (int i = 0; i < listener_count && mode != DEAF; i++) polled[count++] = (struct pollfd){listeners[i], POLLIN, 0};
   polled[count] = (struct pollfd){control, POLLIN, 0};
   poll(polled, count + 1, timeout);
 
@@ -231,10 +253,12 @@ int main(int argc, char **argv) {
   const char *control_path = NULL;
   signal(SIGTERM, leave);
   signal(SIGPIPE, SIG_IGN);
-  for (int option; (option = getopt(argc, argv, "c:m:d:")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "c:m:d:b:f:")) != -1;) {
     if (option == 'c') control_path = optarg;
     else if (option == 'm') set_mode(optarg);
     else if (option == 'd') listen_after = now_ms() + atof(optarg);
+    else if (option == 'b') backlog = atoi(optarg);
+    else if (option == 'f') file_to_read = optarg;
     else return 2;
   }
   endpoints = argv + optind;

@@ -1,0 +1,119 @@
+// What kubelet's own probes are doing to a running container, and what their shadows add.
+import type { V1Container, V1Probe } from '@kubernetes/client-node';
+import { BLAME_SLOW_ANSWERS, BLAME_THE_COMMAND, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
+import type { Condition } from '../../conditions/types.js';
+import type { Probe } from '../../spec/types.js';
+import { conditionsOf } from '../shared/cluster-pods.js';
+import { type Finding, lines, sentences, type SeenEvent, type Subject, timeOf } from './subject.js';
+
+/** For a verdict to reach the API server. */
+const REPORT_MS = 5000;
+const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
+const REFUSED = /connection refused/i;
+const NO_SHADOW = "For the cause, have this namespace shadowed: the chart's shadow.namespaces does that";
+
+interface Case {
+  readonly container: V1Container;
+  readonly type: Probe['type'];
+  readonly probe: V1Probe;
+  readonly startedAt: number;
+  /** Kubelet's latest, for the container that runs now. */
+  readonly failure: SeenEvent | undefined;
+  readonly shadow: Condition | undefined;
+}
+
+export function explainKubeletsProbes(subject: Subject, container: V1Container): Finding[] {
+  const { name, startupProbe, readinessProbe, livenessProbe } = container;
+  const { started, ready, state } = subject.statusOf(name) ?? {};
+  const startedAt = timeOf(state?.running?.startedAt);
+  const caseOf = (type: Probe['type'], probe: V1Probe): Case => {
+    const failure = subject.kubeletsFailure(name, type, startedAt);
+    // A startup probe's condition, if it has one, is about an earlier container.
+    const shadow = type === 'startup' ? undefined : subject.conditionAt(subject.shadowKeyOf(name, type));
+    return { container, type, probe, startedAt, failure, shadow };
+  };
+  if (startupProbe && !started) return [explain(subject, caseOf('startup', startupProbe))];
+
+  const findings: Finding[] = [];
+  if (!ready && readinessProbe) findings.push(explain(subject, caseOf('readiness', readinessProbe)));
+  if (!ready && !readinessProbe) {
+    findings.push({
+      kind: 'container',
+      container: name,
+      text: `Kubelet has not reported container ${name} ready yet.`,
+    });
+  }
+  const liveness = livenessProbe && caseOf('liveness', livenessProbe);
+  const isRecent = liveness?.failure && subject.now - liveness.failure.at < catchUpMs(liveness.probe);
+  if (liveness && (isRecent || liveness.shadow?.reason === 'ProbeFailed')) findings.push(explain(subject, liveness));
+  return findings;
+}
+
+function explain(subject: Subject, each: Case): Finding {
+  const { container, type, probe, startedAt, failure } = each;
+  const { initialDelaySeconds = 0, failureThreshold = 3, periodSeconds = 10 } = probe;
+  const which = `Kubelet's ${type} probe of container ${container.name}`;
+  const finding = { kind: 'kubelet-probe', container: container.name, probe: type } as const;
+  if (!failure && subject.now < startedAt + initialDelaySeconds * 1000) {
+    return { ...finding, text: `${which} waits out its initialDelaySeconds of ${initialDelaySeconds}.` };
+  }
+  const state = type === 'liveness' ? 'is likely to be failing' : 'is not passing';
+  const threat = `Kubelet restarts it after ${failureThreshold} failures in a row, ${periodSeconds} s apart`;
+  const text = lines(
+    sentences(failure ? `${which} failed ${subject.ago(failure.at)}: ${failure.message}` : `${which} ${state}`),
+    sentences(fromInside(subject, each)) || fromTheSpec(each),
+    type !== 'readiness' && sentences(threat),
+  );
+  return { ...finding, text };
+}
+
+function fromInside(subject: Subject, { container, type, probe, startedAt, shadow }: Case): string | undefined {
+  const key = subject.shadowKeyOf(container.name, type) ?? '';
+  const eventOf = (reason: string, start: string): string | undefined =>
+    subject.events
+      .find((each) => each.reason === reason && each.at >= startedAt && each.message.startsWith(start))
+      ?.message.slice(start.length);
+  if (type === 'startup') {
+    const cause = eventOf('ProbeExplained', `${key}: kubelet's startup probe of container ${container.name} fails: `);
+    return cause && `From inside the pod, nsprobe finds that ${cause}`;
+  }
+  if (shadow?.reason === 'ProbeFailed' || shadow?.reason === 'Starting') {
+    return `From inside the pod, nsprobe gets: ${shadow.message}`;
+  }
+  if (shadow?.reason !== 'ProbeSucceeded') return undefined;
+
+  const unreadySince = conditionsOf(subject.pod).find((each) => each.type === 'ContainersReady')?.lastTransitionTime;
+  const since = Math.max(timeOf(shadow.lastTransitionTime), timeOf(unreadySince) || 0, startedAt);
+  // A liveness probe that has failed once may have met a lapse that is too brief for the shadow's threshold.
+  const hasLasted = type === 'readiness' && subject.now - since > catchUpMs(probe);
+  if (!hasLasted) return 'From inside the pod it passes, though the two have not differed for long';
+  const isSlow = eventOf('ProbeNearTimeout', `${key}: `) !== undefined;
+  return `But ${isSlow ? BLAME_SLOW_ANSWERS : probe.exec ? BLAME_THE_COMMAND : BLAME_THE_NETWORK}`;
+}
+
+/** With no shadow, nothing has looked at the node. So this gives the settings that bear on it, and no cause. */
+function fromTheSpec({ container, probe, failure, shadow }: Case): string | undefined {
+  if (!failure) return undefined;
+  const advice = !shadow && !probe.exec && NO_SHADOW;
+  if (REFUSED.test(failure.message)) {
+    return sentences(
+      "Kubelet connects to the pod's IP, so the app must listen on that port, and not on localhost alone",
+      advice,
+    );
+  }
+  if (!TIMED_OUT.test(failure.message)) return undefined;
+  const cpuLimit = container.resources?.limits?.cpu;
+  const limit = cpuLimit === undefined ? '' : `, and the container's CPU limit is ${cpuLimit}`;
+  return sentences(`Its timeout is ${probe.timeoutSeconds ?? 1} s${limit}`, advice);
+}
+
+/** The longest that kubelet or a shadow takes to change its verdict. */
+function catchUpMs({
+  periodSeconds = 10,
+  timeoutSeconds = 1,
+  successThreshold = 1,
+  failureThreshold = 3,
+}: V1Probe): number {
+  const attempts = 1 + Math.max(successThreshold, failureThreshold);
+  return attempts * Math.max(periodSeconds, timeoutSeconds) * 1000 + REPORT_MS;
+}
