@@ -1,7 +1,5 @@
 // The sentences for each state are in test/unit/cli/why.test.ts. Here they come from real restarts, and a real role.
 import type { V1Pod } from '@kubernetes/client-node';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import {
   cluster,
@@ -11,7 +9,6 @@ import {
   useNamespace,
   waitFor,
 } from '../../support/cluster/index.js';
-import { kubeconfigFor } from '../../support/cluster/node/configure.js';
 import { nsprobe } from '../../support/deploy/nsprobe.js';
 import { installChart, uninstallChart } from '../../support/deploy/release.js';
 import { TIMING_OUT } from '../../support/faults/timeouts.js';
@@ -38,8 +35,7 @@ describeCluster('why', () => {
     const binding = ['create', 'rolebinding', 'view', '--clusterrole=view', `--serviceaccount=${ns.name}:default`];
     await cluster.kubectl([...binding, '-n', ns.name]);
     const token = (await cluster.kubectl(['create', 'token', 'default', '-n', ns.name])).trim();
-    viewer = join(cluster.node.state, 'viewer');
-    writeFileSync(viewer, JSON.stringify(kubeconfigFor(cluster.node.state, token)));
+    viewer = cluster.writeKubeconfig(token);
     return () => uninstallChart(cluster);
   });
 

@@ -218,7 +218,8 @@ static void turn(int control) {
   for (int i = 0; i < client_count; i++) {
     int streaming = clients[i].answered && clients[i].mode == STREAM;
     if (clients[i].answered && clients[i].mode == DRIP) timeout = DRIP_MS;
-    if (clients[i].reply_at) timeout = clients[i].reply_at > now_ms() ? (int)(clients[i].reply_at - now_ms()) + 1 : 0;
+    int reply_in = clients[i].reply_at > now_ms() ? (int)(clients[i].reply_at - now_ms()) + 1 : 0;
+    if (clients[i].reply_at && (timeout < 0 || reply_in < timeout)) timeout = reply_in;
     polled[count++] = (struct pollfd){clients[i].fd, POLLIN | (streaming ? POLLOUT : 0), 0};
   }
   int first_listener = count;
