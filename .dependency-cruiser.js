@@ -20,7 +20,7 @@ const MAY_IMPORT = {
   supervision: ['conditions', 'pod'],
   server: [],
   telemetry: ['conditions', 'server', 'supervision'],
-  webhook: ['migrate', 'server', 'spec', 'takeover', 'telemetry'],
+  webhook: ['migrate', 'pod', 'server', 'spec', 'takeover', 'telemetry'],
   controller: ['conditions', 'kube', 'pod', 'spec', 'telemetry'],
   'agent/state': ['conditions', 'pod', 'spec'],
   agent: 'conditions kube launcher migrate net pod probes proc runtime spec supervision telemetry transport'.split(' '),

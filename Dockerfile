@@ -12,13 +12,15 @@ COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
 # A program that its user cannot read cannot be traced either, so the agent cannot take over kubelet's probes of it.
-RUN npm run build && chmod 711 dist/nsprobe-helper-linux-* && mkdir /out /links && cp -Rp package.json LICENSE bin dist /out/ \
+# gVisor runs no such program, so the relay is a copy that can be read.
+RUN npm run build && mkdir /out /links && install -m 755 dist/nsprobe-helper-linux-* /links/nsprobe-relay \
+  && chmod 711 dist/nsprobe-helper-linux-* && cp -Rp package.json LICENSE bin dist /out/ \
   && ln -s /opt/nsprobe/bin/nsprobe.js /links/nsprobe \
   && ln -s "/opt/nsprobe/$(ls dist/nsprobe-helper-linux-*)" /links/nsprobe-helper
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out /opt/nsprobe
-# For `kubectl exec ... -- nsprobe doctor`, and for the launcher's container.
+# For `kubectl exec ... -- nsprobe doctor`, for the launcher's container, and for the relay's.
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.

@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../test/support/cluster/cluster.js';
 import { hostPrograms } from '../test/support/cluster/host-programs.js';
-import { Metrics } from '../test/support/cluster/metrics.js';
 import type { PodOptions } from '../test/support/cluster/pods.js';
 import { step } from '../test/support/progress.js';
 import { underLoad } from './agent-load.js';
@@ -10,7 +9,7 @@ import { cpuMsPerProbe, type Figures } from './figures.js';
 import { Fleet, PORT } from './fleet.js';
 import type { Client, Options } from './options.js';
 import { sum } from './stats.js';
-import { cpuSeconds, podCgroup } from './usage.js';
+import { cpuSeconds, kubeletsPasses, podCgroup } from './usage.js';
 import { measure } from './window.js';
 
 const host = '127.0.0.1';
@@ -73,10 +72,7 @@ export async function againstExec(cluster: Cluster, client: Client, options: Opt
 
   const probed = await Fleet.create(cluster, options.execPods, { ...pod, app: { ...pod.app, readinessProbe: exec } });
   step(`Measuring ${command}`);
-  const passes = async () => {
-    const page = await cluster.api.text('GET', `/api/v1/nodes/${cluster.node.name}/proxy/metrics/probes`);
-    return new Metrics(page).sum('prober_probe_total', { namespace: probed.ns.name, result: 'successful' });
-  };
+  const passes = () => kubeletsPasses(cluster, probed.ns.name);
   await sleep(SETTLE_SECONDS * 1000);
   const before = await passes();
   const { used, seconds } = await measure(options.seconds / 2, clocksOf(probed));

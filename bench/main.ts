@@ -19,6 +19,7 @@ import { handover } from './handover.js';
 import { CLIENTS, HANDLERS, parseOptions, type Scenario } from './options.js';
 import { svgPlot } from './plot.js';
 import { portOpenToReady } from './ready.js';
+import { inSandbox } from './sandbox.js';
 import { TEST_APP } from './servers.js';
 import { kubeletIdleCores, sideBySide } from './side-by-side.js';
 import { markdownTable } from './table.js';
@@ -41,6 +42,7 @@ async function measure(cluster: Cluster, record: (prefix: string, figures: Figur
   if (wanted('crash')) record('crash', await killToUnready(cluster, options));
   if (wanted('webhook')) record('webhook', { p99Ms: await webhookP99Ms(cluster, options) });
   for (const client of CLIENTS.filter(wanted)) record(client, await againstExec(cluster, client, options));
+  if (wanted('sandbox')) record('sandbox', await inSandbox(cluster, options));
 
   const handlers = HANDLERS.filter(wanted);
   if (handlers.length > 0 || wanted('memory') || wanted('handover') || wanted('scale')) {

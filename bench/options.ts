@@ -14,6 +14,7 @@ export type Client = (typeof CLIENTS)[number];
 const DEFAULT_SCENARIOS = [
   ...HANDLERS,
   ...CLIENTS,
+  'sandbox',
   'memory',
   'handover',
   'scale',
@@ -48,6 +49,7 @@ Scenarios:
   http, tcp, https, grpc  CPU a probe for nsprobe and for kubelet, on the same pods at the same time
   think                   the same for an HTTP server that takes 5 ms, and sends its head and body apart
   wget, redis, postgres   CPU a probe for a handler, and for the exec probe that it replaces
+  sandbox                 the same in gVisor, and the memory that the relay's sidecar adds
   memory                  the agent's memory with no pods and with one probe a pod, and the time that it takes to start
   handover                how long pods go unprobed in an upgrade
   scale                   ten times the load, under the limits in deploy/

@@ -48,6 +48,11 @@ liveness:
   # MicroK8s    /var/snap/microk8s/common/run/containerd.sock
   criSocket: /run/containerd/containerd.sock
 
+sandboxes:
+  # Probes pods of unsupportedRuntimeClasses, through a sidecar that the webhook gives them. It needs webhook.enabled, and
+  # mounts liveness.criSocket, which amounts to root on the node.
+  enabled: false
+
 controller:
   # Marks the pods of nodes that have no agent. Turn it off if your agents run outside this DaemonSet.
   enabled: true
@@ -154,7 +159,7 @@ gateInjection:
 
 # Where the agent acts, such as ['team-*', '!team-test']. Empty means everywhere. Elsewhere a probe is Unsupported.
 namespaces: []
-# Parts of the names of runtime classes that have their own network stack, which the agent cannot enter.
+# Parts of the names of runtime classes that have their own network stack. Only sandboxes.enabled lets the agent in.
 unsupportedRuntimeClasses: [gvisor, runsc, kata]
 
 logLevel: info

@@ -60,7 +60,7 @@ static int install_filter(void) {
 
 const char *confine(int namespace_fd) {
   if (namespace_fd >= 0 && setns(namespace_fd, CLONE_NEWNET) != 0) return "setns";
-  if (close_all_but(STDIN_FILENO, STDOUT_FILENO) != 0) return "close";
+  if (close_all_above(STDOUT_FILENO) != 0) return "close";
   if (keep_capabilities(0) != 0) return "capset";
   if (open_netlink() != 0) return "netlink";
   /* Otherwise any root process without capabilities could trace the helper. */

@@ -27,6 +27,9 @@ static bool is_valid(const struct header *header) {
     case OPEN:
       return header->length < INET6_ADDRSTRLEN && header->detail <= (ONLY_KNOCK | TELL_CONNECT) &&
              header->first >= 1 && header->first <= MAX_TIMEOUT_MS && header->second >= 1 && header->second <= 65535;
+    case READ:
+      return header->length <= MAX_FILE_NAME && header->detail <= TCP6_TABLE && header->first >= 1 &&
+             header->first <= MAX_TIMEOUT_MS;
     case SEND:
       return header->length >= 1 && header->length <= MAX_PAYLOAD;
     case CREDIT:
@@ -34,6 +37,7 @@ static bool is_valid(const struct header *header) {
     case PROCEED:
     case FINISH:
     case CLOSE:
+    case BEAT:
       return header->length == 0;
     default:
       return false;

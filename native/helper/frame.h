@@ -16,6 +16,7 @@ enum {
   /* DATA uses up at least this much of that, so that a pod cannot make the agent read a frame for each byte. */
   MIN_DATA_COST = 256,
   MAX_TIMEOUT_MS = 2147483647,
+  MAX_FILE_NAME = 255,
 };
 
 /* Little-endian, as both architectures are. The payload follows. The agent numbers the streams, from 1. */
@@ -33,7 +34,11 @@ enum {
   PROCEED,  /* after a CONNECTED with no PEER_FOUND */
   FINISH,   /* send FIN after the bytes */
   CLOSE,
+  /* Only for a relay. A pod keeps its relay through an upgrade, so no frame that exists may change its meaning. */
+  READ, /* as OPEN, for a file; detail: an `enum readable`; first: the timeout; payload: a secret's path */
+  BEAT, /* the agent is still there */
 };
+enum readable { SECRET, TCP_TABLE, TCP6_TABLE };
 enum { ONLY_KNOCK = 1, TELL_CONNECT = 2 };
 
 /* From the helper. `first` is how much of its timeout the app has used, in ms. FAILED and END end the stream. */

@@ -14,6 +14,7 @@
 #include "../common.h"
 #include "channel.h"
 #include "confine.h"
+#include "relay.h"
 #include "stream.h"
 
 /* A pod has at most 16 probes, each with at most two addresses in flight. */
@@ -25,6 +26,12 @@ static _Alignas(4096) char unsent[MAX_STREAMS][SEND_WINDOW];
 static int stream_count;
 
 static void dispatch(const struct frame *frame) {
+  bool is_for_relay = frame->header.type == BEAT || frame->header.type == READ;
+  if (is_for_relay && !is_relay) _exit(EXIT_MALFORMED);
+  if (frame->header.type == BEAT) {
+    stay_alive();
+    return;
+  }
   int free_slot = stream_count;
   for (int i = stream_count - 1; i >= 0; i--) {
     if (streams[i].state == FREE) {
@@ -34,7 +41,7 @@ static void dispatch(const struct frame *frame) {
       return;
     }
   }
-  if (frame->header.type != OPEN) return;
+  if (frame->header.type != OPEN && frame->header.type != READ) return;
   if (free_slot == MAX_STREAMS) {
     queue_failure(frame->header.stream, "queue", ENOBUFS, 0);
     return;
@@ -74,7 +81,8 @@ void fail_to_start(const char *step) {
 void run_helper(int namespace_fd) {
   uint32_t pid = (uint32_t)getpid();
   prctl(PR_SET_NAME, "nsprobe-helper");
-  const char *failed_step = confine(namespace_fd);
+  if (namespace_fd == IN_SANDBOX) become_relay();
+  const char *failed_step = is_relay ? NULL : confine(namespace_fd);
   if (failed_step) fail_to_start(failed_step);
   queue_frame((struct header){STARTED, .second = pid});
   for (;;) {

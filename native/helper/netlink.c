@@ -40,7 +40,7 @@ static const void *ask(int fd, struct nlmsghdr *question) {
   return NULL;
 }
 
-static bool is_loopback(const union address *address) {
+bool is_loopback(const union address *address) {
   if (address->any.sa_family == AF_INET6) return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
   return ntohl(address->v4.sin_addr.s_addr) >> 24 == 127;
 }

@@ -5,6 +5,8 @@
 /* Opens the two sockets over which the questions below go to the namespace's kernel. Returns 0, or -1. */
 int open_netlink(void);
 
+bool is_loopback(const union address *address);
+
 /* Returns 0 if the address is loopback or one that the namespace holds now, and else an errno. */
 int check_local(const union address *address);
 

@@ -12,6 +12,7 @@
 #include "../common.h"
 #include "channel.h"
 #include "netlink.h"
+#include "relay.h"
 
 enum {
   /* Linux doubles it, for its own bookkeeping. */
@@ -35,6 +36,14 @@ static void tell(const struct stream *stream, struct header header, long long at
   header.stream = stream->id;
   header.first = used_ms(&stream->clock, at_ms);
   queue_frame(header);
+}
+
+/* The app may have been waiting for nsprobe since it last sent something. A sandbox does not tell when that was. */
+static void count_wait_for_us(struct stream *stream) {
+  struct last_heard heard = last_heard(&stream->clock, stream->socket);
+  long long counted_until_ms = stream->clock.counted_until_ms;
+  if (is_relay) heard.bytes_ms = stream->read_at_ms > counted_until_ms ? stream->read_at_ms : counted_until_ms;
+  count_wait(&stream->clock, heard);
 }
 
 /* Returns how many bytes are dealt with. An error is left for the next read, which first gives what the app has said. */
@@ -69,7 +78,7 @@ static void send_bytes(struct stream *stream, const char *bytes, size_t length) 
   if (stream->taken + stream->unsent_length + length > SEND_WINDOW) _exit(EXIT_MALFORMED);
   size_t count = 0;
   if (stream->state == RELAYING && stream->unsent_length == 0) {
-    count_wait(&stream->clock, last_heard(&stream->clock, stream->socket));
+    count_wait_for_us(stream);
     count = send_some(stream, bytes, length);
   }
   if (count == length) return;
@@ -80,7 +89,7 @@ static void send_bytes(struct stream *stream, const char *bytes, size_t length) 
 
 static void begin_relaying(struct stream *stream) {
   stream->state = RELAYING;
-  count_wait(&stream->clock, last_heard(&stream->clock, stream->socket));
+  count_wait_for_us(stream);
   send_unsent(stream);
 }
 
@@ -97,6 +106,7 @@ static void receive(struct stream *stream, short events) {
       return;
     }
     if (count >= FULL_READ_BYTES || (size_t)count == room) count_wait(&stream->clock, heard);
+    stream->read_at_ms = heard.now_ms;
     stream->credit -= count < MIN_DATA_COST ? MIN_DATA_COST : (int)count;
     struct header data = {DATA, .length = (uint16_t)count, .second = (uint32_t)stream->clock.waited_ms};
     tell(stream, data, heard.bytes_ms);
@@ -115,7 +125,8 @@ static void on_connected(struct stream *stream) {
     fail(stream, "connect", ECONNREFUSED);
     return;
   }
-  enum peer peer = look_for_peer(&stream->address, &local);
+  stream->read_at_ms = now_ms();
+  enum peer peer = is_relay ? PEER_FOUND : look_for_peer(&stream->address, &local);
   if (peer != PEER_FOUND || stream->flags != 0) {
     tell(stream, (struct header){CONNECTED, .detail = peer, .second = ntohs(local.v4.sin_port)}, now_ms());
   }
@@ -138,6 +149,16 @@ static void try_connect(struct stream *stream) {
   else if (errno != EINPROGRESS && errno != EALREADY) fail(stream, "connect", errno);
 }
 
+static void open_file(struct stream *stream, const struct frame *frame) {
+  stream->state = RELAYING;
+  stream->socket = open_readable(frame);
+  if (stream->socket < 0) fail(stream, "file", errno);
+}
+
+static int check_address(const union address *address) {
+  return is_relay && !is_loopback(address) ? check_bindable(address) : check_local(address);
+}
+
 void open_stream(struct stream *stream, const struct frame *frame, char *unsent) {
   *stream = (struct stream){
       .state = CONNECTING,
@@ -150,7 +171,11 @@ void open_stream(struct stream *stream, const struct frame *frame, char *unsent)
       .credit = RECEIVE_WINDOW,
       .unsent = unsent,
   };
-  int refusal = check_local(&stream->address);
+  if (frame->header.type == READ) {
+    open_file(stream, frame);
+    return;
+  }
+  int refusal = check_address(&stream->address);
   if (refusal == 0) stream->socket = socket(stream->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
   if (stream->socket < 0) {
     fail(stream, refusal != 0 ? "address" : "socket", refusal != 0 ? refusal : errno);
@@ -173,6 +198,7 @@ void take_frame(struct stream *stream, const struct frame *frame) {
       send_bytes(stream, frame->payload, frame->header.length);
       break;
     case CREDIT:
+      if (is_relay && stream->credit <= 0) count_wait_for_us(stream);
       stream->credit += (int)frame->header.first;
       if (stream->credit > RECEIVE_WINDOW) _exit(EXIT_MALFORMED);
       break;

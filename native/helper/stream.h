@@ -13,6 +13,8 @@ struct stream {
   uint8_t flags;
   union address address;
   struct app_clock clock;
+  /* When it connected or last read, which a relay goes by for want of the kernel's times. */
+  long long read_at_ms;
   uint32_t frames_heard;
   bool has_told_timeout, has_sent, has_no_delay, wants_finish;
   /* How much more DATA the agent has room for. */

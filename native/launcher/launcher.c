@@ -25,6 +25,7 @@
 #include "../common.h"
 #include "orders.h"
 #include "process.h"
+#include "tunnel.h"
 #include "volumes.h"
 
 enum { MAX_CLIENTS = 2000, BACKLOG = 1024, LONGEST_WAIT_MS = 20, EXIT_USAGE = 2, EXIT_REFUSED = 4 };
@@ -198,8 +199,16 @@ static int raise_descriptor_limit(void) {
   return setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int run_launcher(const char *socket_path, uid_t agent_uid, char **stopper) {
-  kinds = order_kinds(stopper);
+static struct commands commands_in(char **words) {
+  char **separator = words;
+  while (*separator && strcmp(*separator, "--relays") != 0) separator++;
+  char **opener = *separator && separator[1] ? separator + 1 : NULL;
+  *separator = NULL;
+  return (struct commands){.stopper = *words ? words : NULL, .opener = opener};
+}
+
+int run_launcher(const char *socket_path, uid_t agent_uid, char **words) {
+  kinds = order_kinds(commands_in(words));
   note_runtime();
   prctl(PR_SET_NAME, "nsprobe-launch");
   /* Its children inherit this, so none can be traced once it has given up its capabilities. */
@@ -212,7 +221,7 @@ int run_launcher(const char *socket_path, uid_t agent_uid, char **stopper) {
     return EXIT_REFUSED;
   }
   int signals = catch_signals(), listener = listen_at(socket_path);
-  if (signals < 0 || listener < 0 || raise_descriptor_limit() != 0) {
+  if (signals < 0 || listener < 0 || raise_descriptor_limit() != 0 || prepare_tunnels() != 0) {
     fprintf(stderr, "nsprobe launcher: cannot listen at %s: %s\n", socket_path, strerror(errno));
     return EXIT_USAGE;
   }

@@ -15,14 +15,19 @@ static bool take_word(char **rest, char *to, size_t length, const char *characte
   return true;
 }
 
+static bool take_container(char **rest, struct order *order) {
+  return take_word(rest, order->pod_uid, POD_UID_LENGTH, "0123456789abcdef-") &&
+         take_word(rest, order->container_id, CONTAINER_ID_LENGTH, "0123456789abcdef");
+}
+
 static bool parse_arguments(char *rest, enum arguments arguments, struct order *order) {
   if (arguments == NOTHING) return rest == NULL;
+  if (arguments == A_CONTAINER) return take_container(&rest, order) && rest == NULL;
   order->pid = (pid_t)parse_number(strsep(&rest, " "), INT_MAX);
   if (order->pid == 0) return false;
   if (arguments == A_PID) return rest == NULL;
   order->start_time = parse_number(strsep(&rest, " "), LLONG_MAX);
-  if (order->start_time == 0 || !take_word(&rest, order->pod_uid, POD_UID_LENGTH, "0123456789abcdef-")) return false;
-  if (!take_word(&rest, order->container_id, CONTAINER_ID_LENGTH, "0123456789abcdef")) return false;
+  if (order->start_time == 0 || !take_container(&rest, order)) return false;
   if (arguments == A_PROCESS) return rest == NULL;
   if (!rest || !*rest || strlen(rest) > MAX_PATH_LENGTH || strpbrk(rest, " \n")) return false;
   memcpy(order->path, rest, strlen(rest));

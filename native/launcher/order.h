@@ -9,9 +9,10 @@ enum { POD_UID_LENGTH = 36, CONTAINER_ID_LENGTH = 64, MAX_PATH_LENGTH = 255, MAX
 /* An order is one line, in one message, on a connection of its own: a name, and then these, parted by spaces. */
 enum arguments {
   NOTHING,
-  A_PID,     /* PID */
-  A_PROCESS, /* PID START_TIME POD_UID CONTAINER_ID */
-  A_FILE,    /* PID START_TIME POD_UID CONTAINER_ID PATH */
+  A_PID,       /* PID */
+  A_CONTAINER, /* POD_UID CONTAINER_ID */
+  A_PROCESS,   /* PID START_TIME POD_UID CONTAINER_ID */
+  A_FILE,      /* PID START_TIME POD_UID CONTAINER_ID PATH */
 };
 
 struct order;

@@ -2,10 +2,8 @@
 #include "orders.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,8 +13,9 @@
 #include "../sandbox/privilege.h"
 #include "process.h"
 #include "reader.h"
+#include "tunnel.h"
 
-static char **stopper_command;
+static struct commands commands;
 
 void answer(int connection, int error) {
   char line[16];
@@ -26,7 +25,7 @@ void answer(int connection, int error) {
 
 /* A child that may wait on a pod must not hold other orders' connections open meanwhile. */
 static void accept_order(void) {
-  if (close_all_but(STDIN_FILENO, STDOUT_FILENO) != 0) _exit(1);
+  if (close_all_above(STDOUT_FILENO) != 0) _exit(1);
   answer(STDOUT_FILENO, 0);
 }
 
@@ -43,39 +42,32 @@ static void become_reader(const struct order *order) {
   run_reader(order);
 }
 
-/*
- * An exec makes a process dumpable again, and any root process could then reach the runtime's socket through this one.
- * Linux keeps that off if the exec changes an ID, as it does when it sets the file-system group back.
- */
-static void stay_undumpable(void) {
-  gid_t group = getegid();
-  if (setgroups(1, &group) == 0) setfsgid(group + 1);
-}
-
 /* It keeps standard error, for its log. Every other descriptor closes on exec. */
 static void become_stopper(const struct order *order) {
   (void)order;
-  answer(STDOUT_FILENO, stopper_command ? 0 : ENOSYS);
-  if (!stopper_command) _exit(1);
-  stay_undumpable();
-  if (keep_capabilities(0) == 0 && confine_stopper() == 0) execvp(stopper_command[0], stopper_command);
+  answer(STDOUT_FILENO, commands.stopper ? 0 : ENOSYS);
+  if (!commands.stopper) _exit(1);
+  exec_for_runtime(commands.stopper);
   perror("cannot start the stopper");
   _exit(1);
 }
 
+static void become_tunnel(const struct order *order) { run_tunnel(order, commands.opener); }
+
 /* Anyone may do this, so there is nothing to check. It is done here only because Node.js cannot. */
 static int watch_for_exit(const struct order *order) { return (int)syscall(SYS_pidfd_open, order->pid, 0); }
 
-const struct order_kind *order_kinds(char **stopper) {
+const struct order_kind *order_kinds(struct commands given) {
   static const struct order_kind kinds[] = {
       {"ping", NOTHING, .max_running = 1},
       {"helper", A_PROCESS, .max_running = 512, .become = become_helper},
+      {"relay", A_CONTAINER, .max_running = 512, .become = become_tunnel},
       {"watch", A_PID, .max_running = 1024, .open = watch_for_exit},
       {"file", A_FILE, .max_running = 400, .become = become_reader},
       /* The agent's, doctor's, and one that may be on its way out. */
       {"stopper", NOTHING, .max_running = 3, .become = become_stopper},
       {0},
   };
-  stopper_command = stopper;
+  commands = given;
   return kinds;
 }

@@ -2,8 +2,13 @@
 
 #include "order.h"
 
-/* All that the agent can ask of the launcher. `stopper` is a command, or NULL. */
-const struct order_kind *order_kinds(char **stopper);
+/* The two programs that talk to the container runtime. Each is NULL while its feature is off. */
+struct commands {
+  char **stopper, **opener;
+};
 
-/* Each order is first answered with an errno, on a line. */
+/* Every order that the launcher takes. */
+const struct order_kind *order_kinds(struct commands commands);
+
+/* Says yes to an order with 0, or no with an errno. It never waits. */
 void answer(int connection, int error);

@@ -3,11 +3,14 @@
 #include "node-filter.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/sockios.h>
+#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "filter.h"
+#include "privilege.h"
 
 #define ONLY_WITH_FIRST(call, value) SKIP_UNLESS(call, 4), LOAD(args[0]), ALLOW_IF(value), DENY
 #define NEVER_WITH_SECOND(call, one, other) SKIP_UNLESS(call, 6), LOAD(args[1]), DENY_IF(one), DENY_IF(other), ALLOW
@@ -35,7 +38,16 @@ int confine_agent(void) {
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ? INSTALL(filter) : -1;
 }
 
-int confine_stopper(void) {
+/*
+ * An exec makes a process dumpable again, and any root process could then reach the runtime's socket through this one.
+ * Linux keeps that off if the exec changes an ID, as it does when it sets the file-system group back.
+ */
+static void stay_undumpable(void) {
+  gid_t group = getegid();
+  if (setgroups(1, &group) == 0) setfsgid(group + 1);
+}
+
+int exec_for_runtime(char **command) {
   struct sock_filter filter[] = {
       LOAD_CALL,
       ONLY_WITH_FIRST(SYS_socket, AF_UNIX),
@@ -45,5 +57,7 @@ int confine_stopper(void) {
       DENY_IF(SYS_io_uring_setup),
       ALLOW,
   };
-  return confine_agent() == 0 ? INSTALL(filter) : -1;
+  stay_undumpable();
+  if (keep_capabilities(0) != 0 || confine_agent() != 0 || INSTALL(filter) != 0) return -1;
+  return execvp(command[0], command);
 }

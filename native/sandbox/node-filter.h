@@ -5,5 +5,5 @@
 /* It can then signal and trace no other process, whatever its user. */
 int confine_agent(void);
 
-/* The same, and it has no network: it can only connect to a Unix socket. */
-int confine_stopper(void);
+/* Runs a command that talks to the container runtime: as above, with no capability and no network but Unix sockets. */
+int exec_for_runtime(char **command);

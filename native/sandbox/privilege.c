@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* close_range would be shorter, but needs Linux 5.9. opendir() would leave each helper a buffer on its heap. */
-int close_all_but(int keep_fd, int other_keep_fd) {
+int close_all_above(int last_kept_fd) {
   int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
   struct dirent entries[4];
   long length;
@@ -19,7 +19,7 @@ int close_all_but(int keep_fd, int other_keep_fd) {
     for (long at = 0; at < length;) {
       const struct dirent *entry = (const void *)((const char *)entries + at);
       int fd = atoi(entry->d_name);
-      bool is_kept = fd == keep_fd || fd == other_keep_fd || fd == folder;
+      bool is_kept = fd <= last_kept_fd || fd == folder;
       if (entry->d_name[0] != '.' && !is_kept && close(fd) != 0) return -1;
       at += entry->d_reclen;
     }

@@ -10,6 +10,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { Helper, helperCount } from '../transport/helper.js';
 import { locate } from '../transport/locate.js';
 import { PodNetwork } from '../transport/pod-network.js';
+import { RelayNetwork } from '../transport/relay-network.js';
 import type { Clock } from '../util/clock.js';
 import type { NodeParts } from './node-parts.js';
 
@@ -46,5 +47,15 @@ export function linuxNode({ launcher, runtime, cgroupRoot, clock }: LinuxNodeOpt
       usage: new UsageReader(podUid, scanner, cgroups),
       exitWatch: new ExitWatch({ podUid, scanner, launcher, clock, onExit: (id) => listener.onVanished([id]) }),
     }),
+    // The node sees none of a sandbox's processes. So timeouts get no cause, and only kubelet tells of an exit.
+    relayTo: (listener) => {
+      const network = new RelayNetwork(launcher, clock, listener);
+      return {
+        network,
+        files: { read: (_, path) => network.readFile(path) },
+        usage: { read: () => Promise.resolve(undefined) },
+        exitWatch: { update: () => undefined },
+      };
+    },
   };
 }

@@ -3,6 +3,7 @@ import type { PodTransport } from '../net/pod-transport.js';
 import type { Survey } from '../proc/net.js';
 import type { Usage } from '../proc/usage.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { HelperListener } from '../transport/helper.js';
 import type { Sandbox } from '../transport/locate.js';
 import type { NetworkListener } from '../transport/pod-network.js';
 
@@ -19,6 +20,8 @@ export interface NodeParts {
   /** Called once all of the node's pods are known. Until then, a process could be taken for another pod's. */
   useContainers(ids: () => ReadonlySet<string>): void;
   accessTo(podUid: string, listener: NetworkListener): PodAccess;
+  /** For a pod that is probed through its relay. */
+  relayTo(listener: HelperListener): PodAccess;
 }
 
 /** The ways into one pod. */

@@ -161,7 +161,9 @@ export class PodController {
     const view = withStopped(this.#seen.view, this.#vanished);
     const containerIds = runningIdsIn(view);
     const needsHelper = containerIds.length > 0 && view.podIPs.length > 0 && probesIn(plan).length > 0;
-    network.update(needsHelper ? { podUid: this.#ref.uid, containerIds, podIPs: view.podIPs } : undefined);
+    network.update(
+      needsHelper ? { podUid: this.#ref.uid, containerIds, podIPs: view.podIPs, relayId: view.relayId } : undefined,
+    );
     exitWatch.update(containersToWatch(view, plan), view.hostPID);
     // Entering now spares the first attempt the wait. If it fails, that attempt reports it.
     if (needsHelper) network.enter().catch(() => undefined);

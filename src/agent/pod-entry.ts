@@ -21,7 +21,7 @@ export interface PodEntryParts {
   readonly suspensions: Suspensions;
   readonly records: MemoryLedger;
   isShadowed(pod: V1Pod): boolean;
-  createController(pod: PodRef): PodController;
+  createController(pod: V1Pod): PodController;
   setAside(pod: PodRef, why: Why): SetAside;
 }
 
@@ -98,7 +98,7 @@ export class PodEntry implements Holder {
   #probe(pod: V1Pod, isFromList: boolean): void {
     this.#setAside?.close();
     this.#setAside = undefined;
-    this.#controller ??= this.#parts.createController(this.#ref);
+    this.#controller ??= this.#parts.createController(pod);
     this.#controller.update(pod, isFromList);
   }
 

@@ -1,15 +1,19 @@
 // Puts together the parts that serve one pod. It decides nothing.
+import type { V1Pod } from '@kubernetes/client-node';
 import type { KubeletStop, PodRef } from '../conditions/types.js';
 import type { StreamClient } from '../kube/api.js';
 import { ConditionWriter } from '../kube/condition-writer.js';
 import type { EventRecorder } from '../kube/events.js';
 import { lastKubeletStop } from '../kube/kubelet-stops.js';
 import type { WriteQueue } from '../kube/write-queue.js';
+import { refOf } from '../pod/metadata.js';
 import type { Stopper } from '../runtime/stopper.js';
+import { usesRelay } from '../spec/relay.js';
 import type { Notes } from '../supervision/types.js';
 import type { Logger, Reporter } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import type { AgentErrorCause } from '../util/agent-error.js';
+import { blamingRelay } from '../transport/relay-errors.js';
+import type { AgentError, AgentErrorCause } from '../util/agent-error.js';
 import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
 import { Teardown } from '../util/teardown.js';
@@ -48,8 +52,10 @@ export interface SharedParts {
   readonly onWriteFailed: () => void;
 }
 
-export function createController(pod: PodRef, shared: SharedParts): PodController {
+/** No closure here may name `object`, or it would stay in memory. */
+export function createController(object: V1Pod, shared: SharedParts): PodController {
   const { clock, metrics, scheduler, notes, reportError } = shared;
+  const [pod, isRelayed] = [refOf(object), usesRelay(object.spec, shared.planOptions)];
   const teardown = new Teardown();
   const writer = createWriter(pod, shared);
   teardown.add(() => writer.close());
@@ -57,10 +63,10 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
   teardown.add(() => events.close());
   const share = new PodShare(clock, shared.spare, (resource) => events.warnOfDelay(resource));
   teardown.add(() => share.close());
-  const access = shared.node.accessTo(pod.uid, {
-    onVanished: (ids) => controller.containersVanished(ids),
-    onLost: (error) => reportError(error.cause, error, pod),
-  });
+  const onLost = (error: AgentError): void => reportError(error.cause, error, pod);
+  const access = isRelayed
+    ? shared.node.relayTo({ onLost, onCpu: (ms) => share.addCpu(ms) })
+    : shared.node.accessTo(pod.uid, { onLost, onVanished: (ids) => controller.containersVanished(ids) });
   teardown.add(() => access.network.update(undefined));
   teardown.add(() => access.exitWatch.update([], false));
   const cache = new PodCache(shared.spare.cache);
@@ -97,7 +103,7 @@ export function createController(pod: PodRef, shared: SharedParts): PodControlle
       void shared.stopper
         ?.stop({ ...request, podUid: pod.uid, namespace: pod.namespace })
         .catch((error: unknown) => reportError('cri', error, pod)),
-    reportError: (error) => reportError('internal', error, pod),
+    reportError: (error) => reportError('internal', isRelayed ? blamingRelay(error) : error, pod),
     reportLateness: (ms) => metrics.observeLag(ms / 1000),
     reportStop: () => metrics.countStop(pod.namespace),
   };

@@ -9,6 +9,7 @@ import * as doctor from './doctor/command.js';
 import * as lint from './lint/command.js';
 import * as plan from './plan/command.js';
 import * as probe from './probe/command.js';
+import * as relayOpener from './relay-opener/command.js';
 import * as release from './release/command.js';
 import * as smokeTest from './smoke-test/command.js';
 import * as status from './status/command.js';
@@ -24,7 +25,7 @@ const program = new Command('nsprobe')
   .exitOverride();
 const servers = [agent, controller, webhook];
 const tools = [probe, lint, convert, plan, status, why, doctor, release, uninstallCheck];
-const hidden = [stopper, smokeTest];
+const hidden = [stopper, relayOpener, smokeTest];
 for (const command of [...servers, ...tools, ...hidden]) command.register(program);
 
 // A reader such as `head` may close the pipe early.

@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { connect } from 'node:net';
 import type { Writable } from 'node:stream';
+import type { ContainerRef } from '../proc/cgroup.js';
 import { AgentError } from '../util/agent-error.js';
 import { codeOf, messageOf } from '../util/errors.js';
 import { helperPath } from './helper-path.js';
@@ -27,8 +28,17 @@ export interface HelperChannel {
 /** Rejects with an AgentError. */
 export type OpenChannel = (listener: ChannelListener) => Promise<HelperChannel>;
 
-/** The connection that brings the order goes on as the channel, after the launcher's one line. */
 export function throughLauncher(launcher: LauncherAddress, entrance: Entrance): OpenChannel {
+  return byOrder(launcher, `helper ${naming(entrance)}`);
+}
+
+/** To a relay in that container, over a stream of the runtime's. */
+export function throughTunnel(launcher: LauncherAddress, { podUid, containerId }: ContainerRef): OpenChannel {
+  return byOrder(launcher, `relay ${podUid} ${containerId}`);
+}
+
+/** The connection that brings the order goes on as the channel, after the launcher's one line. */
+function byOrder(launcher: LauncherAddress, order: string): OpenChannel {
   return async (listener) => {
     let answer = '';
     let isAnswered = false;
@@ -50,7 +60,7 @@ export function throughLauncher(launcher: LauncherAddress, entrance: Entrance): 
       if (!isAnswered) whyNotStarted = unreachable(codeOf(error) ?? messageOf(error));
     });
     socket.once('close', () => listener.onClose(whyNotStarted));
-    socket.write(`helper ${naming(entrance)}\n`);
+    socket.write(`${order}\n`);
     const kill = (): void => {
       if (!isAnswered && !socket.destroyed) launcher.onSilence?.();
       socket.destroy();

@@ -11,7 +11,7 @@ import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
 import { Semaphore } from '../util/semaphore.js';
 import { type LauncherAddress, naming, sendOrder } from './orders.js';
 
-const READ_TIMEOUT_MS = 5000;
+export const READ_TIMEOUT_MS = 5000;
 /** A reader counts until it has really ended, so a hung file system holds no more of the launcher's than these. */
 const READERS_PER_POD = 4;
 
@@ -114,6 +114,11 @@ function contentOf(answer: Buffer, path: string): Buffer {
   }
   const code = getSystemErrorName(-Number(errno));
   if (step !== 'file') throw new AgentError('namespace', `cannot reach the container's files (${step ?? ''}: ${code})`);
-  if (OUT_OF_RESOURCES.has(code)) throw new AgentError('resources', `cannot read a secret (${code})`);
-  throw new Misconfigured(`${fullPath(path)} ${PROBLEMS[code] ?? `cannot be read (${code})`}`);
+  throw fileProblem(code, path);
+}
+
+/** What it means that opening or reading the file failed with that errno. */
+export function fileProblem(code: string, path: string): Error {
+  if (OUT_OF_RESOURCES.has(code)) return new AgentError('resources', `cannot read a secret (${code})`);
+  return new Misconfigured(`${fullPath(path)} ${PROBLEMS[code] ?? `cannot be read (${code})`}`);
 }

@@ -13,7 +13,7 @@ import { printable } from '../util/printable.js';
 import { parseDocuments } from '../yaml/documents.js';
 import { type Located, nameOf } from '../yaml/located.js';
 import { unexpandedIn, unmountedIn } from './annotation-checks.js';
-import { OFFLINE, podOf } from './pod.js';
+import { offlineOptions, podOf } from './pod.js';
 import { findResources, isOperatorManaged, type Resource } from './templates.js';
 import { type Warning, Warnings } from './warnings.js';
 
@@ -35,6 +35,7 @@ export interface LintResult {
 export interface LintOptions {
   /** For probes that only report, and for clusters that inject gates. */
   readonly allowUngated?: boolean;
+  readonly sandboxes?: boolean;
 }
 
 type Found = Omit<Finding, 'object'>;
@@ -66,7 +67,7 @@ function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: Ow
   if (!isPod) return { plan: [], found: [] };
   const pod = podOf(at);
   const reader = new AnnotationReader(pod.spec);
-  const plan = planPod(pod, OFFLINE, reader);
+  const plan = planPod(pod, offlineOptions(options), reader);
   const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
   const inText = lintTexts(at, pod, plan, reader.containers);
   return { plan, found: [...lintPlan(at, plan, options), ...inText, ...maps.flatMap(repeatedKeys)] };

@@ -6,6 +6,7 @@ import { longRunningContainers } from '../spec/containers.js';
 import { LIMITS } from '../spec/limits.js';
 import { includesNamespace, type NamespaceGlobs } from '../spec/namespaces.js';
 import { AnnotationReader } from '../spec/reader.js';
+import { usesRelay } from '../spec/relay.js';
 import {
   type OwnProbe,
   type PlanOptions,
@@ -33,6 +34,7 @@ export function isShadowed(pod: V1Pod, options: ShadowOptions): boolean {
   const { shadowNamespaces = [] } = options;
   if (shadowNamespaces.length === 0 || !includesNamespace(shadowNamespaces, pod.metadata?.namespace ?? ''))
     return false;
+  if (usesRelay(pod.spec, options)) return false;
   // The launcher lets no helper into the agent's own pod.
   return !isAgentPod(pod) && !unsupportedPod(pod, options) && shadowNamesOf(pod).size > 0;
 }

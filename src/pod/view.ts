@@ -1,6 +1,7 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { longRunningContainers } from '../spec/containers.js';
 import type { Instant } from '../util/clock.js';
+import { RELAY_CONTAINER } from '../util/relay-container.js';
 import { hasFinished, isWorkOver, kubeletInterrupts, restartPolicyOf } from './ending.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -41,6 +42,8 @@ export interface PodView {
   readonly hostPID: boolean;
   /** The regular containers and the native sidecars. */
   readonly containers: readonly ContainerView[];
+  /** The ID of the relay's container, while that runs. */
+  readonly relayId?: string | undefined;
 }
 
 /** Given the view before, it bridges what a restarting kubelet forgets for a moment: `started` and the IPs. */
@@ -71,6 +74,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
     };
   });
   const podIPs = podIPsOf(pod);
+  const relay = statuses.get(RELAY_CONTAINER);
   const sameSandbox = containers.some(({ id }) => id !== undefined && earlierById.has(id));
   return {
     podIPs: podIPs.length === 0 && sameSandbox && before ? before.podIPs : podIPs,
@@ -80,6 +84,7 @@ export function viewOf(pod: V1Pod, now: Instant, before?: PodView): PodView {
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     hostPID: pod.spec?.hostPID === true,
     containers,
+    relayId: relay?.state?.running && bareId(relay.containerID),
   };
 }
 

@@ -8,7 +8,7 @@ const MAX_ROUTES_BYTES = 4 * 1024 * 1024;
 const MAX_SOCKETS_BYTES = 64 * 1024;
 /** Some 1,700 connections. */
 const MAX_CONNECTIONS_BYTES = 256 * 1024;
-const LISTEN = '0A';
+const LISTENING = '\\S+ 0A';
 const TIME_WAIT = '06';
 const LOOPBACK_OR_LINK_LOCAL = /^(127\.|::1$|fe[89ab].:)/;
 
@@ -41,7 +41,7 @@ export async function ipv6AddressesOf(pid: number): Promise<string[]> {
 
 /** The TCP sockets that listen in the network namespace of a process. Undefined if the process has gone. */
 export function listenersOf(pid: number): Promise<Endpoint[] | undefined> {
-  return socketsOf(pid, MAX_SOCKETS_BYTES, `\\S+ ${LISTEN}`);
+  return socketsOf(pid, MAX_SOCKETS_BYTES, LISTENING);
 }
 
 /** The local ends of the live connections that come from a port, in the network namespace of a process. */
@@ -55,8 +55,17 @@ async function socketsOf(pid: number, maxBytes: number, remoteAndState: string):
   const v4 = await unlessGone(readStart(`/proc/${pid}/net/tcp`, maxBytes));
   const v6 = await unlessGone(readStart(`/proc/${pid}/net/tcp6`, maxBytes));
   if (v4 === undefined) return undefined;
-  const row = new RegExp(`^ *\\d+: ([0-9A-F]+):([0-9A-F]{4}) ${remoteAndState} `, 'gm');
-  return Array.from(`${v4}\n${v6 ?? ''}`.matchAll(row), ([, hex = '', port = '']) => ({
+  return socketsIn(`${v4}\n${v6 ?? ''}`, remoteAndState);
+}
+
+/** From the text of /proc/net/tcp and tcp6, which may be a pod's own. */
+export function listenersIn(tables: string): Endpoint[] {
+  return socketsIn(tables, LISTENING);
+}
+
+function socketsIn(tables: string, remoteAndState: string): Endpoint[] {
+  const row = new RegExp(`^ *\\d+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) ${remoteAndState} `, 'gm');
+  return Array.from(tables.matchAll(row), ([, hex = '', port = '']) => ({
     // Each 32-bit word is in the machine's byte order.
     address: formatAddress(Buffer.from(hex, 'hex').swap32()),
     port: parseInt(port, 16),

@@ -1,17 +1,22 @@
-import { connect } from 'node:net';
-import { unescape } from 'node:querystring';
 import type { V1LifecycleHandler } from '@kubernetes/client-node';
-import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { GrpcStatusError, unaryCall } from '../grpc/call.js';
-import { StreamConnection } from '../net/connection.js';
+import { WireType } from '@bufbuild/protobuf/wire';
 import { type Clock, sleep, systemClock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
-import { printable } from '../util/printable.js';
 import { Semaphore } from '../util/semaphore.js';
+import {
+  callsTo,
+  type CriCall,
+  integer,
+  naming,
+  type RunningContainer,
+  runningContainer,
+  RuntimeError,
+  text,
+  unlessGone,
+} from './cri-calls.js';
 import { MIN_GRACE_SECONDS, OUTLASTED_GRACE, secondsLeft, timerMs } from './grace.js';
 import { NotBegunError, type Runtime } from './runtime.js';
 
-const CALL_TIMEOUT_SECONDS = 10;
 /** The runtime sends a hook's output once the hook has ended, so dropping the rest cuts nothing short. */
 const MAX_HOOK_OUTPUT_BYTES = 256 * 1024;
 /** A command is in memory several times over for as long as it runs, and hundreds may run at once. */
@@ -25,43 +30,14 @@ const WATCH_INTERVAL_MS = 5000;
 /** Kubelet copies the hook here, so the agent has no say in what is run. */
 const PRE_STOP_ANNOTATION = 'io.kubernetes.container.preStopHandler';
 const GRACE_ANNOTATION = 'io.kubernetes.pod.terminationGracePeriod';
-const POD_UID_LABEL = 'io.kubernetes.pod.uid';
-const NAMESPACE_LABEL = 'io.kubernetes.pod.namespace';
-const CONTAINER_RUNNING = 1;
 /** How CRI-O reports a command that it ended at its timeout. No process can exit with it. */
 const TIMED_OUT_EXIT_CODE = -1;
 
 /** Field numbers of runtime.v1, from the Kubernetes CRI API. */
 const VERSION_RESPONSE = { runtimeName: 2, runtimeVersion: 3 };
-const REQUEST = { containerId: 1 };
 const STOP_REQUEST = { timeout: 2 };
 const EXEC_REQUEST = { command: 2, timeout: 3 };
 const EXEC_RESPONSE = { exitCode: 3 };
-const STATUS_RESPONSE = { status: 1 };
-const CONTAINER_STATUS = { state: 3, labels: 12, annotations: 13 };
-const MAP_ENTRY = { key: 1, value: 2 };
-
-/** The runtime refused a call. It is the node's own program, so unlike a pod's its words may be shown. */
-class RuntimeError extends Error {
-  readonly status: string;
-  /** The container has been removed. cri-dockerd has no status for that, and passes on Docker's words. */
-  readonly isGone: boolean;
-
-  constructor(method: string, { message, status, serverText }: GrpcStatusError) {
-    super(`${method} failed with ${message}: ${printable(unescape(serverText))}`);
-    this.status = status;
-    this.isGone = status === 'NOT_FOUND' || this.message.includes('No such container');
-  }
-}
-
-interface RunningContainer {
-  readonly podUid: string;
-  readonly namespace: string;
-  /** Its pod's grace period is 0, under which kubelet runs no hook. */
-  readonly hasNoGrace: boolean;
-  /** As JSON. Empty if it has none. */
-  readonly hook: string;
-}
 
 /** A hook to run, or else why it cannot be. */
 type Hook = V1LifecycleHandler | string;
@@ -72,16 +48,9 @@ export interface CriOptions {
   readonly mayStopIn?: (namespace: string) => boolean;
 }
 
-interface CallOptions {
-  /** How long the runtime has been told to wait. */
-  readonly seconds?: number;
-  readonly maxReplyBytes?: number;
-  readonly signal?: AbortSignal;
-}
-
-/** The four calls that nsprobe makes to a container runtime, each on a new connection. */
+/** The four calls with which the stopper stops a container. */
 export class Cri implements Runtime {
-  readonly #path: string;
+  readonly #call: CriCall;
   readonly #clock: Clock;
   readonly #statusCalls = new Semaphore(MAX_STATUS_CALLS);
   readonly #mayStopIn: (namespace: string) => boolean;
@@ -91,7 +60,7 @@ export class Cri implements Runtime {
   constructor(socket: string, { clock = systemClock, mayStopIn = () => true }: CriOptions = {}) {
     this.#clock = clock;
     this.#mayStopIn = mayStopIn;
-    this.#path = socket.replace(/^unix:\/\//, '');
+    this.#call = callsTo(socket);
   }
 
   async version(): Promise<string> {
@@ -118,19 +87,8 @@ export class Cri implements Runtime {
     return hookFailure;
   }
 
-  async #running(containerId: string): Promise<RunningContainer | undefined> {
-    const ask = (): Promise<Uint8Array> => this.#call('ContainerStatus', naming(containerId).finish());
-    const reply = await this.#statusCalls.run(ask).catch(unlessGone);
-    if (!reply) return undefined;
-    const [status = new Uint8Array()] = fields(reply, STATUS_RESPONSE.status, (reader) => reader.bytes());
-    const [state] = fields(status, CONTAINER_STATUS.state, (reader) => reader.int32());
-    if (state !== CONTAINER_RUNNING) return undefined;
-    return {
-      podUid: entry(status, CONTAINER_STATUS.labels, POD_UID_LABEL),
-      namespace: entry(status, CONTAINER_STATUS.labels, NAMESPACE_LABEL),
-      hasNoGrace: entry(status, CONTAINER_STATUS.annotations, GRACE_ANNOTATION) === '0',
-      hook: entry(status, CONTAINER_STATUS.annotations, PRE_STOP_ANNOTATION),
-    };
+  #running(containerId: string): Promise<RunningContainer | undefined> {
+    return this.#statusCalls.run(() => runningContainer(this.#call, containerId));
   }
 
   /** Undefined if the container does not run. Rejects if it may not be stopped. */
@@ -146,8 +104,9 @@ export class Cri implements Runtime {
           "set the chart's namespaces, which reaches both the agent and the stopper",
       );
     }
-    // A probe may have a grace period of its own, as one of kubelet's may.
-    return container.hasNoGrace && graceSeconds === 0 ? {} : hookIn(container.hook);
+    // Kubelet runs no hook with no grace. A probe may have a grace period of its own, as one of kubelet's may.
+    const hasNoGrace = container.annotation(GRACE_ANNOTATION) === '0' && graceSeconds === 0;
+    return hasNoGrace ? {} : hookIn(container.annotation(PRE_STOP_ANNOTATION));
   }
 
   /** A further stop waits for the first one's hook, so it neither repeats that nor cuts it short. */
@@ -194,7 +153,7 @@ export class Cri implements Runtime {
       request.tag(EXEC_REQUEST.timeout, WireType.Varint).int64(graceSeconds);
       const options = { seconds: graceSeconds, maxReplyBytes: MAX_HOOK_OUTPUT_BYTES, signal };
       const reply = await this.#call('ExecSync', request.finish(), options);
-      const [exitCode = 0] = fields(reply, EXEC_RESPONSE.exitCode, (reader) => reader.int32());
+      const exitCode = integer(reply, EXEC_RESPONSE.exitCode);
       if (exitCode === TIMED_OUT_EXIT_CODE) return OUTLASTED_GRACE;
       return exitCode === 0 ? undefined : `it exited with status ${exitCode}`;
     } catch (error) {
@@ -202,28 +161,6 @@ export class Cri implements Runtime {
       return error.status === 'DEADLINE_EXCEEDED' ? OUTLASTED_GRACE : 'the runtime could not run its command';
     }
   }
-
-  async #call(method: string, message: Uint8Array, options: CallOptions = {}): Promise<Uint8Array> {
-    const { seconds = 0, maxReplyBytes, signal } = options;
-    const socket = connect({ path: this.#path, signal });
-    const connection = new StreamConnection(socket);
-    socket.on('error', (error) => connection.interrupt(error));
-    const giveUp = (): void => void socket.destroy(new Error(`no answer to ${method}`));
-    const timer = setTimeout(giveUp, timerMs(seconds + CALL_TIMEOUT_SECONDS));
-    try {
-      return await unaryCall(connection, { method: `/runtime.v1.RuntimeService/${method}`, message, maxReplyBytes });
-    } catch (error) {
-      throw error instanceof GrpcStatusError ? new RuntimeError(method, error) : error;
-    } finally {
-      clearTimeout(timer);
-      socket.destroy();
-    }
-  }
-}
-
-function unlessGone(error: unknown): undefined {
-  if (error instanceof RuntimeError && error.isGone) return undefined;
-  throw error;
 }
 
 /** The limit is on the command as its author wrote it: kubelet's JSON has six bytes for each `>` and `&`. */
@@ -235,29 +172,4 @@ function hookIn(json: string): Hook {
   } catch {
     return 'it could not be read, and was not run';
   }
-}
-
-function naming(containerId: string): BinaryWriter {
-  return new BinaryWriter().tag(REQUEST.containerId, WireType.LengthDelimited).string(containerId);
-}
-
-function fields<T>(message: Uint8Array, wanted: number, read: (reader: BinaryReader) => T): T[] {
-  const reader = new BinaryReader(message);
-  const values: T[] = [];
-  while (reader.pos < reader.len) {
-    const [number, wireType] = reader.tag();
-    if (number === wanted) values.push(read(reader));
-    else reader.skip(wireType);
-  }
-  return values;
-}
-
-/** The value of one key of a map, or an empty string. */
-function entry(message: Uint8Array, field: number, key: string): string {
-  const found = fields(message, field, (reader) => reader.bytes()).find((each) => text(each, MAP_ENTRY.key) === key);
-  return found ? text(found, MAP_ENTRY.value) : '';
-}
-
-function text(message: Uint8Array, field: number): string {
-  return fields(message, field, (reader) => reader.string())[0] ?? '';
 }

@@ -1,5 +1,6 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { quote } from '../util/printable.js';
+import { RELAY_CONTAINER } from '../util/relay-container.js';
 import { fullPath, SECRETS_FOLDER } from '../util/secrets-folder.js';
 import { ContainerGroup } from './container-group.js';
 import type { Field } from './field.js';
@@ -17,9 +18,11 @@ export type Placer = (
   files?: readonly string[],
 ) => Placement;
 
-/** The regular containers and the native sidecars. */
+/** The regular containers and the native sidecars. nsprobe's relay is no part of the app, so no probe follows it. */
 export function longRunningContainers(spec: V1PodSpec | undefined): V1Container[] {
-  const sidecars = spec?.initContainers?.filter((container) => container.restartPolicy === 'Always');
+  const sidecars = spec?.initContainers?.filter(
+    (container) => container.restartPolicy === 'Always' && container.name !== RELAY_CONTAINER,
+  );
   return [...(spec?.containers ?? []), ...(sidecars ?? [])];
 }
 

@@ -3,6 +3,7 @@ import { missingFamily } from './address.js';
 import { attemptBudget } from './attempt-budget.js';
 import { guessIntent, lacksStartupType } from './intent.js';
 import type { AnnotationReader } from './reader.js';
+import { filesOutOfReach, relayOf } from './relay.js';
 import type { InvalidProbe, OwnProbe, PlanOptions, Probe, Problem, RunnableProbe } from './types.js';
 import { unsupportedStop } from './unsupported.js';
 
@@ -38,7 +39,8 @@ export class EntryPlanner {
     const cannotStop = unsupportedStop(probe, this.#containerStoppedBy(probe), this.#pod.spec, this.#options);
     // A startup probe has a gate to open and other probes to let go, so it runs even if it can stop nothing.
     if (cannotStop && probe.type !== 'startup') return this.invalid(key, cannotStop, probe);
-    const refusal = this.#refusalOf(probe);
+    const relay = probe.secretsIn !== undefined && this.#options.sandboxes ? relayOf(this.#pod.spec) : undefined;
+    const refusal = (relay && filesOutOfReach(probe, relay, this.#reader.containers)) ?? this.#refusalOf(probe);
     if (refusal) return this.lastValid(key, refusal) ?? this.invalid(key, refusal, probe);
     return this.#runnable(key, probe, cannotStop);
   }

@@ -104,6 +104,8 @@ export interface PlanOptions {
   readonly podIPs?: readonly string[];
   /** Lower-case parts of the names of runtime classes that have their own network stack. */
   readonly unsupportedRuntimeClasses: readonly string[];
+  /** Whether the agent may probe a pod through its relay. */
+  readonly sandboxes?: boolean | undefined;
   /** Where the agent acts. Absent for everywhere. */
   readonly namespaces?: NamespaceGlobs | undefined;
   /** Whether the operator gave a CRI socket. */

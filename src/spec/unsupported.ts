@@ -1,7 +1,9 @@
 import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { quote } from '../util/printable.js';
+import { RELAY_CONTAINER } from '../util/relay-container.js';
 import { includesNamespace } from './namespaces.js';
 import { problem } from './problem.js';
+import { isSandboxed, usesRelay } from './relay.js';
 import type { PlanOptions, Probe, Problem } from './types.js';
 
 const unsupported = (cause: string): Problem => problem('Unsupported', `${cause}: use kubelet's own probe`);
@@ -16,9 +18,12 @@ export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: P
   if (pod.metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined) {
     return unsupported("this is a static pod's mirror, whose conditions kubelet ignores");
   }
-  const runtimeClass = pod.spec?.runtimeClassName ?? '';
-  if (options.unsupportedRuntimeClasses.some((part) => part && runtimeClass.toLowerCase().includes(part))) {
-    return unsupported(`runtime class ${quote(runtimeClass)} has a network stack of its own, which cannot be entered`);
+  if (isSandboxed(pod.spec, options) && !usesRelay(pod.spec, options)) {
+    const cause = `runtime class ${quote(pod.spec?.runtimeClassName ?? '')} has a network stack of its own`;
+    const fix = options.sandboxes
+      ? `, and the pod lacks the sidecar ${RELAY_CONTAINER}: have the webhook add it to a new pod`
+      : ': set sandboxes.enabled in the chart';
+    return problem('Unsupported', `${cause}${fix}, or use kubelet's own probe`);
   }
   return undefined;
 }

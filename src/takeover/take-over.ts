@@ -12,6 +12,7 @@ import { printable } from '../util/printable.js';
 import { extended, withAnnotations, withContainers, withGates, withoutProbe, withSpec } from './edits.js';
 import { DEFAULT_OWNER_KINDS, ownersObjection } from './owners.js';
 import { fingerprintOf, MAX_STAYED, type Moved, RECORD_KEY, type Stayed, type TakeoverRecord } from './record.js';
+import { type RelayOptions, withRelay } from './relay-sidecar.js';
 import { givenBack, movedEarlier, sentToLocalhost } from './second-turn.js';
 
 const MAX_REASON_LENGTH = 400;
@@ -19,7 +20,7 @@ const OUTSIDE_THE_AGENTS =
   "nsprobe's DaemonSet leaves some nodes out, and nothing keeps this pod off them: give it the DaemonSet's " +
   'nodeSelector or affinity, and no toleration that the DaemonSet lacks';
 
-export interface TakeoverOptions {
+export interface TakeoverOptions extends RelayOptions {
   /** `canStopContainers` also decides whether liveness and startup probes move. */
   readonly plan: PlanOptions;
   readonly exec: boolean;
@@ -48,7 +49,16 @@ export function labelFor({ metadata }: V1Pod, namespacesLabel: string | undefine
   return takesOver(value) ? { value, isPodsOwn: own !== undefined } : undefined;
 }
 
+/** A sandboxed pod gets its relay only if a probe then moves. */
 export function takeOverPod(given: V1Pod, label: Label, options: TakeoverOptions, reader?: AnnotationReader): Takeover {
+  const relayed = withRelay(given, options);
+  if (relayed === given) return moveAndRecord(given, label, options, reader);
+  const takeover = moveAndRecord(relayed, label, options);
+  if (takeover.moved.length > 0) return takeover;
+  return { ...takeover, pod: { ...takeover.pod, spec: given.spec } };
+}
+
+function moveAndRecord(given: V1Pod, label: Label, options: TakeoverOptions, reader?: AnnotationReader): Takeover {
   const software = new PodSoftware(given, label.isPodsOwn);
   const noAgent = whyNoAgent(given, label, software, options);
   const objection = label.isPodsOwn ? undefined : ownersObjection(given, options.ownerKinds ?? DEFAULT_OWNER_KINDS);

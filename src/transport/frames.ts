@@ -7,7 +7,8 @@ export const RECEIVE_WINDOW = 32 * 1024;
 export const MIN_DATA_COST = 256;
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-export const TO_HELPER = { open: 1, send: 2, credit: 3, proceed: 4, finish: 5, close: 6 } as const;
+export const TO_HELPER = { open: 1, send: 2, credit: 3, proceed: 4, finish: 5, close: 6, read: 7, beat: 8 } as const;
+export const READABLE = { secret: 0, tcpTable: 1, tcp6Table: 2 } as const;
 export const OPEN_FLAG = { onlyKnock: 1, tellConnect: 2 } as const;
 export const FROM_HELPER = {
   started: 16,

@@ -15,6 +15,11 @@ const REFUSALS = new Map([
   ['own namespace', "the pod's process is in the agent's own network namespace"],
 ]);
 
+/** All the others that a helper names. A relay is a pod's to replace, and its own words must reach no message. */
+const STEPS = new Set(
+  'setns close capset netlink dumpable pdeathsig seccomp queue address socket connect file'.split(' '),
+);
+
 export class HelperStartError extends AgentError {
   constructor(
     message: string,
@@ -22,6 +27,13 @@ export class HelperStartError extends AgentError {
     readonly isWrongNamespace: boolean,
   ) {
     super('helper_spawn', message);
+  }
+}
+
+/** A relay could not read a file. `code` is an errno's name. */
+export class FileError extends AgentError {
+  constructor(readonly code: string) {
+    super('relay', `the relay cannot read a file (${code})`);
   }
 }
 
@@ -34,6 +46,7 @@ export function startError(frame: Frame): AgentError {
 
 export function streamError(frame: Frame): AgentError | ConnectError {
   const { step, code, message } = failureIn(frame);
+  if (step === 'file') return new FileError(code);
   if (OUT_OF_RESOURCES.has(code)) return new AgentError('resources', message);
   if (step === 'address') return new ConnectError('NOT_LOCAL');
   const podsDoing = step === 'connect' || code === 'EAFNOSUPPORT';
@@ -42,7 +55,7 @@ export function streamError(frame: Frame): AgentError | ConnectError {
 
 function failureIn({ payload, second: errno }: Frame): { step: string; code: string; message: string } {
   const step = payload.toString('latin1');
-  if (!/^[a-z ]{1,20}$/.test(step) || errno < 1 || errno > MAX_ERRNO)
+  if (!(STEPS.has(step) || REFUSALS.has(step)) || errno < 1 || errno > MAX_ERRNO)
     throw new BrokenProtocol('a failure is malformed');
   const code = getSystemErrorName(-errno);
   return { step, code, message: `the helper's ${step} step failed with ${code}` };

@@ -5,7 +5,7 @@ import {
   type StreamListener,
   type StreamRequest,
 } from '../net/pod-transport.js';
-import { refuseIfDiverted, refuseIfOutOfPorts } from './second-look.js';
+import type { SecondLook } from './second-look.js';
 import {
   BrokenProtocol,
   costOf,
@@ -24,6 +24,7 @@ import { streamError } from './helper-errors.js';
 /** What a stream needs of its helper. */
 export interface StreamHost {
   readonly pid: number;
+  readonly secondLook: SecondLook;
   send(frame: Frame<Uint8Array>): void;
   /** No more frames are to come for it. */
   forget(stream: HelperStream): void;
@@ -66,6 +67,11 @@ export class HelperStream implements PodStream {
     const tellsConnect = purpose === 'send' || hearsConnectAtOnce === true;
     const flags = purpose === 'knock' ? OPEN_FLAG.onlyKnock : tellsConnect ? OPEN_FLAG.tellConnect : 0;
     this.#send(TO_HELPER.open, Buffer.from(endpoint.address, 'latin1'), this.timeoutMs, endpoint.port, flags);
+  }
+
+  /** In place of `open`. `what` is one of READABLE. */
+  openFile(what: number, path: string): void {
+    this.#send(TO_HELPER.read, Buffer.from(path), this.timeoutMs, 0, what);
   }
 
   write(bytes: Uint8Array): void {
@@ -157,13 +163,15 @@ export class HelperStream implements PodStream {
     this.#state = 'checking';
     this.sentAt = Infinity;
     const hasListener = peer === PEER.onlyListener;
-    refuseIfDiverted(this.#host.pid, endpoint, hasListener, purpose === 'exchange' ? localPort : undefined).then(
-      () => {
-        this.#send(TO_HELPER.proceed);
-        this.#noteConnected();
-      },
-      (error: unknown) => this.fail(error as Error),
-    );
+    this.#host.secondLook
+      .refuseIfDiverted(this.#host.pid, endpoint, hasListener, purpose === 'exchange' ? localPort : undefined)
+      .then(
+        () => {
+          this.#send(TO_HELPER.proceed);
+          this.#noteConnected();
+        },
+        (error: unknown) => this.fail(error as Error),
+      );
   }
 
   #onFailed(error: Error): void {
@@ -175,7 +183,7 @@ export class HelperStream implements PodStream {
     if (purpose === 'knock' && (code === 'ECONNRESET' || code === 'EPIPE')) this.#noteConnected();
     else if (code !== 'EADDRNOTAVAIL') this.fail(error);
     else {
-      refuseIfOutOfPorts(this.#host.pid, endpoint).then(
+      this.#host.secondLook.refuseIfOutOfPorts(this.#host.pid, endpoint).then(
         () => this.fail(error),
         (cause: unknown) => this.fail(cause as Error),
       );

@@ -11,11 +11,14 @@ import {
   FrameReader,
   FROM_HELPER,
   MIN_DATA_COST,
+  NO_PAYLOAD,
   RECEIVE_WINDOW,
+  SEND_WINDOW,
   TO_HELPER,
 } from './frames.js';
 import { startError } from './helper-errors.js';
 import { HelperStream, type StreamHost } from './helper-stream.js';
+import { IN_PROC, type SecondLook } from './second-look.js';
 
 /** The helper times its streams out itself. An answer that is this much later means that it is stuck, not starved. */
 const ANSWER_GRACE_MS = 5000;
@@ -24,10 +27,23 @@ const MAX_IN_FLIGHT_BYTES = 4 * 2 ** 20;
 /** Besides DATA, a helper answers a frame with at most: CONNECTED, TAKEN, QUEUE, TIMED_OUT and END. */
 const ANSWERS_COST = 6 * MIN_DATA_COST;
 const MAX_STREAM_ID = 0x3fffffff;
+/** Frames for this many closed streams may still wait to be written. More means that the helper answers without reading. */
+const SPARE_SEND_WINDOWS = 16;
+/** What a read of the channel, and a frame in it, cost the agent. */
+const CPU_MS = { read: 0.02, frame: 0.002 };
+/** A file is read on a stream that has no address. */
+const NOWHERE = { endpoint: { address: '', port: 0 }, purpose: 'exchange' } as const;
 
 export interface HelperListener {
   /** The helper died, or was found stuck or broken and killed. Not called after stop(). */
   onLost?(error: AgentError): void;
+  /** What its frames cost the agent, whether or not an attempt wanted them. */
+  onCpu?(ms: number): void;
+}
+
+export interface HelperOptions {
+  readonly startTimeoutMs: number;
+  readonly secondLook: SecondLook;
 }
 
 let running = 0;
@@ -44,6 +60,7 @@ export class Helper implements PodTransport, StreamHost {
   /** Those with frames to write. Each gets one write a turn, after the turn's attempts have all begun. */
   static #unflushed: Helper[] = [];
 
+  readonly secondLook: SecondLook;
   readonly #reader = new FrameReader((frame) => this.#receive(frame));
   /** Few at a time. A Map that is emptied again and again leaves garbage that only a full collection frees. */
   readonly #streams: HelperStream[] = [];
@@ -59,9 +76,17 @@ export class Helper implements PodTransport, StreamHost {
   #ended: AgentError | undefined;
   #listener: HelperListener = {};
 
+  private constructor(secondLook: SecondLook) {
+    this.secondLook = secondLook;
+  }
+
   /** Rejects with an AgentError. */
-  static async start(openChannel: OpenChannel, listener: HelperListener = {}): Promise<Helper> {
-    const helper = new Helper();
+  static async start(
+    openChannel: OpenChannel,
+    listener: HelperListener = {},
+    { startTimeoutMs, secondLook }: HelperOptions = { startTimeoutMs: ANSWER_TIMEOUT_MS, secondLook: IN_PROC },
+  ): Promise<Helper> {
+    const helper = new Helper(secondLook);
     helper.#channel = await openChannel({
       onBytes: (bytes, start, end) => helper.#onBytes(bytes, start, end),
       onClose: (whyNotStarted) => {
@@ -70,7 +95,7 @@ export class Helper implements PodTransport, StreamHost {
       },
     });
     running++;
-    helper.#watchAt(performance.now() + ANSWER_TIMEOUT_MS);
+    helper.#watchAt(performance.now() + startTimeoutMs);
     await new Promise<void>((resolve, reject) => (helper.#starting = { resolve, reject }));
     helper.#listener = listener;
     return helper;
@@ -85,21 +110,30 @@ export class Helper implements PodTransport, StreamHost {
   }
 
   open(request: StreamRequest, listener: StreamListener): PodStream {
-    this.#lastId = (this.#lastId % MAX_STREAM_ID) + 1;
-    const stream = new HelperStream(this.#lastId, this, request, listener);
-    const ended = this.#ended;
-    if (ended) {
-      queueMicrotask(() => stream.fail(ended));
-    } else {
-      this.#streams.push(stream);
-      stream.open();
-    }
+    const stream = this.#newStream(request, listener);
+    stream.open();
     return stream;
+  }
+
+  /** Only a relay can. `what` is one of READABLE. */
+  openFile(
+    { what, path, timeoutMs }: { what: number; path: string; timeoutMs: number },
+    listener: StreamListener,
+  ): PodStream {
+    const stream = this.#newStream({ ...NOWHERE, timeoutMs }, listener);
+    stream.openFile(what, path);
+    return stream;
+  }
+
+  /** A relay ends itself unless it gets these. */
+  beat(): void {
+    this.send({ type: TO_HELPER.beat, detail: 0, stream: MAX_STREAM_ID + 1, first: 0, second: 0, payload: NO_PAYLOAD });
   }
 
   send(frame: Frame<Uint8Array>): void {
     if (this.#ended) return;
-    const credit = frame.type === TO_HELPER.open ? RECEIVE_WINDOW : frame.type === TO_HELPER.credit ? frame.first : 0;
+    const opens = frame.type === TO_HELPER.open || frame.type === TO_HELPER.read;
+    const credit = opens ? RECEIVE_WINDOW : frame.type === TO_HELPER.credit ? frame.first : 0;
     this.#allowance = Math.min(this.#allowance + credit + ANSWERS_COST, MAX_IN_FLIGHT_BYTES);
     if (this.#queued.push(frame) > 1) return;
     if (Helper.#unflushed.push(this) === 1) setImmediate(Helper.#flushAll);
@@ -121,6 +155,15 @@ export class Helper implements PodTransport, StreamHost {
     for (const helper of helpers) helper.#flush();
   };
 
+  #newStream(request: StreamRequest, listener: StreamListener): HelperStream {
+    this.#lastId = (this.#lastId % MAX_STREAM_ID) + 1;
+    const stream = new HelperStream(this.#lastId, this, request, listener);
+    const ended = this.#ended;
+    if (ended) queueMicrotask(() => stream.fail(ended));
+    else this.#streams.push(stream);
+    return stream;
+  }
+
   #streamOf(id: number): HelperStream | undefined {
     return this.#streams.find((stream) => stream.id === id);
   }
@@ -138,22 +181,31 @@ export class Helper implements PodTransport, StreamHost {
       stream.sentAt = now;
       this.#watchAt(answerDueAt(stream));
     }
-    if (output.writableLength > MAX_IN_FLIGHT_BYTES) this.#giveUp();
+    if (output.writableLength > (this.#streams.length + SPARE_SEND_WINDOWS) * SEND_WINDOW) this.#giveUp();
   }
 
   #onBytes(bytes: Buffer, start: number, end: number): void {
     if (this.#ended) return;
+    const allowanceBefore = this.#allowance;
+    this.#listener.onCpu?.(CPU_MS.read);
     try {
       this.#reader.push(bytes, start, end);
+      // Otherwise a frame could be dripped, and wake the agent for each of its bytes.
+      if (this.#allowance === allowanceBefore && !this.#starting) this.#spend(MIN_DATA_COST);
     } catch (error) {
       if (!(error instanceof BrokenProtocol)) throw error;
       this.#end(new AgentError('helper_exited', `the helper broke its protocol, and was ended: ${error.message}`));
     }
   }
 
-  #receive(frame: Frame): void {
-    this.#allowance -= costOf(frame);
+  #spend(cost: number): void {
+    this.#allowance -= cost;
     if (this.#allowance < 0) throw new BrokenProtocol('it sent more than it was asked for');
+  }
+
+  #receive(frame: Frame): void {
+    this.#spend(costOf(frame));
+    this.#listener.onCpu?.(CPU_MS.frame);
     const starting = this.#starting;
     if (!starting) {
       this.#streamOf(frame.stream)?.receive(frame);

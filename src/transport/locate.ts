@@ -4,6 +4,7 @@ import { addressesOf, canonical, interfacesOf, isRoutable, tapDeviceAmong } from
 import { liveThreadOf, type Task, unlessGoneOrHidden } from '../proc/process.js';
 import { oldestFirst, type Scanner } from '../proc/scanner.js';
 import { AgentError } from '../util/agent-error.js';
+import { RELAY_CONTAINER } from '../util/relay-container.js';
 
 /** Of each container, and of the rest of the pod. A pod chooses how many it has. */
 const PROCESSES_TRIED = 16;
@@ -13,6 +14,8 @@ export interface Sandbox {
   /** The IDs of the pod's running containers, without the runtime's prefix. */
   readonly containerIds: readonly string[];
   readonly podIPs: readonly string[];
+  /** The ID of its relay's container, while that runs. */
+  readonly relayId?: string | undefined;
 }
 
 export interface Located {
@@ -31,7 +34,10 @@ export class NoProcessError extends AgentError {
 /** The pod's apps have a network stack of their own, so its namespace leads nowhere. */
 export class ForeignNetworkError extends AgentError {
   constructor(evidence: string) {
-    super('namespace', `the pod's network is not in its network namespace, ${evidence}: use kubelet's own probe`);
+    super(
+      'namespace',
+      `the pod's network is not in its network namespace, ${evidence}: add the sidecar ${RELAY_CONTAINER}, or use kubelet's own probe`,
+    );
   }
 }
 

@@ -4,13 +4,30 @@ import { ConnectError, type Endpoint } from '../net/pod-transport.js';
 import { canonical, ipv6AddressesOf, listenersOf, peersOfPort } from '../proc/net.js';
 import { AgentError } from '../util/agent-error.js';
 
+const NO_FREE_PORT = 'the pod has no free port to connect from: see its ip_local_port_range';
+
+/** `pid` is the one that the helper gave. */
+export interface SecondLook {
+  refuseIfDiverted(pid: number, to: Endpoint, hasListener: boolean, localPort: number | undefined): Promise<void>;
+  refuseIfOutOfPorts(pid: number, to: Endpoint): Promise<void>;
+}
+
+export const IN_PROC: SecondLook = { refuseIfDiverted, refuseIfOutOfPorts };
+
+/** For a relay. Its PID means nothing on the node, and a false one would have the agent look into another pod. */
+export const WITHOUT_PROC: SecondLook = {
+  refuseIfDiverted: () => Promise.resolve(),
+  refuseIfOutOfPorts: (_, { address }) =>
+    address.includes(':') ? Promise.resolve() : Promise.reject(new AgentError('relay', NO_FREE_PORT)),
+};
+
 /**
  * Some service meshes send a pod's connections to its own IP to a proxy. The helper looks for the other end of each
  * connection, and may miss it for an innocent reason: it has been reset, or is bound to a device.
  *
  * Given the connection's `localPort`, the app itself must have accepted it. Without, the app need only listen.
  */
-export async function refuseIfDiverted(
+async function refuseIfDiverted(
   pid: number,
   to: Endpoint,
   hasListener: boolean,
@@ -30,9 +47,9 @@ export async function refuseIfDiverted(
 }
 
 /** Linux gives EADDRNOTAVAIL both for that and for a pod without ::1, which is the pod's failure. */
-export async function refuseIfOutOfPorts(pid: number, { address }: Endpoint): Promise<void> {
+async function refuseIfOutOfPorts(pid: number, { address }: Endpoint): Promise<void> {
   if (address.includes(':') && !(await readTable(ipv6AddressesOf(pid))).includes(canonical(address))) return;
-  throw new AgentError('resources', 'the pod has no free port to connect from: see its ip_local_port_range');
+  throw new AgentError('resources', NO_FREE_PORT);
 }
 
 async function readTable<Row>(reading: Promise<Row[] | undefined>): Promise<Row[]> {

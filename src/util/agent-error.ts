@@ -9,6 +9,7 @@ export const AGENT_ERROR_CAUSES = [
   'watch',
   'event',
   'cri',
+  'relay',
   'internal',
 ] as const;
 export type AgentErrorCause = (typeof AGENT_ERROR_CAUSES)[number];

@@ -1,6 +1,8 @@
 // What the webhook answers for a pod. It is pure, and a second call on the result changes nothing.
 import type { V1Pod } from '@kubernetes/client-node';
 import { isTakeoverMode, TAKEOVER_LABEL, type TakeoverMode, wrongMode } from '../migrate/takeover-label.js';
+import { annotationsOf } from '../pod/metadata.js';
+import { isBlank } from '../spec/document.js';
 import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import { unsupportedPod } from '../spec/unsupported.js';
@@ -9,6 +11,7 @@ import { withGates } from '../takeover/edits.js';
 import { PLAN_KEY } from '../takeover/plan-annotation.js';
 import { reapplied } from '../takeover/reapply.js';
 import type { Moved, Stayed } from '../takeover/record.js';
+import { withRelay } from '../takeover/relay-sidecar.js';
 import { isSurelyForWindows, labelFor, takeOverPod, type TakeoverOptions } from '../takeover/take-over.js';
 import { type Operation, patchBetween } from './patch.js';
 
@@ -55,6 +58,12 @@ export function admitUpdate(update: V1Pod, live: V1Pod): Decision {
 
 /** Only warns of what the agent will find wrong. */
 export const check: Admitter = (pod, options) => ({ patch: [], warnings: problemsOf(pod, options) });
+
+/** Gives a sandboxed pod that has probes of its own the sidecar that they need. */
+export const injectRelay: Admitter = (pod, options) => {
+  const hasProbes = annotationsOf(pod).some(([, text]) => !isBlank(text));
+  return { patch: hasProbes ? patchBetween(pod, withRelay(pod, options)) : [], warnings: [] };
+};
 
 /** Does what the chart's MutatingAdmissionPolicy does, where the cluster lacks that API. */
 export const injectGates: Admitter = (pod, { plan }) => {

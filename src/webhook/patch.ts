@@ -7,7 +7,7 @@ export type Operation = { op: 'add'; path: string; value: unknown } | { op: 'rem
 
 const add = (path: string, value: unknown): Operation => ({ op: 'add', path, value });
 
-/** Compares only what the webhook may change: annotations, gates, volumes, and each container's probes and mounts. */
+/** Compares only what the webhook may change: annotations, gates, volumes, added sidecars, and each container's probes and mounts. */
 export function patchBetween(before: V1Pod, after: V1Pod): Operation[] {
   const ofContainers = (['initContainers', 'containers'] as const).flatMap((list) =>
     (before.spec?.[list] ?? []).flatMap((container, index) =>
@@ -16,10 +16,18 @@ export function patchBetween(before: V1Pod, after: V1Pod): Operation[] {
   );
   return [
     ...ofContainers,
+    ...addedSidecarSteps(before.spec?.initContainers, after.spec?.initContainers),
     ...annotationSteps(before.metadata?.annotations, after.metadata?.annotations ?? {}),
     ...listSteps('/spec/readinessGates', before.spec?.readinessGates, after.spec?.readinessGates),
     ...listSteps('/spec/volumes', before.spec?.volumes, after.spec?.volumes),
   ];
+}
+
+function addedSidecarSteps(
+  before: readonly V1Container[] | undefined,
+  after: readonly V1Container[] = [],
+): Operation[] {
+  return listSteps('/spec/initContainers', before, [...(before ?? []), ...after.slice(before?.length ?? 0)]);
 }
 
 function containerSteps(path: string, before: V1Container, after: V1Container): Operation[] {

@@ -5,7 +5,7 @@ import type { ServerLimits } from '../server/limits.js';
 import type { Route } from '../server/route.js';
 import { type ListenAddress, serve, type Server } from '../server/server.js';
 import { systemClock } from '../util/clock.js';
-import { type AdmitOptions, type Admitter, check, injectGates, takeOver } from './admit.js';
+import { type AdmitOptions, type Admitter, check, injectGates, injectRelay, takeOver } from './admit.js';
 import { MAX_BODY_BYTES } from './bodies.js';
 import type { KeyPair } from './certificate.js';
 import type { WebhookMetrics } from './metrics.js';
@@ -27,6 +27,7 @@ const ADMITTERS = new Map<string, Admitter>([
   ['/mutate/localhost', takeOver('localhost')],
   ['/check', check],
   ['/gates', injectGates],
+  ['/relay', injectRelay],
 ]);
 
 export interface WebhookOptions extends AdmitOptions {

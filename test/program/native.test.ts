@@ -48,7 +48,7 @@ describe.skipIf(skipLoudly('the C tests', process.platform !== 'linux' && 'Linux
   });
 
   it('runs a whole helper on frames in any order, under ASan and UBSan', async () => {
-    const parts = ['app-clock', 'channel', 'frame', 'helper', 'netlink', 'stream'];
+    const parts = ['app-clock', 'channel', 'frame', 'helper', 'netlink', 'relay', 'stream'];
     const sources = [...parts.map((part) => `native/helper/${part}.c`), 'native/common.c'];
     const program = await compile('unconfined-helper', ...SANITIZED, ...sources);
     const echo = createServer((socket) => socket.pipe(socket));

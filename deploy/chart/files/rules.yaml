@@ -74,7 +74,8 @@ groups:
           description: Verdicts on {{ $labels.node }} are not reaching their pods.
 
       - alert: NsprobeAgentErrors
-        expr: sum by (node, cause) (rate(nsprobe_agent_errors_total[5m])) > 0
+        # A pod's author can cause `relay` errors at will. Their pod becomes Unverified, which has its own alert.
+        expr: sum by (node, cause) (rate(nsprobe_agent_errors_total{cause!="relay"}[5m])) > 0
         for: 15m
         labels:
           severity: warning

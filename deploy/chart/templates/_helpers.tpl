@@ -98,6 +98,10 @@ imagePullSecrets:
 {{ if or (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
 {{- end }}
 
+{{- define "nsprobe.sandboxes" -}}
+{{ if dig "enabled" false (.Values.sandboxes | default dict) }}true{{ end }}
+{{- end }}
+
 {{- define "nsprobe.webhookInjectsGates" -}}
 {{- $servesPolicy := or (include "nsprobe.servesPolicyV1" .) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy") -}}
 {{ if and .Values.gateInjection.enabled .Values.webhook.enabled (not $servesPolicy) }}true{{ end }}

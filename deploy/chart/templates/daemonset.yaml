@@ -7,6 +7,11 @@
 {{- $cgroupRoot := "/run/cgroup" -}}
 {{- /* An upgrade with --reuse-values has no such value. */ -}}
 {{- $readCgroups := ne (toString .Values.readCgroups) "false" -}}
+{{- $sandboxes := include "nsprobe.sandboxes" . -}}
+{{- $needsRuntime := or .Values.liveness.enabled $sandboxes -}}
+{{- if and $sandboxes (not .Values.webhook.enabled) -}}
+{{- fail "sandboxes.enabled needs webhook.enabled, since the webhook gives sandboxed pods their sidecar" -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -104,6 +109,10 @@ spec:
             - name: NSPROBE_LIVENESS
               value: 'true'
             {{- end }}
+            {{- if $sandboxes }}
+            - name: NSPROBE_SANDBOXES
+              value: 'true'
+            {{- end }}
             {{- if .Values.nodeScopedReads }}
             - name: NSPROBE_NODE_SCOPED_READS
               value: 'true'
@@ -186,6 +195,19 @@ spec:
             {{- end }}
             - {{ printf "/run/cri/%s" (base $criSocket) | quote }}
             {{- end }}
+            {{- if $sandboxes }}
+            # The opener, which runs only while a stream to a sandboxed pod's relay is being opened.
+            - --relays
+            - node
+            - --disable-sigusr1
+            - /opt/nsprobe/bin/nsprobe.js
+            - relay-opener
+            - {{ printf "--image=%s" .Values.image.repository | quote }}
+            {{- with .Values.namespaces }}
+            - {{ printf "--namespaces=%s" (join "," .) | quote }}
+            {{- end }}
+            - {{ printf "/run/cri/%s" (base $criSocket) | quote }}
+            {{- end }}
           # Seldom, since an exec costs as much as a hundred probes, and running helpers do not need the launcher.
           livenessProbe:
             exec:
@@ -228,7 +250,7 @@ spec:
           volumeMounts:
             - name: launcher
               mountPath: {{ dir $launcherSocket }}
-            {{- if .Values.liveness.enabled }}
+            {{- if $needsRuntime }}
             - name: cri
               mountPath: /run/cri
               # Connecting to a socket needs no writable mount.
@@ -267,7 +289,7 @@ spec:
               - downwardAPI:
                   items:
                     - { path: namespace, fieldRef: { fieldPath: metadata.namespace } }
-        {{- if .Values.liveness.enabled }}
+        {{- if $needsRuntime }}
         # The directory, because a restarted runtime makes a new socket and a mount of the file would keep the old one.
         - name: cri
           hostPath:

@@ -44,8 +44,10 @@ spec:
         {{- with $excluded }}
         !request.namespace.matches('^({{ join "|" . }})$') &&
         {{- end }}
+        {{- if not (include "nsprobe.sandboxes" .) }}
         {{- range .Values.unsupportedRuntimeClasses }}
         !object.spec.?runtimeClassName.orValue('').contains('{{ . }}') &&
+        {{- end }}
         {{- end }}
         !object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
   variables:

@@ -27,6 +27,10 @@ data:
 {{- $hasProbe := "object.metadata.?annotations.orValue({}).exists(name, name.startsWith('nsprobe.io/'))" -}}
 {{- $modes := list "enabled" "localhost" -}}
 {{- $hooks := list -}}
+{{- if and (include "nsprobe.sandboxes" .) .Values.unsupportedRuntimeClasses -}}
+{{- $isSandboxed := printf "%s.exists(part, object.spec.?runtimeClassName.orValue('').contains(part))" (toJson .Values.unsupportedRuntimeClasses) -}}
+{{- $hooks = append $hooks (dict "name" "relay" "path" "/relay" "condition" (printf "%s && %s" $isSandboxed $hasProbe)) -}}
+{{- end -}}
 {{- if include "nsprobe.webhookInjectsGates" . -}}
 {{- $hooks = append $hooks (dict "name" "gates" "path" "/gates" "condition" $hasProbe "namespaces" .Values.gateInjection.namespaceSelector "pods" .Values.gateInjection.objectSelector) -}}
 {{- end -}}

@@ -66,6 +66,9 @@ spec:
             {{- if .Values.liveness.enabled }}
             - --liveness
             {{- end }}
+            {{- if include "nsprobe.sandboxes" . }}
+            - {{ printf "--relay-image=%s" (include "nsprobe.image" .) | quote }}
+            {{- end }}
             {{- if $webhook.exec }}
             - --exec
             {{- end }}

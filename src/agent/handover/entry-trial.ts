@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { conditionsOf, refOf } from '../../pod/metadata.js';
 import { podIPsOf, runningIdsOf } from '../../pod/view.js';
+import { relayOf } from '../../spec/relay.js';
 import type { Sandbox } from '../../transport/locate.js';
 import type { NodeParts } from '../node-parts.js';
 
@@ -67,9 +68,9 @@ export class EntryTrial {
   }
 }
 
-/** No more of a pod than it takes to enter it. Undefined if there is nothing to enter. */
+/** No more of a pod than it takes to enter it. Undefined if there is nothing to enter, as in a sandbox. */
 function sandboxOf(pod: V1Pod): Sandbox | undefined {
   const [[containerId], podIPs] = [runningIdsOf(pod), podIPsOf(pod)];
-  if (!containerId || podIPs.length === 0 || pod.spec?.hostNetwork) return undefined;
+  if (!containerId || podIPs.length === 0 || pod.spec?.hostNetwork || relayOf(pod.spec)) return undefined;
   return { podUid: refOf(pod).uid, containerIds: [containerId], podIPs };
 }

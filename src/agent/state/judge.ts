@@ -9,6 +9,7 @@ import type { Instant } from '../../util/clock.js';
 import { printable } from '../../util/printable.js';
 
 const MESSAGE_INTERVAL_MS = 30_000;
+export const NO_ANSWER_YET = 'the first attempt has had no answer yet';
 
 export interface Situation {
   readonly probe?: Probe | undefined;
@@ -191,7 +192,8 @@ export class Judge {
 
   /** Says why there is no verdict. It never replaces one. */
   explainWait(reason: OneOf<'Starting' | 'NamespaceUnavailable'>, message: string, now: Instant): void {
-    const wouldHideFailure = reason === 'NamespaceUnavailable' && this.#condition?.reason === 'Starting';
+    const tellsOfTheApp = this.#condition?.reason === 'Starting' && this.#condition.message !== NO_ANSWER_YET;
+    const wouldHideFailure = reason === 'NamespaceUnavailable' && tellsOfTheApp;
     if (!this.hasVerdict && !wouldHideFailure) this.#decide(reason, message, now.wall, now);
   }
 

@@ -7,7 +7,7 @@ import type { Instant } from '../../util/clock.js';
 import { Announcer, type Notice } from './announcer.js';
 import { Cadence, isDue } from './cadence.js';
 import { Headroom } from './headroom.js';
-import { Judge } from './judge.js';
+import { Judge, NO_ANSWER_YET } from './judge.js';
 import { awaitedStartups, explainMistakenStartup, type PendingStartup } from './pending-startup.js';
 import { cannotProbe, Series } from './series.js';
 import { StopNotices } from './stop-notices.js';
@@ -290,9 +290,7 @@ export class ProbeState implements StateMachine {
     } else if (latest?.result === 'misconfigured') {
       judge.recordMistake(latest.reason, latest.message, now);
     } else if (judge.condition?.reason !== 'Starting' && (followed.started || judge.isStaleTrue)) {
-      const waiting = latest
-        ? `waiting for ${target.probe.successThreshold} passes in a row`
-        : 'the first attempt has had no answer yet';
+      const waiting = latest ? `waiting for ${target.probe.successThreshold} passes in a row` : NO_ANSWER_YET;
       judge.explainWait('Starting', latest?.result === 'failed' ? latest.message : waiting, now);
     }
   }

@@ -9,6 +9,7 @@ import { CliError, EXIT } from '../shared/exit.js';
 import {
   addLivenessOption,
   addNodeScopedReadsOption,
+  addSandboxesOption,
   cgroupRootOption,
   criSocketOption,
   kubeconfigOption,
@@ -34,6 +35,7 @@ interface Flags {
   readonly launcherSocket?: string;
   readonly criSocket?: string;
   readonly liveness?: boolean;
+  readonly sandboxes?: boolean;
   readonly nodeScopedReads?: boolean;
   readonly namespaces?: NamespaceGlobs;
   readonly shadowNamespaces?: NamespaceGlobs;
@@ -52,7 +54,7 @@ export function register(program: Command): void {
     .addOption(metricsAddressOption())
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
-  addNodeScopedReadsOption(addLivenessOption(command))
+  addNodeScopedReadsOption(addSandboxesOption(addLivenessOption(command)))
     .addOption(namespacesOption())
     .addOption(
       new Option('--shadow-namespaces <glob,...>', "also run kubelet's own probes in these, only to compare")
@@ -75,11 +77,13 @@ Exit codes: 0 stopped by a signal, 2 wrong flags or kubeconfig, 4 missing privil
 }
 
 async function run(flags: Flags): Promise<void> {
-  const { nodeName, criSocket, liveness, namespaces, shadowNamespaces, unsupportedRuntimeClasses } = flags;
+  const { nodeName, criSocket, liveness, sandboxes, namespaces, shadowNamespaces, unsupportedRuntimeClasses } = flags;
   if (!nodeName) throw new CliError(EXIT.usage, 'which node is this? Pass --node-name or set NODE_NAME');
   if (liveness && !criSocket && !flags.launcherSocket) {
     throw new CliError(EXIT.usage, '--liveness needs --launcher-socket. Without a launcher, pass --cri-socket');
   }
+  if (sandboxes && !flags.launcherSocket)
+    throw new CliError(EXIT.usage, "--sandboxes needs --launcher-socket: set the chart's sandboxes.enabled");
   await requirePrivileges(flags);
   const client = await connectToCluster(flags);
   const [{ Agent }, { linuxNode }, { createLogger }, { launcherFor, runtimeThrough }] = await Promise.all([
@@ -98,7 +102,7 @@ async function run(flags: Flags): Promise<void> {
     .removeAllListeners('warning')
     .on('warning', (warning) => log.warn({ name: warning.name }, '%s', warning.message));
 
-  const planOptions = { unsupportedRuntimeClasses, namespaces, shadowNamespaces };
+  const planOptions = { unsupportedRuntimeClasses, namespaces, shadowNamespaces, sandboxes };
   const { limitGarbage } = await import('../../agent/shares/garbage.js');
   const { containerMemoryLimit, superviseFrom } = await import('./supervision.js');
   const supervision = superviseFrom(stateFolder(), log);

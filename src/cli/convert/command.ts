@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { outputOption } from '../shared/options.js';
+import { assumeSandboxesOption, outputOption } from '../shared/options.js';
 import type { ConvertFlags } from './run.js';
 
 const HELP = `
@@ -25,6 +25,7 @@ export function register(program: Command): void {
     .option('-i, --in-place', 'write the result back to each file, in its own encoding')
     .option('--allow-stricter', 'convert a liveness or startup command even if its probe could fail where it passed')
     .option('--allow-partial', 'exit 0 although a probe had to stay')
+    .addOption(assumeSandboxesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(async (paths: string[], flags: ConvertFlags) => {

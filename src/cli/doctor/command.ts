@@ -3,6 +3,7 @@ import {
   addClusterOptions,
   addLivenessOption,
   addNodeScopedReadsOption,
+  addSandboxesOption,
   cgroupRootOption,
   criSocketOption,
   launcherSocketOption,
@@ -30,7 +31,7 @@ export function register(program: Command): void {
     .description('check that the agent can work on this node, and say how to fix what is wrong')
     .addOption(launcherSocketOption())
     .addOption(criSocketOption());
-  addNodeScopedReadsOption(addLivenessOption(command))
+  addNodeScopedReadsOption(addSandboxesOption(addLivenessOption(command)))
     .addOption(cgroupRootOption())
     .addOption(runtimeClassesOption())
     .addOption(outputOption())

@@ -8,12 +8,13 @@ import { CgroupTree } from '../../proc/cgroup-tree.js';
 import { addressesOf, canonical } from '../../proc/net.js';
 import { UsageReader } from '../../proc/usage.js';
 import type { Runtime } from '../../runtime/runtime.js';
+import { relayOf } from '../../spec/relay.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { NoProcessError } from '../../transport/locate.js';
 import { systemClock } from '../../util/clock.js';
 import { messageOf } from '../../util/errors.js';
 import { SECRETS_FOLDER } from '../../util/secrets-folder.js';
-import { isRunning, nameOf, scannerFor, startHelperIn } from '../shared/node-pods.js';
+import { isRunning, nameOf, scannerFor, startHelperIn, startRelayIn } from '../shared/node-pods.js';
 import { examine, type Finding, skipped } from './finding.js';
 
 /** One pod may have ended since the list was made, which says nothing about the node. */
@@ -46,7 +47,9 @@ async function podsToTry(pods: readonly V1Pod[], unsupportedRuntimeClasses: read
   const plan = { unsupportedRuntimeClasses, canStopContainers: false };
   const own = await addressesOf(process.pid);
   const isOwn = (pod: V1Pod): boolean => podIPsOf(pod).some((ip) => own.includes(canonical(ip)));
-  return pods.filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !isOwn(pod)).slice(0, PODS_TRIED);
+  return pods
+    .filter((pod) => isRunning(pod) && !unsupportedPod(pod, plan) && !relayOf(pod.spec) && !isOwn(pod))
+    .slice(0, PODS_TRIED);
 }
 
 async function examineNamespace(
@@ -106,6 +109,17 @@ async function inAnyOf(pods: readonly V1Pod[], act: (pod: V1Pod) => Promise<stri
     }
   }
   throw new Error(failure);
+}
+
+export async function examineRelay(launcher: LauncherAddress, pods: readonly V1Pod[]): Promise<Finding> {
+  const relayed = pods.filter((pod) => isRunning(pod) && relayOf(pod.spec)).slice(0, PODS_TRIED);
+  if (relayed.length === 0) return skipped('pod relay', 'no pod with the sidecar runs here');
+  return examine('pod relay', 'Until then, no sandboxed pod is probed.', () =>
+    inAnyOf(relayed, async (pod) => {
+      (await startRelayIn(launcher, pod)).stop();
+      return `opened a stream to that of ${nameOf(pod)}`;
+    }),
+  );
 }
 
 export async function examineCri(cri: Runtime | undefined, pods: readonly V1Pod[]): Promise<Finding> {

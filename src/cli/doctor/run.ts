@@ -9,12 +9,13 @@ import { stateFolder } from '../shared/options.js';
 import { type Column, formatJson, formatTable } from '../shared/print.js';
 import { examineApi } from './api.js';
 import { type Finding, findingOf } from './finding.js';
-import { examineCri, examinePods } from './pods.js';
+import { examineCri, examinePods, examineRelay } from './pods.js';
 import { examineSupervisor } from './supervisor.js';
 
 export interface DoctorFlags extends ClusterOptions, LauncherFlags {
   readonly nodeName?: string;
   readonly liveness?: boolean;
+  readonly sandboxes?: boolean;
   readonly unsupportedRuntimeClasses: readonly string[];
   readonly cgroupRoot: string;
   readonly output: 'text' | 'json';
@@ -39,6 +40,7 @@ export async function runDoctor(flags: DoctorFlags): Promise<number> {
     ...findings,
     ...(await examinePods(launcher, canEnter ? pods : undefined, flags)),
     await examineCri(runtime, pods ?? []),
+    ...(flags.sandboxes ? [await examineRelay(launcher, pods ?? [])] : []),
     await examineSupervisor(stateFolder(), pods),
   ];
   const ok = checks.every(({ status }) => status !== 'failed');

@@ -3,7 +3,7 @@ import type { Unreadable } from '../../manifests/files.js';
 import type { Finding, LintOptions } from '../../manifests/lint.js';
 import type { Warning } from '../../manifests/warnings.js';
 import { EXIT } from '../shared/exit.js';
-import { outputOption } from '../shared/options.js';
+import { assumeSandboxesOption, outputOption } from '../shared/options.js';
 import { formatJson } from '../shared/print.js';
 
 const HELP = `
@@ -20,6 +20,7 @@ export function register(program: Command): void {
     .description("check the probes in manifests by the agent's own rules, with no cluster")
     .argument('<file...>', 'YAML or JSON manifests, or folders of them; - is standard input')
     .option('--allow-ungated', 'accept a readiness probe with no gate, as when trying one out or injecting gates')
+    .addOption(assumeSandboxesOption())
     .addOption(outputOption())
     .addHelpText('after', HELP)
     .action(lint);

@@ -3,7 +3,9 @@ import { BLAME_THE_NETWORK, NOT_ON_LOCALHOST, TAKE_OVER_LOCALHOST } from '../../
 import { fitsNode } from '../../migrate/placement.js';
 import { containerNamed } from '../../migrate/software/marks.js';
 import { factsOf, isHarmedBy } from '../../migrate/software/pod-software.js';
+import { relayOf } from '../../spec/relay.js';
 import { type Moved, RECORD_KEY } from '../../takeover/record.js';
+import { RELAY_CONTAINER } from '../../util/relay-container.js';
 import { someOf } from '../shared/print.js';
 import type { Forecast } from './forecast.js';
 import type { LivePod, SeenShadow } from './live-pods.js';
@@ -17,6 +19,7 @@ const MAX_NODES_NAMED = 3;
 export function judge(workload: Workload, forecast: Forecast, surroundings: Surroundings): WorkloadPlan {
   const { moved, stayed, label, unchecked } = forecast;
   const doesMove = moved.length > 0;
+  const isRelayed = relayOf(forecast.pod.spec) !== undefined;
   const isTakenOver = ({ probeKeys }: LivePod): boolean => moved.some(({ to }) => probeKeys.includes(to));
   const takenOver = workload.livePods.filter(isTakenOver);
   const kubelets = doesMove ? workload.livePods.filter((pod) => !isTakenOver(pod)) : [];
@@ -42,7 +45,15 @@ export function judge(workload: Workload, forecast: Forecast, surroundings: Surr
       'it listens on loopback only, and would go on failing: try --label localhost',
     ],
     [wouldPass && !isRescued, 'kubelet cannot reach it, and would go on failing the probes that stay: move those too'],
-    [troubles.includes('unexplained'), 'kubelet holds a pod unready, and no shadow says why: see shadow.namespaces'],
+    [doesMove && isRelayed, `it is sandboxed, and needs the sidecar ${RELAY_CONTAINER}, which the webhook adds`],
+    [
+      isRelayed && troubles.includes('unexplained'),
+      'kubelet holds a pod unready, and a sandbox has no shadow to say why',
+    ],
+    [
+      !isRelayed && troubles.includes('unexplained'),
+      'kubelet holds a pod unready, and no shadow says why: see shadow.namespaces',
+    ],
     [takenOver.some(({ failsOwnProbe }) => failsOwnProbe), 'a probe that has moved is failing: see nsprobe status'],
   );
 

@@ -3,6 +3,7 @@ import {
   addClusterOptions,
   addNamespaceOptions,
   addNodeScopedReadsOption,
+  addSandboxesOption,
   launcherSocketOption,
   nodeNameOption,
   outputOption,
@@ -44,7 +45,7 @@ export function register(program: Command): void {
         'with no cluster: in this network namespace; a name is in /run/netns',
       ).conflicts(POD_FLAGS),
     );
-  addNodeScopedReadsOption(addClusterOptions(addNamespaceOptions(command)))
+  addNodeScopedReadsOption(addSandboxesOption(addClusterOptions(addNamespaceOptions(command))))
     .addOption(nodeNameOption())
     .addOption(launcherSocketOption())
     .addOption(runtimeClassesOption())

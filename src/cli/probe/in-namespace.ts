@@ -3,7 +3,7 @@ import { inNamespace, throughLauncher } from '../../launcher/helper-channel.js';
 import type { Entrance } from '../../launcher/orders.js';
 import { PodFiles } from '../../launcher/pod-files.js';
 import { containerOf } from '../../proc/cgroup.js';
-import { addressesOf, isRoutable } from '../../proc/net.js';
+import { addressesOf, isRoutable, surveyOf } from '../../proc/net.js';
 import { closeFd, liveThreadOf, openFd } from '../../proc/process.js';
 import { cgroupsOf } from '../../proc/scanner.js';
 import { parseStandalone } from '../../spec/standalone.js';
@@ -33,6 +33,7 @@ export async function enterNamespace(flags: ProbeFlags, text: string): Promise<S
     if ('problem' in parsed) throw new CliError(EXIT.usage, `${GIVEN}: ${parsed.problem.message}`);
     return {
       helper,
+      survey: () => surveyOf(helper.pid),
       addresses,
       probes: [{ key: GIVEN, probe: parsed.probe }],
       read: (_, file) => readBeside(flags, file),

@@ -3,10 +3,12 @@ import type { ApiClient } from '../../kube/client.js';
 import { PodFiles } from '../../launcher/pod-files.js';
 import { refOf } from '../../pod/metadata.js';
 import { podIPsOf, viewOf } from '../../pod/view.js';
+import { surveyOf } from '../../proc/net.js';
 import { placeInPod } from '../../spec/containers.js';
 import { parseProbe } from '../../spec/parse.js';
 import { planPod } from '../../spec/plan.js';
 import { listOf } from '../../spec/problem.js';
+import { usesRelay } from '../../spec/relay.js';
 import { type PlanOptions, PREFIX } from '../../spec/types.js';
 import { unsupportedPod } from '../../spec/unsupported.js';
 import { ForeignNetworkError, NoProcessError } from '../../transport/locate.js';
@@ -16,14 +18,15 @@ import { quote } from '../../util/printable.js';
 import { apiFailure, checkedName, podsIn, withCluster } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { launcherFor } from '../shared/launcher.js';
-import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn } from '../shared/node-pods.js';
+import { isRunning, nameOf, podsOnNode, scannerFor, startHelperIn, startRelayIn } from '../shared/node-pods.js';
 import { requirePrivileges } from '../shared/prerequisites.js';
 import { GIVEN, type ProbeFlags, type Subject } from './subject.js';
 
 /** Enters a pod on this node, to run `text` or else the pod's own probes. */
 export function enterPod(name: string, flags: ProbeFlags, text: string | undefined): Promise<Subject> {
   // Nothing is stopped here, so a liveness probe can be tried on any node.
-  const plan: PlanOptions = { unsupportedRuntimeClasses: flags.unsupportedRuntimeClasses, canStopContainers: true };
+  const { unsupportedRuntimeClasses, sandboxes } = flags;
+  const plan: PlanOptions = { unsupportedRuntimeClasses, sandboxes, canStopContainers: true };
   return withCluster(flags, async (client) => {
     const pod = await findPod(client, name.replace(/^pods?\//, ''), flags);
     const refused = (why: string): CliError => new CliError(EXIT.refused, `cannot probe pod ${nameOf(pod)}: ${why}`);
@@ -47,6 +50,18 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
         throw refused(`${fix}\nHere: ${error.message}`);
       });
     const launcher = launcherFor(flags);
+    if (usesRelay(pod.spec, plan)) {
+      const relay = await startRelayIn(launcher, pod).catch((error: unknown) => {
+        throw unreachable(`cannot be entered: ${messageOf(error)}`);
+      });
+      return {
+        helper: relay,
+        addresses,
+        probes,
+        read: (_, path) => relay.readFile(path),
+        survey: () => relay.survey(),
+      };
+    }
     const helper = await startHelperIn(launcher, pod, neighbours).catch((error: unknown) => {
       if (error instanceof NoProcessError) throw unreachable(`has no process on this machine: ${fix}`);
       if (error instanceof ForeignNetworkError) throw refused(error.message);
@@ -56,7 +71,7 @@ export function enterPod(name: string, flags: ProbeFlags, text: string | undefin
     const { containers } = viewOf(pod, instantOn(systemClock));
     const read: Subject['read'] = ({ secretsIn }, path) =>
       files.read(containers.find(({ name }) => name === secretsIn)?.id ?? '', path);
-    return { helper, addresses, probes, read };
+    return { helper, addresses, probes, read, survey: () => surveyOf(helper.pid) };
   });
 }
 

@@ -5,7 +5,6 @@ import { Misconfigured } from '../../net/failure.js';
 import { formatEndpoint, type PodTransport } from '../../net/pod-transport.js';
 import { contextOfItsOwn } from '../../probes/context.js';
 import { secretFilesOf } from '../../probes/secrets.js';
-import { surveyOf } from '../../proc/net.js';
 import type { Probe, Problem } from '../../spec/types.js';
 import { systemClock } from '../../util/clock.js';
 import { ReplyStart } from './reply.js';
@@ -78,7 +77,7 @@ async function measure(key: string, probe: Probe, subject: Subject, showsReply: 
   const context = contextOfItsOwn(transport, probe.timeoutSeconds * 1000, systemClock);
   const verdict = await prober({ ...context, onReply: reply.add });
   const totalMs = elapsedMs();
-  const survey = !verdict.ok && verdict.kind === 'refused' ? await surveyOf(helper.pid) : undefined;
+  const survey = !verdict.ok && verdict.kind === 'refused' ? await subject.survey() : undefined;
   return {
     probe: key,
     handler: probe.handler.kind,

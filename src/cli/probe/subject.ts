@@ -1,6 +1,7 @@
 import type { ClusterOptions } from '../../kube/config/types.js';
+import type { PodTransport } from '../../net/pod-transport.js';
+import type { Survey } from '../../proc/net.js';
 import type { Probe, Problem } from '../../spec/types.js';
-import type { Helper } from '../../transport/helper.js';
 
 export interface ProbeFlags extends ClusterOptions {
   readonly name?: string;
@@ -11,6 +12,7 @@ export interface ProbeFlags extends ClusterOptions {
   readonly allNamespaces?: boolean;
   readonly nodeName?: string;
   readonly launcherSocket?: string;
+  readonly sandboxes?: boolean;
   readonly showReply?: boolean;
   readonly unsupportedRuntimeClasses: readonly string[];
   readonly output: 'text' | 'json';
@@ -28,9 +30,10 @@ export interface NamedProbe {
 
 /** A namespace that has been entered, and what to run in it. The caller stops the helper. */
 export interface Subject {
-  readonly helper: Helper;
+  readonly helper: PodTransport & { stop(): void };
   readonly addresses: readonly string[];
   readonly probes: readonly NamedProbe[];
+  survey(): Promise<Survey | undefined>;
   /** Reads a file beneath /run/nsprobe, for one of the probes. */
   read(probe: Probe, path: string): Promise<Buffer>;
 }

@@ -3,11 +3,13 @@ import type { ApiClient } from '../../kube/client.js';
 import { throughLauncher } from '../../launcher/helper-channel.js';
 import type { LauncherAddress } from '../../launcher/orders.js';
 import { refOf } from '../../pod/metadata.js';
-import { containerIdsOf, podIPsOf, runningIdsOf } from '../../pod/view.js';
+import { containerIdsOf, podIPsOf, runningIdsOf, viewOf } from '../../pod/view.js';
 import { Scanner } from '../../proc/scanner.js';
 import { Helper } from '../../transport/helper.js';
 import { locate } from '../../transport/locate.js';
-import { systemClock } from '../../util/clock.js';
+import { NOT_RUNNING } from '../../transport/relay-errors.js';
+import { Relay } from '../../transport/relay.js';
+import { instantOn, systemClock } from '../../util/clock.js';
 import { listPods } from './cluster-pods.js';
 
 export async function podsOnNode(client: ApiClient, node: string): Promise<V1Pod[]> {
@@ -25,6 +27,12 @@ export async function startHelperIn(
   const sandbox = { podUid: refOf(pod).uid, containerIds: runningIdsOf(pod), podIPs: podIPsOf(pod) };
   const { entrance } = await locate(scannerFor([pod, ...neighbours]), sandbox);
   return Helper.start(throughLauncher(launcher, entrance));
+}
+
+export function startRelayIn(launcher: LauncherAddress, pod: V1Pod): Promise<Relay> {
+  const { relayId } = viewOf(pod, instantOn(systemClock));
+  if (relayId === undefined) return Promise.reject(new Error(NOT_RUNNING));
+  return Relay.start(launcher, { podUid: refOf(pod).uid, containerId: relayId });
 }
 
 export function scannerFor(pods: readonly V1Pod[]): Scanner {

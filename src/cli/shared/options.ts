@@ -44,6 +44,16 @@ export function addLivenessOption(command: Command): Command {
   return addSwitch(command, '--liveness', 'NSPROBE_LIVENESS', 'the launcher at --launcher-socket has a CRI socket');
 }
 
+export function addSandboxesOption(command: Command): Command {
+  const meaning = 'the launcher at --launcher-socket can open relays in sandboxed pods';
+  return addSwitch(command, '--sandboxes', 'NSPROBE_SANDBOXES', meaning);
+}
+
+/** For the commands that read manifests, which show no sidecar that the webhook is yet to add. */
+export function assumeSandboxesOption(): Option {
+  return new Option('--sandboxes', "take gVisor and Kata pods to be probed, as with the chart's sandboxes.enabled");
+}
+
 export function addNodeScopedReadsOption(command: Command): Command {
   const meaning = 'list pods as the node, through constrained impersonation';
   return addSwitch(command, '--node-scoped-reads', 'NSPROBE_NODE_SCOPED_READS', meaning);

@@ -36,6 +36,10 @@ export function register(program: Command): void {
       "the DaemonSet's nodeSelector, affinity and tolerations (default: every node)",
       parsePlacement,
     )
+    .option(
+      '--relay-image <image>',
+      "nsprobe's image, for the sidecar of sandboxed pods; the agents must have --sandboxes",
+    )
     .option('--own-namespace <name>', "nsprobe's namespace, whose pods are never touched", 'nsprobe')
     .addOption(namespacesOption())
     .addOption(runtimeClassesOption())

@@ -10,6 +10,7 @@ export interface WebhookFlags extends CertificateFiles {
   readonly exec?: boolean;
   readonly ownerKinds?: readonly string[];
   readonly agentPlacement?: Placement;
+  readonly relayImage?: string;
   readonly ownNamespace: string;
   readonly namespaces?: NamespaceGlobs;
   readonly unsupportedRuntimeClasses: readonly string[];
@@ -18,7 +19,7 @@ export interface WebhookFlags extends CertificateFiles {
 
 export function admitOptionsOf(flags: WebhookFlags): AdmitOptions {
   const { liveness = false, exec = false, ownerKinds, agentPlacement, ownNamespace } = flags;
-  const { namespaces, unsupportedRuntimeClasses } = flags;
-  const plan = { namespaces, unsupportedRuntimeClasses, canStopContainers: liveness };
-  return { plan, exec, ownerKinds, agentPlacement, ownNamespace };
+  const { namespaces, unsupportedRuntimeClasses, relayImage } = flags;
+  const plan = { namespaces, unsupportedRuntimeClasses, canStopContainers: liveness, sandboxes: Boolean(relayImage) };
+  return { plan, exec, ownerKinds, agentPlacement, ownNamespace, relayImage };
 }

@@ -1,8 +1,9 @@
 // From a pod and its Events to sentences. It does no I/O.
-import type { V1Container } from '@kubernetes/client-node';
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { allContainers, isReady, isTrue } from '../../pod/metadata.js';
 import { isFinished } from '../../pod/view.js';
 import { longRunningContainers } from '../../spec/containers.js';
+import { isRelay } from '../../spec/relay.js';
 import { PREFIX } from '../../spec/types.js';
 import { conditionsOf } from '../shared/cluster-pods.js';
 import { explainKubeletsProbes } from './kubelet-probes.js';
@@ -45,7 +46,7 @@ function explainPhase({ pod }: Subject): Finding | undefined {
 
 function explainPresent(subject: Subject): Finding[] {
   const { pod } = subject;
-  const lasting = new Set(longRunningContainers(pod.spec));
+  const lasting = new Set(countingTowardsReady(pod));
   const isDone = ({ name }: V1Container): boolean => subject.statusOf(name)?.state?.terminated?.exitCode === 0;
   const init = pod.spec?.initContainers?.find((container) => !lasting.has(container) && !isDone(container));
   const containers = [...lasting].flatMap((container): Finding[] => {
@@ -81,12 +82,16 @@ function explainOtherGates({ pod }: Subject): Finding[] {
   });
 }
 
+function countingTowardsReady({ spec }: V1Pod): V1Container[] {
+  return [...longRunningContainers(spec), ...(spec?.initContainers?.filter(isRelay) ?? [])];
+}
+
 function isHeldBack(subject: Subject): boolean {
   const { pod } = subject;
   const trues = new Set(conditionsOf(pod).flatMap(({ type, status }) => (status === 'True' ? [type] : [])));
   const gates = pod.spec?.readinessGates ?? [];
   return (
     gates.some(({ conditionType }) => !trues.has(conditionType)) ||
-    longRunningContainers(pod.spec).some(({ name }) => !subject.statusOf(name)?.ready)
+    countingTowardsReady(pod).some(({ name }) => !subject.statusOf(name)?.ready)
   );
 }

@@ -1,26 +1,22 @@
 // Gives the same probes and servers to the real kubelet and to nsprobe, and compares verdicts and requests.
-import { join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
-import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {
   cluster,
   condition,
   describeCluster,
   Metrics,
-  REPO,
   TEST_IMAGE,
   useNamespace,
   waitFor,
 } from '../../support/cluster/index.js';
 import { NODE_NAME } from '../../support/cluster/node/addresses.js';
 import { type Case, CASES, passes, timesOut, withoutVersion } from '../../support/probes/cases.js';
-import { makeKeys } from '../../support/probes/keys.js';
+import { hasShortTimeout, probeOf, REPORT_PORT, serversImage } from '../../support/probes/parity.js';
 import type { PodPlan } from '../../support/probes/parity-pod.js';
 
 /** The most probes that nsprobe runs in a pod. */
 const CASES_PER_POD = 16;
-const REPORT_PORT = 7000;
 
 /** Kubelet runs two cases a container: one as its readiness probe, and one as a liveness probe that never acts. */
 const SLOTS = CASES.map((sample, index) => ({
@@ -37,14 +33,6 @@ type Slot = (typeof SLOTS)[number];
 const PODS = [...new Set(SLOTS.map(({ pod }) => pod))];
 
 const reasonFor = (sample: Case) => (passes(sample) ? 'ProbeSucceeded' : 'ProbeFailed');
-
-/** Kubelet's gRPC client tries a failed connection again until the timeout. */
-const hasShortTimeout = (sample: Case) => timesOut(sample) || /^gRPC: (nothing listens|HTTP\/1)/.test(sample.name);
-
-function probeOf(sample: Case, port: number) {
-  const [[handler, fields]] = Object.entries(sample.probe) as [[string, object]];
-  return { [handler]: { ...fields, port }, periodSeconds: 3, timeoutSeconds: hasShortTimeout(sample) ? 2 : 30 };
-}
 
 function podOptions(pod: string, image: string) {
   const slots = SLOTS.filter((slot) => slot.pod === pod);
@@ -71,13 +59,6 @@ function podOptions(pod: string, image: string) {
     startupProbe: { tcpSocket: { port: REPORT_PORT }, periodSeconds: 1, failureThreshold: 200 },
   };
   return { containers, probes: Object.fromEntries(probes), spec: { initContainers: [sidecar] } };
-}
-
-async function serversImage(): Promise<string> {
-  const entryPoints = [join(REPO, 'test/support/probes/parity-pod.ts')];
-  const { outputFiles } = await build({ entryPoints, bundle: true, platform: 'node', format: 'esm', write: false });
-  const { key, cert } = await makeKeys();
-  return cluster.imageWith(['node24'], { '/servers.mjs': outputFiles[0]!.text, '/key.pem': key, '/cert.pem': cert });
 }
 
 const KUBELET = `/api/v1/nodes/${NODE_NAME}/proxy`;

@@ -176,6 +176,9 @@ export class FakeNode {
       },
       helperCount: () => [...this.#pods.values()].filter(({ hasHelper }) => hasHelper).length,
       useContainers: () => undefined,
+      relayTo: () => {
+        throw new Error('sandboxes are off here');
+      },
       accessTo: (uid, listener) => this.#accessTo(Object.assign(this.#pods.get(uid)!, { listener })),
     };
     const write = (line: string) => {

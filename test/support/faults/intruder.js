@@ -11,7 +11,7 @@ const LAUNCHER = process.env.NSPROBE_LAUNCHER_SOCKET;
 const STATE = '/run/state';
 
 const nameOf = (errno) => (errno === 0 ? 'allowed' : getSystemErrorName(-errno));
-const FRAME = { open: 1, failed: 17 };
+const FRAME = { open: 1, read: 7, failed: 17 };
 const TELL_CONNECT = 2;
 
 async function attempt(act) {
@@ -58,6 +58,19 @@ async function askForHelper(entrance) {
   return { helper, outcome: helper.answer === 'allowed' ? await outcomeOfFrame(helper) : helper.answer };
 }
 
+async function askForRelay(words) {
+  const relay = await order('relay', ...words);
+  return { relay, outcome: relay.answer === 'allowed' ? await outcomeOfFrame(relay) : relay.answer };
+}
+
+function outcomeOfAsking(helper, type, detail, text, port = 0) {
+  const header = Buffer.of(type, detail, text.length, 0, 1, ...Buffer.alloc(11));
+  header.writeUInt32LE(30_000, 8);
+  header.writeUInt32LE(port, 12);
+  helper.socket.write(Buffer.concat([header, Buffer.from(text)]));
+  return outcomeOfFrame(helper);
+}
+
 /** Runs the program that the test brought, and gives its first line. It lives on until this process ends. */
 async function native(...args) {
   const path = `${STATE}/intruder`;
@@ -74,12 +87,18 @@ const ACTS = {
   enter: async (entrance) => (await askForHelper(entrance)).outcome,
 
   async dial(entrance, address, port) {
-    const { helper } = await askForHelper(entrance);
-    const header = Buffer.of(FRAME.open, TELL_CONNECT, address.length, 0, 1, ...Buffer.alloc(11));
-    header.writeUInt32LE(30_000, 8);
-    header.writeUInt32LE(port, 12);
-    helper.socket.write(Buffer.concat([header, Buffer.from(address)]));
-    return outcomeOfFrame(helper);
+    return outcomeOfAsking((await askForHelper(entrance)).helper, FRAME.open, TELL_CONNECT, address, port);
+  },
+
+  /** `words` follow the order's name. */
+  relay: async (...words) => (await askForRelay(words)).outcome,
+
+  async dialInSandbox(words, address, port) {
+    return outcomeOfAsking((await askForRelay(words)).relay, FRAME.open, TELL_CONNECT, address, port);
+  },
+
+  async readInSandbox(words, path) {
+    return outcomeOfAsking((await askForRelay(words)).relay, FRAME.read, 0, path);
   },
 
   async file(entrance, path) {

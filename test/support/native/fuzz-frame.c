@@ -22,7 +22,7 @@ static uint16_t write_address(char *text, union address *address, unsigned port)
 static size_t write_valid(struct frame *frame) {
   memset(frame, 0, sizeof *frame);
   struct header *header = &frame->header;
-  header->type = below(2) ? OPEN : up_to(CLOSE);
+  header->type = below(2) ? OPEN : up_to(BEAT);
   header->stream = up_to(0xffffffff);
   if (header->type == OPEN) {
     header->detail = below(4);
@@ -30,7 +30,8 @@ static size_t write_valid(struct frame *frame) {
     header->second = up_to(65535);
     header->length = write_address(line + sizeof *header, &frame->address, header->second);
   }
-  if (header->type == SEND) header->length = up_to(200);
+  if (header->type == READ) header->first = up_to(MAX_TIMEOUT_MS);
+  if (header->type == SEND || header->type == READ) header->length = up_to(200);
   if (header->type == CREDIT) header->first = up_to(RECEIVE_WINDOW);
   memcpy(line, header, sizeof *header);
   return sizeof *header + header->length;
@@ -42,7 +43,7 @@ static enum parsed parse_line(size_t length, struct frame *frame) {
   enum parsed parsed = parse_frame(copy, length, frame);
   const struct header *header = &frame->header;
   if (parsed == PARSED_FRAME) {
-    REQUIRE(header->stream != 0 && header->type >= OPEN && header->type <= CLOSE && header->length <= MAX_PAYLOAD);
+    REQUIRE(header->stream != 0 && header->type >= OPEN && header->type <= BEAT && header->length <= MAX_PAYLOAD);
     REQUIRE(frame->payload == copy + sizeof *header && sizeof *header + header->length <= length);
   }
   if (parsed == PARSED_FRAME && header->type == OPEN) {
@@ -50,6 +51,7 @@ static enum parsed parse_line(size_t length, struct frame *frame) {
     REQUIRE((family == AF_INET || family == AF_INET6) && frame->address.v4.sin_port != 0);
     REQUIRE(header->first >= 1 && header->first <= MAX_TIMEOUT_MS);
   }
+  if (parsed == PARSED_FRAME && header->type == READ) REQUIRE(header->length <= MAX_FILE_NAME);
   /* Or the helper would wait for a frame that its buffer cannot hold. */
   if (parsed == PARSED_NOTHING && length >= sizeof *header) REQUIRE(header->length <= MAX_PAYLOAD);
   free(copy);

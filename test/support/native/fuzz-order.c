@@ -14,23 +14,28 @@ static const struct order_kind kinds[] = {
     {.name = "pid", .arguments = A_PID},
     {.name = "enter", .arguments = A_PROCESS},
     {.name = "file", .arguments = A_FILE},
+    {.name = "relay", .arguments = A_CONTAINER},
     {0},
 };
 
 static size_t write_order(char *text, const struct order *order) {
-  static const char *const forms[] = {"%s\n", "%s %d\n", "%s %d %llu %s %s\n", "%s %d %llu %s %s %s\n"};
+  static const char *const forms[] = {"%s\n", "%s %d\n", NULL, "%s %d %llu %s %s\n", "%s %d %llu %s %s %s\n"};
+  if (order->kind->arguments == A_CONTAINER) {
+    return (size_t)sprintf(text, "%s %s %s\n", order->kind->name, order->pod_uid, order->container_id);
+  }
   return (size_t)sprintf(text, forms[order->kind->arguments], order->kind->name, order->pid, order->start_time,
                          order->pod_uid, order->container_id, order->path);
 }
 
 static void make_order(struct order *order) {
   memset(order, 0, sizeof *order);
-  order->kind = &kinds[below(4)];
+  order->kind = &kinds[below(5)];
   if (order->kind->arguments == NOTHING) return;
-  order->pid = (pid_t)up_to(INT_MAX);
+  bool has_process = order->kind->arguments != A_CONTAINER;
+  if (has_process) order->pid = (pid_t)up_to(INT_MAX);
   if (order->kind->arguments == A_PID) return;
   if (order->kind->arguments == A_FILE) memset(order->path, "a./"[below(3)], up_to(MAX_PATH_LENGTH));
-  order->start_time = (unsigned long long)up_to(INT_MAX) * up_to(UINT_MAX);
+  if (has_process) order->start_time = (unsigned long long)up_to(INT_MAX) * up_to(UINT_MAX);
   for (int i = 0; i < POD_UID_LENGTH; i++) order->pod_uid[i] = "0123456789abcdef-"[below(17)];
   for (int i = 0; i < CONTAINER_ID_LENGTH; i++) order->container_id[i] = "0123456789abcdef"[below(16)];
 }
@@ -82,8 +87,8 @@ int main(int argc, char **argv) {
       char again[sizeof line];
       /* Only zeros before a number can be lost. */
       REQUIRE(write_order(again, &got) <= length && again[0] == line[0]);
-      REQUIRE(got.kind->arguments == NOTHING || got.pid > 0);
-      REQUIRE(got.kind->arguments < A_PROCESS || strspn(got.container_id, "0123456789abcdef") == CONTAINER_ID_LENGTH);
+      REQUIRE(got.kind->arguments == NOTHING || got.kind->arguments == A_CONTAINER || got.pid > 0);
+      REQUIRE(got.kind->arguments < A_CONTAINER || strspn(got.container_id, "0123456789abcdef") == CONTAINER_ID_LENGTH);
     }
     if (wanted.kind->arguments == A_PROCESS) try_cgroups(&wanted);
   }

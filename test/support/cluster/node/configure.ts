@@ -179,6 +179,12 @@ sandbox_image = "${TEST_IMAGE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+# gvisor.ts puts the program there, for the tests that need it.
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gvisor]
+runtime_type = "io.containerd.runc.v2"
+options = { BinaryName = ${JSON.stringify(join(state, 'gvisor/runsc-adapter'))}, Root = "/run/containerd/runsc" }
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = ${JSON.stringify(dirname((await locate('host-local')).binary))}
 conf_dir = ${JSON.stringify(join(state, 'cni'))}

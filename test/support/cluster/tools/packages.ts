@@ -57,6 +57,7 @@ export const PACKAGES = {
   'redis-server': { apt: 'redis-server' },
   runc: { apt: 'runc' },
   'runc@1.4': { conda: 'runc=1.4', file: 'runc', accept: ['--version', /^runc version 1\.4\./] },
+  runsc: { apt: 'runsc', suite: 'trixie' },
   socat: { apt: 'socat' },
   'valkey-server': { conda: 'valkey-server' },
   wget: { apt: 'wget' },
