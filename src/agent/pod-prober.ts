@@ -82,8 +82,9 @@ export class PodProber {
       if (!timed) return undefined;
       const { verdict, seconds } = timed;
       const message = describe(request.target.probe, verdict);
-      const finding = await this.#investigator.onVerdict(request, verdict);
+      const investigated = this.#investigator.onVerdict(request, verdict);
       if (!verdict.ok) {
+        const finding = await investigated;
         if (!request.isExtra)
           this.#options.onFailure(finding?.cause ?? CAUSES[verdict.kind], request.isShadow ?? false);
         return { seconds, ...(await this.#failureOf(verdict, message, request, finding?.sentence)) };

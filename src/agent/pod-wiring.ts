@@ -1,10 +1,10 @@
 // Puts together the parts that serve one pod. It decides nothing.
 import type { V1Pod } from '@kubernetes/client-node';
-import type { KubeletStop, PodRef } from '../conditions/types.js';
+import type { KubeletsReport, PodRef } from '../conditions/types.js';
 import type { StreamClient } from '../kube/api.js';
 import { ConditionWriter } from '../kube/condition-writer.js';
 import type { EventRecorder } from '../kube/events.js';
-import { lastKubeletStop } from '../kube/kubelet-stops.js';
+import { readKubeletsReport } from '../kube/kubelet-stops.js';
 import type { WriteQueue } from '../kube/write-queue.js';
 import { refOf } from '../pod/metadata.js';
 import type { Stopper } from '../runtime/stopper.js';
@@ -94,11 +94,14 @@ export function createController(object: V1Pod, shared: SharedParts): PodControl
     },
     raiseEvent: (key, event) => events.raise(key, event),
     isKubeletStopping: (container, since) =>
-      lastKubeletStop(shared, pod, container, since).then(Boolean, (error: unknown) => {
-        reportError('event', error, pod);
-        return false;
-      }),
-    kubeletsLastStop: inquirerFor(pod, shared),
+      readKubeletsReport(shared, { pod, container, since, onlyStops: true }).then(
+        ({ stop }) => stop !== undefined,
+        (error: unknown) => {
+          reportError('event', error, pod);
+          return false;
+        },
+      ),
+    askKubelet: inquirerFor(pod, shared),
     stopContainer: (request) =>
       void shared.stopper
         ?.stop({ ...request, podUid: pod.uid, namespace: pod.namespace })
@@ -119,12 +122,12 @@ export function setAside(pod: PodRef, why: Why, shared: SharedParts): SetAside {
 }
 
 /** It serves only shadows, which feed no alert. So a failure is no error of the agent's. */
-function inquirerFor(pod: PodRef, shared: SharedParts): PodActions['kubeletsLastStop'] {
+function inquirerFor(pod: PodRef, shared: SharedParts): PodActions['askKubelet'] {
   const { clock, spare, log } = shared;
   const budget = new TokenBucket(RESTART_INQUIRIES.pod.burst, RESTART_INQUIRIES.pod.perSecond);
-  return async (container, since): Promise<KubeletStop | undefined> => {
+  return async (container, since): Promise<KubeletsReport | undefined> => {
     if (!budget.take(clock.now()) || !spare.restartInquiries.take(clock.now())) return undefined;
-    return lastKubeletStop(shared, pod, container, since).catch((error: unknown) => {
+    return readKubeletsReport(shared, { pod, container, since }).catch((error: unknown) => {
       log.debug({ namespace: pod.namespace, pod: pod.name }, '%s', messageOf(error));
       return undefined;
     });

@@ -1,4 +1,4 @@
-import type { Condition, KubeletStop, PodEvent } from '../conditions/types.js';
+import type { Condition, KubeletsReport, PodEvent } from '../conditions/types.js';
 import { secretFilesOf } from '../probes/secrets.js';
 import type { StopRequest } from '../runtime/stopper.js';
 import { type PlannedProbe, probeOf } from '../spec/types.js';
@@ -31,8 +31,8 @@ export interface PodActions {
   raiseEvent(key: string, event: PodEvent): void;
   /** Whether kubelet has begun to stop that container since a time on the wall clock. Never rejects. */
   isKubeletStopping(name: string, since: number): Promise<boolean>;
-  /** Its latest such stop, only to explain a restart. So it is undefined too if too many have asked. Never rejects. */
-  kubeletsLastStop(name: string, since: number): Promise<KubeletStop | undefined>;
+  /** Only to explain something, so it is undefined if too many have asked. Never rejects. */
+  askKubelet(name: string, since: number): Promise<KubeletsReport | undefined>;
   stopContainer(request: Omit<StopRequest, 'podUid'>): void;
   reportError(error: unknown): void;
   reportLateness(ms: number): void;
@@ -137,8 +137,8 @@ export class ProbeRunner {
         break;
       case 'ask-kubelet':
         void this.#actions
-          .kubeletsLastStop(effect.container, effect.since)
-          .then((stop) => this.#send({ kind: 'kubelet-answered', stop }));
+          .askKubelet(effect.container, effect.since)
+          .then((report) => this.#send({ kind: 'kubelet-answered', about: effect.about, report }));
         break;
       case 'startup-changed':
         this.#actions.onStartupChanged();

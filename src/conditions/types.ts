@@ -39,6 +39,13 @@ export interface KubeletStop {
   readonly forProbe: string | undefined;
 }
 
+/** What kubelet's Events say of one container. */
+export interface KubeletsReport {
+  readonly stop: KubeletStop | undefined;
+  /** The types of the probes whose latest failure was an answer of the app's, which shows that the network works. */
+  readonly answered: readonly string[];
+}
+
 /** The API server keeps times to the second. */
 export function timestamp(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, 19)}Z`;

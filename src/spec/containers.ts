@@ -9,7 +9,7 @@ import { listOf } from './problem.js';
 import { remembering } from './remembering.js';
 import type { Probe } from './types.js';
 
-export type Placement = Pick<Probe, 'port' | 'containers' | 'secretsIn'>;
+export type Placement = Pick<Probe, 'port' | 'containers' | 'isPortAnothers' | 'secretsIn'>;
 
 /** Finds the port's number, the containers that a probe follows, and the one that holds its `files`. */
 export type Placer = (
@@ -59,7 +59,8 @@ export class PodContainers {
     const owner = candidates.containers.length > 1 ? candidates.port(port)?.owner : undefined;
     const followed = owner ? this.#alone(owner) : candidates;
     const secretsIn = files.length > 0 ? this.#holderOf(files, followed, fields.container) : undefined;
-    return { port: number, containers: followed.names, secretsIn };
+    const isPortAnothers = followed.port(number) === undefined && this.#all.port(number) !== undefined;
+    return { port: number, containers: followed.names, secretsIn, ...(isPortAnothers && { isPortAnothers }) };
   };
 
   #holderOf(files: readonly string[], { containers }: ContainerGroup, field: Field): string {

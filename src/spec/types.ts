@@ -14,6 +14,8 @@ export interface Probe {
   readonly ipFamily?: 'IPv4' | 'IPv6' | 'Both';
   /** Names of the regular containers and native sidecars that the probe follows; never empty. */
   readonly containers: readonly string[];
+  /** The port is declared by a container that it does not follow, such as a proxy. */
+  readonly isPortAnothers?: true;
   /** The one of them that holds the probe's files, if it has any. */
   readonly secretsIn?: string;
   readonly initialDelaySeconds: number;

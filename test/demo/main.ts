@@ -7,6 +7,7 @@ import { stringify } from 'yaml';
 import type { Cluster } from '../support/cluster/cluster.js';
 import { prepareExample } from '../support/cluster/example.js';
 import { Namespace } from '../support/cluster/namespace.js';
+import { enableGvisor } from '../support/cluster/node/gvisor.js';
 import { condition, isReady } from '../support/cluster/pods.js';
 import { withCluster } from '../support/cluster/start.js';
 import { shellQuote, tool } from '../support/cluster/tools/index.js';
@@ -131,7 +132,8 @@ async function demonstrate(cluster: Cluster): Promise<void> {
 }
 
 /** The cluster has no address on the host, so kubectl must run in its namespaces. */
-async function stayUp({ node }: Cluster): Promise<never> {
+async function stayUp(cluster: Cluster): Promise<never> {
+  const { node } = cluster;
   const command = node.enter(['env', `KUBECONFIG=${node.kubeconfig}`, `KUBECACHEDIR=${node.state}/home`]);
   const wrap = (name: string, ...program: string[]): string => {
     const [enter, run] = [command, program].map((words) => words.map(shellQuote).join(' '));
@@ -141,6 +143,8 @@ async function stayUp({ node }: Cluster): Promise<never> {
   const kubectl = wrap('kubectl', await tool('kubectl'));
   const helm = wrap('helm', await tool('helm'));
   const nsprobe = wrap('nsprobe', process.execPath, join(REPO, 'bin/nsprobe.js'));
+  await enableGvisor(cluster);
+  step('It also has the RuntimeClass gvisor, for trying docs/sandboxes.md');
   step('The cluster stays up until you press Ctrl-C. In another terminal, as root:');
   show(`${kubectl} describe pod ${NSPROBE_POD}\n${nsprobe} status\n${helm} get values nsprobe -n nsprobe`);
   return new Promise(() => undefined);

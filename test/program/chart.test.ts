@@ -93,6 +93,17 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(rules!.at(-1)).toMatchObject({ resources: ['events'], verbs: ['list'] });
   });
 
+  it('turns sandboxes on without liveness, and not without the webhook', async () => {
+    const sandboxes = { enabled: true };
+    const { launcher } = await agentPod({ sandboxes, webhook: { enabled: true } });
+    expect([launcher.command!.includes('stopper'), launcher.command![4], launcher.volumeMounts!.at(-1)!.name]).toEqual([
+      false,
+      '--relays',
+      'cri',
+    ]);
+    await expect(renderChart({ sandboxes })).rejects.toThrow('sandboxes.enabled needs webhook.enabled');
+  });
+
   it('gives the agent the token and no privilege, and the launcher the reverse, whatever the values', async () => {
     const { spec, agent, launcher } = await agentPod({ privileged: true, liveness: { enabled: true } });
     expect(agent.securityContext).toEqual({

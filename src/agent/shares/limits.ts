@@ -16,7 +16,7 @@ export const SHARES = {
   extraAttemptsPerSecond: 200,
 } as const;
 
-/** The lists of Events with which shadows learn whether kubelet restarted a container. Each is costly to the API server. */
+/** The lists of Events with which shadows learn what kubelet has seen and done. Each is costly to the API server. */
 export const RESTART_INQUIRIES = {
   pod: { burst: 5, perSecond: 1 / 60 },
   node: { burst: 30, perSecond: 1 / 10 },

@@ -1,4 +1,9 @@
-import { BLAME_SLOW_ANSWERS, BLAME_THE_COMMAND, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
+import {
+  BLAME_SLOW_ANSWERS,
+  BLAME_THE_ANSWER,
+  BLAME_THE_COMMAND,
+  BLAME_THE_NETWORK,
+} from '../../conditions/explanations.js';
 import type { Probe, Shadowed } from '../../spec/types.js';
 import type { Notice } from './announcer.js';
 import { isDue } from './cadence.js';
@@ -17,9 +22,17 @@ export interface Verdicts {
   readonly diagnosis: string | undefined;
 }
 
+interface Difference {
+  readonly passes: boolean;
+  readonly countsAt: number;
+  hasLasted: boolean;
+  /** Whether kubelet's attempts reach the app. The network is blamed only once its Events have been asked. */
+  kubelet?: 'to ask' | 'asked' | 'answered' | 'unanswered';
+}
+
 /** Compares a shadow's verdict with kubelet's. Each has its own phase, so they often differ for a while. */
 export class Comparison {
-  #difference: { readonly passes: boolean; readonly countsAt: number; hasLasted: boolean } | undefined;
+  #difference: Difference | undefined;
   #blamesNetwork = false;
 
   get blamesNetwork(): boolean {
@@ -35,6 +48,17 @@ export class Comparison {
     return this.#difference && !this.#difference.hasLasted ? this.#difference.countsAt : Infinity;
   }
 
+  /** True once for each difference that may be the network's doing. `hear` then takes the answer. */
+  takeQuestion(): boolean {
+    if (this.#difference?.kubelet !== 'to ask') return false;
+    this.#difference.kubelet = 'asked';
+    return true;
+  }
+
+  hear(gotAnswer: boolean): void {
+    if (this.#difference?.kubelet === 'asked') this.#difference.kubelet = gotAnswer ? 'answered' : 'unanswered';
+  }
+
   /** Takes undefined while there is nothing to compare. Returns why kubelet holds the container unready, if known. */
   update(verdicts: Verdicts | undefined, now: number): Notice | undefined {
     if (!verdicts || verdicts.passes === verdicts.isReadyToKubelet) {
@@ -48,12 +72,21 @@ export class Comparison {
   }
 
   #explain({ shadowOf, passes, isSlow, diagnosis }: Verdicts): Notice | undefined {
-    const answers = isSlow ? BLAME_SLOW_ANSWERS : shadowOf.isExec ? BLAME_THE_COMMAND : BLAME_THE_NETWORK;
-    const cause = passes ? this.disagrees && answers : diagnosis;
+    const cause = passes ? this.#whyOnlyInside(shadowOf, isSlow) : diagnosis;
     this.#blamesNetwork = cause === BLAME_THE_NETWORK;
     if (!cause) return undefined;
     const message = `kubelet's ${shadowOf.type} probe of container ${shadowOf.container} fails: ${cause}`;
     return { reason: 'ProbeExplained', message };
+  }
+
+  #whyOnlyInside({ isExec }: Shadowed, isSlow: boolean): string | undefined {
+    const difference = this.#difference;
+    if (!difference?.hasLasted) return undefined;
+    if (isSlow) return BLAME_SLOW_ANSWERS;
+    if (isExec) return BLAME_THE_COMMAND;
+    difference.kubelet ??= 'to ask';
+    if (difference.kubelet === 'answered') return BLAME_THE_ANSWER;
+    return difference.kubelet === 'unanswered' ? BLAME_THE_NETWORK : undefined;
   }
 }
 

@@ -9,7 +9,7 @@ import { Cadence, isDue } from './cadence.js';
 import { Headroom } from './headroom.js';
 import { Judge, NO_ANSWER_YET } from './judge.js';
 import { awaitedStartups, explainMistakenStartup, type PendingStartup } from './pending-startup.js';
-import { cannotProbe, Series } from './series.js';
+import { cannotProbe, Series, targetOf } from './series.js';
 import { StopNotices } from './stop-notices.js';
 import type { ContainerRef, Effect, Input, Outcome, PodChange, ProbeTarget, StateMachine } from './types.js';
 import { type Unchecked, UncheckedTimer } from './unchecked-timer.js';
@@ -176,9 +176,7 @@ export class ProbeState implements StateMachine {
       if (old.inFlight) old.inFlight.wasInterrupted ||= followed.interrupted;
       return [];
     }
-    const secretsContainerId = followed.containers.find(({ name }) => name === probe?.secretsIn)?.id;
-    const containerId = followed.containers.length === 1 ? followed.containers[0]?.id : undefined;
-    const target = shouldProbe && { probe, podIPs: view.podIPs, secretsContainerId, containerId };
+    const target = shouldProbe && targetOf(probe, view, followed);
     this.#series = target ? this.#newSeries(target, followed, now) : undefined;
     if (target) this.#uncheckedTimer.reset();
     return old?.inFlight ? [{ kind: 'cancel-attempt' }] : [];

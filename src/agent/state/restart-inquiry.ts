@@ -1,6 +1,6 @@
-import { BLAME_THE_NETWORK } from '../../conditions/explanations.js';
+import { BLAME_THE_ANSWER, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
 import { formatLastStop, type LastStop } from '../../conditions/last-stop.js';
-import type { KubeletStop } from '../../conditions/types.js';
+import type { KubeletsReport } from '../../conditions/types.js';
 import type { ContainerView, PodView } from '../../pod/view.js';
 import type { ShadowProbe } from '../../spec/types.js';
 import type { Instant } from '../../util/clock.js';
@@ -55,17 +55,18 @@ export class RestartInquiry {
     this.#log.add(outcome, this.#attemptBegan, now.wall);
   }
 
-  onPodChanged({ shadowOf, probe }: ShadowProbe, view: PodView, now: Instant): void {
-    const before = this.#container;
-    this.#container = view.containers.find(({ name }) => name === shadowOf.container);
-    if (!before?.id || before.id === this.#container?.id) return;
-    const log = this.#log;
-    this.#log = new AttemptLog();
-    // Each question costs the API server a list, so none is asked where the probe cannot have been the cause.
-    const soonestMs = (probe.initialDelaySeconds + (probe.failureThreshold - 1) * probe.periodSeconds) * 1000;
-    const wasInForce = shadowOf.type === (before.started ? 'liveness' : 'startup');
-    if (!wasInForce || view.terminating || log.isEmpty || now.wall - before.startedAt < soonestMs) return;
-    this.#ended ??= { container: before, log, goneAt: now.wall, askAt: now.monotonic + ASK_AFTER_MS };
+  onPodChanged(plan: ShadowProbe, view: PodView, now: Instant): void {
+    const [before, log] = [this.#container, this.#log];
+    this.#container = view.containers.find(({ name }) => name === plan.shadowOf.container);
+    if (before?.id && before.id !== this.#container?.id) {
+      this.#log = new AttemptLog();
+      const isBeingDeleted = view.terminating && !this.#container?.finished;
+      if (!isBeingDeleted && !log.isEmpty && mayHaveEnded(plan, before, now)) {
+        this.#ended ??= { container: before, log, goneAt: now.wall, askAt: now.monotonic + ASK_AFTER_MS };
+      }
+    }
+    // The agent lets go of a pod that has finished, so its last write cannot wait.
+    if (view.terminating || view.finished) this.onAnswer(plan, undefined, now);
   }
 
   onTimePassed(now: Instant): Effect[] {
@@ -73,14 +74,14 @@ export class RestartInquiry {
     this.#ended.askAt = Infinity;
     const { name, startedAt } = this.#ended.container;
     // A stop in the second in which this container started was that of the one before it.
-    return [{ kind: 'ask-kubelet', container: name, since: startedAt + 1000 }];
+    return [{ kind: 'ask-kubelet', about: 'restart', container: name, since: startedAt + 1000 }];
   }
 
-  /** `stop` is undefined if kubelet has told of none. It drops Events when a pod has many, so that proves nothing. */
-  onAnswer(plan: ShadowProbe, stop: KubeletStop | undefined, now: Instant): Effect[] {
+  /** Kubelet drops Events when a pod has many, so a report with no stop proves nothing. */
+  onAnswer(plan: ShadowProbe, report: KubeletsReport | undefined, now: Instant): Effect[] {
     const ended = this.#ended;
     this.#ended = undefined;
-    const found = ended && explain(plan, ended, stop);
+    const found = ended && explain(plan, ended, report);
     if (!found) return [];
     const { container, type } = plan.shadowOf;
     this.#lastStop = formatLastStop({ container, type, id: ended.container.id ?? '', ...found });
@@ -91,14 +92,24 @@ export class RestartInquiry {
   }
 }
 
+/** Each question costs the API server a list, so none is asked where the probe cannot have been the cause. */
+function mayHaveEnded({ shadowOf, probe }: ShadowProbe, { started, startedAt }: ContainerView, now: Instant): boolean {
+  const soonestMs = (probe.initialDelaySeconds + (probe.failureThreshold - 1) * probe.periodSeconds) * 1000;
+  return shadowOf.type === (started ? 'liveness' : 'startup') && now.wall - startedAt >= soonestMs;
+}
+
 function explain(
   plan: ShadowProbe,
-  { log, goneAt }: Ended,
-  stop: KubeletStop | undefined,
+  { container, log, goneAt }: Ended,
+  report: KubeletsReport | undefined,
 ): Pick<LastStop, 'by' | 'at' | 'cause'> | undefined {
-  if (stop) {
-    const isForThisProbe = stop.forProbe === plan.shadowOf.type && stop.at <= goneAt;
-    return isForThisProbe ? { by: 'kubelet', at: stop.at, cause: log.causeOfStop(plan, stop.at, goneAt) } : undefined;
+  const { stop, answered = [] } = report ?? {};
+  // Of a container that it will not restart, kubelet says only that it is stopping it.
+  if (stop && (stop.forProbe !== undefined || !container.mayFinish)) {
+    if (stop.forProbe !== plan.shadowOf.type || stop.at > goneAt) return undefined;
+    const cause = log.causeOfStop(plan, stop.at, goneAt);
+    const isDisproved = cause === BLAME_THE_NETWORK && answered.includes(plan.shadowOf.type);
+    return { by: 'kubelet', at: stop.at, cause: isDisproved ? BLAME_THE_ANSWER : cause };
   }
   // Any app that crashes as it starts is failing its startup probe.
   const cause = plan.shadowOf.type === 'liveness' ? log.finalFailure(plan) : undefined;

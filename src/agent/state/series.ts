@@ -1,4 +1,6 @@
 import type { FollowedContainers } from '../../pod/followed-containers.js';
+import type { PodView } from '../../pod/view.js';
+import type { Probe } from '../../spec/types.js';
 import type { AgentError } from '../../util/agent-error.js';
 import type { Instant } from '../../util/clock.js';
 import type { Notice } from './announcer.js';
@@ -92,4 +94,15 @@ export class Series {
 
 export function cannotProbe({ message }: AgentError): string {
   return `the agent cannot probe this pod: ${message}`;
+}
+
+export function targetOf(
+  probe: Probe,
+  { podIPs, containers: all }: PodView,
+  { containers }: FollowedContainers,
+): ProbeTarget {
+  const secretsContainerId = containers.find(({ name }) => name === probe.secretsIn)?.id;
+  const server = containers.length === 1 && !probe.isPortAnothers ? containers[0] : undefined;
+  const containerName = all.length > 1 ? server?.name : undefined;
+  return { probe, podIPs, secretsContainerId, containerId: server?.id, containerName };
 }

@@ -62,13 +62,24 @@ export class ShadowState implements StateMachine {
     const explanation = this.#comparison.update(this.#verdicts, now.monotonic);
     const events = this.#announcer.due(undefined, explanation, this.#probe.isEnding, now.monotonic);
     const raised = events.map((event): Effect => ({ kind: 'raise-event', event }));
+    if (this.#comparison.takeQuestion()) {
+      asked.push({
+        kind: 'ask-kubelet',
+        about: 'disagreement',
+        container: this.#plan.shadowOf.container,
+        since: Infinity,
+      });
+    }
     return [...this.#dueWrite(), ...effects, ...asked, ...raised];
   }
 
   #inquire(input: Input, now: Instant): Effect[] {
     if (input.kind === 'pod-changed') this.#inquiry.onPodChanged(this.#plan, input.view, now);
     if (input.kind === 'attempt-ended') this.#inquiry.onAttemptEnded(input.outcome, now);
-    if (input.kind === 'kubelet-answered') return this.#inquiry.onAnswer(this.#plan, input.stop, now);
+    if (input.kind === 'kubelet-answered') {
+      if (input.about === 'restart') return this.#inquiry.onAnswer(this.#plan, input.report, now);
+      this.#comparison.hear(input.report?.answered.includes(this.#plan.shadowOf.type) ?? false);
+    }
     return input.kind === 'time-passed' ? this.#inquiry.onTimePassed(now) : [];
   }
 

@@ -1,5 +1,5 @@
 import type { OneOf } from '../../conditions/reasons.js';
-import type { Condition, KubeletStop, PodEvent } from '../../conditions/types.js';
+import type { Condition, KubeletsReport, PodEvent } from '../../conditions/types.js';
 import type { PodView } from '../../pod/view.js';
 import type { Parsed, PlannedProbe, Probe } from '../../spec/types.js';
 import type { AgentError } from '../../util/agent-error.js';
@@ -43,6 +43,9 @@ export interface PodChange {
   readonly pendingStartups: readonly PendingStartup[];
 }
 
+/** What a shadow reads kubelet's Events for. */
+export type Question = 'restart' | 'disagreement';
+
 export type Input =
   | ({ readonly kind: 'pod-changed' } & PodChange)
   | { readonly kind: 'time-passed' }
@@ -52,7 +55,7 @@ export type Input =
   /** The runtime is being told to stop the container. */
   | { readonly kind: 'stop-began'; readonly container: ContainerRef }
   | { readonly kind: 'hook-failed'; readonly container: ContainerRef; readonly cause: string }
-  | { readonly kind: 'kubelet-answered'; readonly stop: KubeletStop | undefined };
+  | { readonly kind: 'kubelet-answered'; readonly about: Question; readonly report: KubeletsReport | undefined };
 
 export interface ContainerRef {
   readonly id: string;
@@ -67,6 +70,8 @@ export interface ProbeTarget {
   readonly secretsContainerId?: string;
   /** The ID of the container that it follows, if that is only one. Among several, it is not known which listens. */
   readonly containerId?: string;
+  /** That one's name, in a pod that has others. */
+  readonly containerName?: string;
 }
 
 export interface AttemptRequest {
@@ -97,8 +102,8 @@ export type Effect =
   | { readonly kind: 'write-condition'; readonly condition: Condition; readonly periodMs: number }
   | { readonly kind: 'raise-event'; readonly event: PodEvent }
   | ({ readonly kind: 'stop-container' } & StopOrder)
-  /** Send `kubelet-answered` with kubelet's latest stop of that container since a time on the wall clock. */
-  | { readonly kind: 'ask-kubelet'; readonly container: string; readonly since: number }
+  /** Send `kubelet-answered` with what its Events say of that container. `since` is the earliest stop that counts. */
+  | { readonly kind: 'ask-kubelet'; readonly about: Question; readonly container: string; readonly since: number }
   /** `pendingStartup` has changed, which the pod's other probes must be told. */
   | { readonly kind: 'startup-changed' }
   | { readonly kind: 'report-error'; readonly error: AgentError }

@@ -39,7 +39,9 @@ export class Investigator {
       investigation = new Investigation(verdict.detail, () => this.#read(target), this.#clock);
       this.#open.set(target, investigation);
     }
-    return investigation.onTimeout(verdict.acceptQueue, isShown(request));
+    return investigation
+      .onTimeout(verdict.acceptQueue, isShown(request))
+      .then((found) => found && located(found, target));
   }
 
   async #read({ containerId }: ProbeTarget): Promise<Usage | undefined> {
@@ -49,6 +51,12 @@ export class Investigator {
     this.#share.addCpu((usage?.threads.length ?? 0) * READING_CPU_MS.thread);
     return usage;
   }
+}
+
+/** A queue is the listener's, whichever container has that. */
+function located(finding: Finding, { containerName }: ProbeTarget): Finding {
+  if (containerName === undefined || finding.cause === 'accept_queue_full') return finding;
+  return { ...finding, sentence: `in container ${containerName}, ${finding.sentence}` };
 }
 
 /** Kubelet may act on a shadow's probe at any of its failures. */

@@ -9,14 +9,20 @@ import { conditionsOf } from '../shared/cluster-pods.js';
 import { explainKubeletsProbes } from './kubelet-probes.js';
 import { explainOwnProbes, explainWarnings } from './own-probes.js';
 import { explainRestart } from './restarts.js';
-import { type Finding, sentences, type Subject } from './subject.js';
+import { type Finding, sentences, type Subject, tidied } from './subject.js';
 
 const MISSED_TAKEOVER =
   "Its takeover label asks for kubelet's probes to be moved, but it was made before the label was set, or while the " +
   'webhook was down. Replace the pod.';
 
+export interface Surroundings {
+  readonly hasMissedTakeover?: boolean;
+  /** Known only to a user who may see the agents. */
+  readonly hasNoAgent?: boolean;
+}
+
 /** What keeps the pod unready comes first, then what has restarted it, and then what may do either. */
-export function explainPod(subject: Subject, hasMissedTakeover: boolean): Finding[] {
+export function explainPod(subject: Subject, { hasMissedTakeover, hasNoAgent }: Surroundings): Finding[] {
   const { pod } = subject;
   const phase = explainPhase(subject);
   const present = phase ? [phase] : explainPresent(subject);
@@ -25,6 +31,10 @@ export function explainPod(subject: Subject, hasMissedTakeover: boolean): Findin
       'Its containers and gates are ready, and Kubernetes has not marked it Ready. If that lasts, ' +
       `node ${pod.spec?.nodeName ?? ''} is likely to be NotReady.`;
     present.unshift({ kind: 'pod', text: sentences(text) });
+  }
+  if (hasNoAgent && !phase) {
+    const text = `Node ${pod.spec?.nodeName ?? ''} has no ready agent, so what nsprobe has found may be out of date`;
+    present.push({ kind: 'pod', text: sentences(text) });
   }
   return [
     ...present,
@@ -52,10 +62,14 @@ function explainPresent(subject: Subject): Finding[] {
   const containers = [...lasting].flatMap((container): Finding[] => {
     const state = subject.statusOf(container.name)?.state;
     if (state?.running) return explainKubeletsProbes(subject, container);
-    return init && state?.waiting?.reason === 'PodInitializing' ? [] : [explainNotRunning(subject, container)];
+    return state?.waiting?.reason === 'PodInitializing' && !isTrue(pod, 'Initialized')
+      ? []
+      : [explainNotRunning(subject, container)];
   });
   const isInitializing = init && !isTrue(pod, 'Initialized');
+  const waits = !isTrue(pod, 'Initialized') && pod.spec?.initContainers?.length;
   return [
+    ...(waits ? [{ kind: 'pod', text: 'Its containers wait for its init containers and sidecars.' } as const] : []),
     ...containers,
     ...(isInitializing ? [explainNotRunning(subject, init, 'Init container')] : []),
     ...explainOwnProbes(subject),
@@ -65,10 +79,30 @@ function explainPresent(subject: Subject): Finding[] {
 
 function explainNotRunning(subject: Subject, { name }: V1Container, title = 'Container'): Finding {
   const { waiting, running, terminated } = subject.statusOf(name)?.state ?? {};
-  const cause = [waiting?.reason, waiting?.message].filter(Boolean).join(': ');
+  const cause = tidied([waiting?.reason, waiting?.message].filter(Boolean).join(': '));
+  // Only an Event tells of a missing volume, or of a network that cannot be set up.
+  const warning =
+    waiting &&
+    !waiting.message &&
+    subject.events.find(({ source, isWarning, container }) => source === 'kubelet' && isWarning && !container);
   const unreported = `has not been started by node ${subject.pod.spec?.nodeName ?? ''}`;
-  const state = running ? 'has not finished' : terminated ? 'has ended' : waiting ? 'is not running' : unreported;
-  return { kind: 'container', container: name, text: sentences(`${title} ${name} ${state}${cause && `: ${cause}`}`) };
+  const state = running
+    ? 'has not finished'
+    : terminated
+      ? terminated.exitCode === 0
+        ? 'has ended'
+        : 'has failed'
+      : waiting
+        ? 'is not running'
+        : unreported;
+  return {
+    kind: 'container',
+    container: name,
+    text: sentences(
+      `${title} ${name} ${state}${cause && `: ${cause}`}`,
+      warning && `Kubelet warned ${subject.ago(warning.at)}: ${tidied(warning.message)}`,
+    ),
+  };
 }
 
 function explainOtherGates({ pod }: Subject): Finding[] {

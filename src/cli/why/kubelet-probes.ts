@@ -1,13 +1,21 @@
 // What kubelet's own probes are doing to a running container, and what their shadows add.
 import type { V1Container, V1Probe } from '@kubernetes/client-node';
-import { BLAME_SLOW_ANSWERS, BLAME_THE_COMMAND, BLAME_THE_NETWORK } from '../../conditions/explanations.js';
+import {
+  BLAME_SLOW_ANSWERS,
+  BLAME_THE_ANSWER,
+  BLAME_THE_COMMAND,
+  BLAME_THE_NETWORK,
+} from '../../conditions/explanations.js';
 import type { Condition } from '../../conditions/types.js';
+import { restartPolicyOf } from '../../pod/ending.js';
 import type { Probe } from '../../spec/types.js';
 import { conditionsOf } from '../shared/cluster-pods.js';
-import { type Finding, lines, sentences, type SeenEvent, type Subject, timeOf } from './subject.js';
+import { type Finding, type KubeletsFailure, lines, sentences, type Subject, timeOf } from './subject.js';
 
 /** For a verdict to reach the API server. */
 const REPORT_MS = 5000;
+/** Kubelet renews the Events of a pod that has many only every five minutes. */
+const EVENT_GAP_MS = 330_000;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 const REFUSED = /connection refused/i;
 const NO_SHADOW = "For the cause, have this namespace shadowed: the chart's shadow.namespaces does that";
@@ -17,8 +25,8 @@ interface Case {
   readonly type: Probe['type'];
   readonly probe: V1Probe;
   readonly startedAt: number;
-  /** Kubelet's latest, for the container that runs now. */
-  readonly failure: SeenEvent | undefined;
+  /** Kubelet's latest, which may be of an earlier container. */
+  readonly failure: KubeletsFailure | undefined;
   readonly shadow: Condition | undefined;
 }
 
@@ -27,10 +35,9 @@ export function explainKubeletsProbes(subject: Subject, container: V1Container):
   const { started, ready, state } = subject.statusOf(name) ?? {};
   const startedAt = timeOf(state?.running?.startedAt);
   const caseOf = (type: Probe['type'], probe: V1Probe): Case => {
-    const failure = subject.kubeletsFailure(name, type, startedAt);
     // A startup probe's condition, if it has one, is about an earlier container.
     const shadow = type === 'startup' ? undefined : subject.conditionAt(subject.shadowKeyOf(name, type));
-    return { container, type, probe, startedAt, failure, shadow };
+    return { container, type, probe, startedAt, failure: subject.kubeletsFailure(name, type), shadow };
   };
   if (startupProbe && !started) return [explain(subject, caseOf('startup', startupProbe))];
 
@@ -44,9 +51,15 @@ export function explainKubeletsProbes(subject: Subject, container: V1Container):
     });
   }
   const liveness = livenessProbe && caseOf('liveness', livenessProbe);
-  const isRecent = liveness?.failure && subject.now - liveness.failure.at < catchUpMs(liveness.probe);
-  if (liveness && (isRecent || liveness.shadow?.reason === 'ProbeFailed')) findings.push(explain(subject, liveness));
+  if (liveness && (hasJustFailed(subject, liveness) || liveness.shadow?.reason === 'ProbeFailed')) {
+    findings.push(explain(subject, liveness));
+  }
   return findings;
+}
+
+function hasJustFailed({ now }: Subject, { failure, probe, startedAt }: Case): boolean {
+  if (!failure || failure.at < startedAt) return false;
+  return now - failure.at < (failure.isError ? EVENT_GAP_MS : catchUpMs(probe));
 }
 
 function explain(subject: Subject, each: Case): Finding {
@@ -54,61 +67,80 @@ function explain(subject: Subject, each: Case): Finding {
   const { initialDelaySeconds = 0, failureThreshold = 3, periodSeconds = 10 } = probe;
   const which = `Kubelet's ${type} probe of container ${container.name}`;
   const finding = { kind: 'kubelet-probe', container: container.name, probe: type } as const;
-  if (!failure && subject.now < startedAt + initialDelaySeconds * 1000) {
+  if (subject.now < startedAt + initialDelaySeconds * 1000) {
     return { ...finding, text: `${which} waits out its initialDelaySeconds of ${initialDelaySeconds}.` };
   }
-  const state = type === 'liveness' ? 'is likely to be failing' : 'is not passing';
-  const threat = `Kubelet restarts it after ${failureThreshold} failures in a row, ${periodSeconds} s apart`;
+  if (failure?.isError) {
+    const effect = 'Kubelet counts that as neither a pass nor a failure, so the probe checks nothing';
+    return { ...finding, text: sentences(`${which} cannot be run: ${failure.detail}`, effect) };
+  }
+  const ending = restartPolicyOf(container, subject.pod) === 'Never' ? 'stops it for good' : 'restarts it';
   const text = lines(
-    sentences(failure ? `${which} failed ${subject.ago(failure.at)}: ${failure.message}` : `${which} ${state}`),
-    sentences(fromInside(subject, each)) || fromTheSpec(each),
-    type !== 'readiness' && sentences(threat),
+    stateOf(subject, each, which),
+    sentences(fromInside(subject, each)) || settingsBehind(subject, container, probe, failure),
+    type !== 'readiness' && `Kubelet ${ending} after ${failureThreshold} failures in a row, ${periodSeconds} s apart.`,
   );
   return { ...finding, text };
 }
 
-function fromInside(subject: Subject, { container, type, probe, startedAt, shadow }: Case): string | undefined {
+function stateOf(subject: Subject, each: Case, which: string): string {
+  const { type, failure } = each;
+  if (failure && hasJustFailed(subject, each)) return sentences(`${which} is failing: ${failure.detail}`);
+  return sentences(
+    `${which} ${type === 'liveness' ? 'is likely to be failing' : 'is not passing'}`,
+    failure && `The last failure that an Event tells of was ${subject.ago(failure.at)}: ${failure.detail}`,
+  );
+}
+
+function fromInside(subject: Subject, each: Case): string | undefined {
+  const { container, type, probe, startedAt, failure, shadow } = each;
   const key = subject.shadowKeyOf(container.name, type) ?? '';
   const eventOf = (reason: string, start: string): string | undefined =>
     subject.events
-      .find((each) => each.reason === reason && each.at >= startedAt && each.message.startsWith(start))
+      .find((event) => event.reason === reason && event.at >= startedAt && event.message.startsWith(start))
       ?.message.slice(start.length);
   if (type === 'startup') {
     const cause = eventOf('ProbeExplained', `${key}: kubelet's startup probe of container ${container.name} fails: `);
-    return cause && `From inside the pod, nsprobe finds that ${cause}`;
+    return cause && `From inside the pod, nsprobe found that ${cause}`;
   }
   if (shadow?.reason === 'ProbeFailed' || shadow?.reason === 'Starting') {
-    return `From inside the pod, nsprobe gets: ${shadow.message}`;
+    return `From inside the pod, nsprobe last got: ${shadow.message}`;
   }
   if (shadow?.reason !== 'ProbeSucceeded') return undefined;
 
-  const unreadySince = conditionsOf(subject.pod).find((each) => each.type === 'ContainersReady')?.lastTransitionTime;
+  const unreadySince = conditionsOf(subject.pod).find((found) => found.type === 'ContainersReady')?.lastTransitionTime;
   const since = Math.max(timeOf(shadow.lastTransitionTime), timeOf(unreadySince) || 0, startedAt);
   // A liveness probe that has failed once may have met a lapse that is too brief for the shadow's threshold.
   const hasLasted = type === 'readiness' && subject.now - since > catchUpMs(probe);
-  if (!hasLasted) return 'From inside the pod it passes, though the two have not differed for long';
+  if (!hasLasted) return 'From inside the pod it passes, so this may be a brief lapse';
+  if (failure?.gotAnswer) return `But ${BLAME_THE_ANSWER}`;
   const isSlow = eventOf('ProbeNearTimeout', `${key}: `) !== undefined;
   return `But ${isSlow ? BLAME_SLOW_ANSWERS : probe.exec ? BLAME_THE_COMMAND : BLAME_THE_NETWORK}`;
 }
 
-/** With no shadow, nothing has looked at the node. So this gives the settings that bear on it, and no cause. */
-function fromTheSpec({ container, probe, failure, shadow }: Case): string | undefined {
-  if (!failure) return undefined;
-  const advice = !shadow && !probe.exec && NO_SHADOW;
-  if (REFUSED.test(failure.message)) {
+/** With no shadow, nothing has looked at the node. So this gives the settings that bear on a failure, and no cause. */
+export function settingsBehind(
+  subject: Subject,
+  container: V1Container,
+  probe: V1Probe,
+  failure: KubeletsFailure | undefined,
+): string {
+  if (!failure) return '';
+  const advice = !subject.isKnownToNsprobe && !probe.exec && NO_SHADOW;
+  if (REFUSED.test(failure.detail) && !probe.exec) {
     return sentences(
       "Kubelet connects to the pod's IP, so the app must listen on that port, and not on localhost alone",
       advice,
     );
   }
-  if (!TIMED_OUT.test(failure.message)) return undefined;
+  if (!TIMED_OUT.test(failure.detail)) return '';
   const cpuLimit = container.resources?.limits?.cpu;
   const limit = cpuLimit === undefined ? '' : `, and the container's CPU limit is ${cpuLimit}`;
   return sentences(`Its timeout is ${probe.timeoutSeconds ?? 1} s${limit}`, advice);
 }
 
 /** The longest that kubelet or a shadow takes to change its verdict. */
-function catchUpMs({
+export function catchUpMs({
   periodSeconds = 10,
   timeoutSeconds = 1,
   successThreshold = 1,

@@ -1,10 +1,13 @@
 // What the conditions and Events of nsprobe's own probes say.
 import { splitMessage } from '../../conditions/last-stop.js';
 import { type EventReason, readReason, type StoredReason } from '../../conditions/reasons.js';
+import { shadowNamesOf } from '../../migrate/shadow.js';
 import { isTrue } from '../../pod/metadata.js';
+import { planPod } from '../../spec/plan.js';
+import type { Problem } from '../../spec/types.js';
 import { formatAge } from '../shared/print.js';
 import { type ProbeState, probeStates } from '../status/states.js';
-import { type Finding, sentences, type Subject, timeOf } from './subject.js';
+import { type Finding, lines, sentences, type Subject, timeOf } from './subject.js';
 
 const ASK = 'Ask whoever runs nsprobe';
 /** A Warning is repeated every 30 minutes while it holds. */
@@ -14,7 +17,6 @@ const WARNINGS: readonly string[] = [
   'ProbeNearTimeout',
   'WouldStop',
   'InvalidProbe',
-  'ProbeNotDefined',
   'Unsupported',
   'FailedPreStopHook',
   'ProbeDelayed',
@@ -38,12 +40,33 @@ const WORDS: Record<StoredReason, readonly [state: string, advice?: string]> = {
 };
 
 export function explainOwnProbes(subject: Subject): Finding[] {
+  const problems = problemsOf(subject);
   return probeStates(subject.pod).flatMap((state): Finding[] => {
+    const problem = problems.get(state.probe);
+    if (
+      problem &&
+      state.reason !== null &&
+      !state.message?.includes(problem.message) &&
+      state.reason !== problem.reason
+    ) {
+      const effect = 'Until that is fixed, the last valid probe goes on if the agent ran one, and stops no container';
+      const text = lines(
+        sentences(`The annotation ${state.probe} is at fault: ${problem.message}`, effect),
+        judged(subject, state),
+      );
+      return [{ kind: 'probe', probe: state.probe, text }];
+    }
     if (state.status === 'True' && state.reason === 'ProbeSucceeded') return [];
     const text =
       state.reason === null && state.status === 'Unknown' ? unjudged(subject, state) : judged(subject, state);
     return text === undefined ? [] : [{ kind: 'probe', probe: state.probe, text }];
   });
+}
+
+/** A verdict hides a broken edit, and its Event may have gone. */
+function problemsOf({ pod }: Subject): Map<string, Problem | undefined> {
+  const plan = planPod(pod, { unsupportedRuntimeClasses: [], canStopContainers: true });
+  return new Map(plan.map(({ key, problem }) => [key, problem?.reason === 'Unsupported' ? undefined : problem]));
 }
 
 function judged(subject: Subject, state: ProbeState): string {
@@ -77,6 +100,8 @@ function unjudged({ pod }: Subject, { probe, gated, node }: ProbeState): string 
 /** The latest of each kind for each probe, but for what a condition says already. */
 export function explainWarnings(subject: Subject): Finding[] {
   const messages = probeStates(subject.pod).map(({ message }) => splitMessage(message ?? '').message);
+  for (const problem of problemsOf(subject).values()) if (problem) messages.push(problem.message);
+  const shadows = shadowNamesOf(subject.pod);
   const told = new Set<string>();
   return subject.events.flatMap(({ source, reason, message, at }): Finding[] => {
     if (source !== 'nsprobe' || !WARNINGS.includes(reason) || subject.now - at > WARNING_LIFE_MS) return [];
@@ -87,7 +112,9 @@ export function explainWarnings(subject: Subject): Finding[] {
     // A False of this reason that has since been replaced is over.
     const isOver = timeOf(subject.conditionAt(probe)?.lastProbeTime) > at && reason !== 'ProbeNearTimeout';
     if (!isNews || isOver) return [];
-    const text = sentences(`nsprobe warned ${subject.ago(at)}${probe ? ` of ${probe}` : ''}: ${said}`);
+    const shadowed = shadows.get(probe ?? '');
+    const about = shadowed ? `kubelet's ${shadowed.type} probe of container ${shadowed.container}` : probe;
+    const text = sentences(`nsprobe warned ${subject.ago(at)}${about ? ` of ${about}` : ''}: ${said}`);
     return [{ kind: 'warning', ...(probe && { probe }), text }];
   });
 }

@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { type ApiClient, ApiError } from '../../kube/client.js';
-import { isReady, refOf } from '../../pod/metadata.js';
+import { isReady, refOf, usesNsprobe } from '../../pod/metadata.js';
+import { nodesWithReadyAgent } from '../shared/agents.js';
 import { apiFailure, checkedName, isForbidden, listAll, podsIn } from '../shared/cluster-pods.js';
 import { CliError, EXIT } from '../shared/exit.js';
 import { formatJson } from '../shared/print.js';
@@ -24,9 +25,13 @@ export async function showWhy(client: ApiClient, argument: string, flags: WhyFla
   const pod = await readPod(client, checkedName('pod', argument.replace(/^(pods?|po)\//, '')), flags);
   const { namespace, name } = refOf(pod);
   const takeovers = new Takeovers(client, { namespace, chunkSize: PAGE_SIZE });
-  const [events] = await Promise.all([readEvents(client, pod), takeovers.add(pod)]);
+  const [events, hasNoAgent] = await Promise.all([
+    readEvents(client, pod),
+    lacksAgent(client, pod),
+    takeovers.add(pod),
+  ]);
   const hasMissedTakeover = takeovers.list.some(({ missed }) => missed);
-  const findings = explainPod(new Subject(pod, events, Date.now()), hasMissedTakeover);
+  const findings = explainPod(new Subject(pod, events, Date.now()), { hasMissedTakeover, hasNoAgent });
   const ready = isReady(pod);
 
   if (flags.output === 'json') {
@@ -46,6 +51,18 @@ async function readPod(client: ApiClient, name: string, flags: WhyFlags): Promis
     if (!(error instanceof ApiError) || error.reason !== 'NotFound') throw apiFailure(error, client);
     throw new CliError(EXIT.unreachable, `there is no pod ${name} in namespace ${namespace}: check its name and -n`);
   });
+}
+
+/** False also if that cannot be seen. */
+async function lacksAgent(client: ApiClient, pod: V1Pod): Promise<boolean> {
+  const node = pod.spec?.nodeName;
+  if (node === undefined || !usesNsprobe(pod)) return false;
+  try {
+    return !(await nodesWithReadyAgent(client, { node, chunkSize: PAGE_SIZE })).has(node);
+  } catch (error) {
+    if (isForbidden(error)) return false;
+    throw error;
+  }
 }
 
 async function readEvents(client: ApiClient, pod: V1Pod): Promise<CoreV1Event[]> {

@@ -2,11 +2,11 @@
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { type LastStop, parseLastStop } from '../../conditions/last-stop.js';
 import type { Condition } from '../../conditions/types.js';
-import { containerNamedIn } from '../../kube/kubelet-stops.js';
+import { containerNamedIn, type Unhealthy, unhealthyIn } from '../../kube/kubelet-events.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { conditionsOf, statusesByName } from '../../pod/metadata.js';
 import type { Probe } from '../../spec/types.js';
-import { printable } from '../../util/printable.js';
+import { MESSAGE_LENGTH, printable } from '../../util/printable.js';
 import { formatAge } from '../shared/print.js';
 
 const MAX_SENTENCE_LENGTH = 1024;
@@ -23,11 +23,14 @@ export interface Finding {
 export interface SeenEvent {
   readonly source: string;
   readonly reason: string;
+  readonly isWarning: boolean;
   readonly container: string | undefined;
   readonly message: string;
   /** When it last happened, on the wall clock. */
   readonly at: number;
 }
+
+export type KubeletsFailure = Unhealthy & Pick<SeenEvent, 'at'>;
 
 export interface StoredStop extends LastStop {
   /** The type of the condition that holds it. */
@@ -60,6 +63,11 @@ export class Subject {
     );
   }
 
+  /** An agent has written something about it. */
+  get isKnownToNsprobe(): boolean {
+    return this.#conditions.size > 0 || this.events.some(({ source }) => source === 'nsprobe');
+  }
+
   statusOf(container: string): V1ContainerStatus | undefined {
     return this.#statuses.get(container);
   }
@@ -72,16 +80,14 @@ export class Subject {
     return this.#conditions.get(key ?? '');
   }
 
-  /** What kubelet said of that probe's latest failure, within a span of time. */
-  kubeletsFailure(container: string, type: string, from: number, to = Infinity): SeenEvent | undefined {
-    const start = new RegExp(`^(\\(combined from similar events\\): )?${type} probe (failed|errored[^:]*):\\s*`, 'i');
-    const event = this.events.find(
-      (each) => each.source === 'kubelet' && each.container === container && each.at <= to && start.test(each.message),
-    );
-    if (!event || event.at < from) return undefined;
-    // A command's output can have many lines, or none.
-    const message = event.message.replace(start, '').replace(/\s+/g, ' ').trim();
-    return { ...event, message: printable(message) || 'its command failed, and printed nothing' };
+  /** The latest that an Event tells of. Kubelet drops those of a pod that has many, so it may be old. */
+  kubeletsFailure(container: string, type: string): KubeletsFailure | undefined {
+    for (const { source, container: its, message, at } of this.events) {
+      const failure = source === 'kubelet' && its === container ? unhealthyIn(message) : undefined;
+      if (failure?.type !== type) continue;
+      return { ...failure, at, detail: tidied(failure.detail) || 'its command failed, and printed nothing' };
+    }
+    return undefined;
   }
 
   /** Such as "5m ago". */
@@ -93,6 +99,12 @@ export class Subject {
 /** The client leaves the API's times as text. NaN if there is none. */
 export function timeOf(value: unknown): number {
   return Date.parse(String(value));
+}
+
+/** A program's words, on one line and without the wrappers and IDs that a runtime puts around them. */
+export function tidied(text: string): string {
+  const short = text.slice(0, 4 * MESSAGE_LENGTH).replace(/rpc error: code = \w+ desc = | "[0-9a-f]{64}"/g, '');
+  return printable(short.replace(/\s+/g, ' ').trim());
 }
 
 /** Makes a sentence of each part that there is. A part may hold a pod's text, and gets no line but its own. */
@@ -108,5 +120,12 @@ export function lines(...texts: (string | false | undefined)[]): string {
 function seen(event: CoreV1Event): SeenEvent {
   const { source, reason = '', message = '', lastTimestamp } = event;
   const at = timeOf(lastTimestamp) || 0;
-  return { source: source?.component ?? '', reason, container: containerNamedIn(event), message, at };
+  return {
+    source: source?.component ?? '',
+    reason,
+    isWarning: event.type === 'Warning',
+    container: containerNamedIn(event),
+    message,
+    at,
+  };
 }

@@ -121,9 +121,12 @@ describeCluster('why', () => {
         });
       await says(
         'unready',
-        /readiness probe of container app failed .*\s+Its timeout is 1 s, and the container's CPU limit is 20m/,
+        /readiness probe of container app is failing.*\s+Its timeout is 1 s, and the container's CPU limit is 20m/,
       );
-      await says('restarted', /Kubelet stopped it for its liveness probe.*: HTTP probe failed with statuscode: 503/);
+      await says(
+        'restarted',
+        /Kubelet stopped it for its liveness probe.\s+.*: HTTP probe failed with statuscode: 503/,
+      );
     });
   });
 

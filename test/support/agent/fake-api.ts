@@ -11,8 +11,8 @@ export class StoredPod {
   readonly writes: { at: number; type: string; condition: Condition | undefined }[] = [];
   /** A message is without the name of its probe. */
   readonly events: { at: number; type: string; reason: string; message: string }[] = [];
-  /** Kubelet's `Killing` Events. Undefined while they cannot be read. */
-  kubeletStops: { container: string; at: string; message?: string }[] | undefined = [];
+  /** Kubelet's Events, by default `Killing`. Undefined while they cannot be read. */
+  kubeletStops: { container: string; at: string; reason?: string; message?: string }[] | undefined = [];
 
   constructor(readonly object: V1Pod) {}
 
@@ -122,7 +122,8 @@ export class FakeApi implements StreamClient {
     const { kubeletStops } = this.#pods.get(name)!;
     if (!kubeletStops) throw new Error('the API server is down');
     this.eventLists++;
-    return kubeletStops.map(({ container, at, message }) => ({
+    return kubeletStops.map(({ container, at, reason = 'Killing', message }) => ({
+      reason,
       message,
       involvedObject: { fieldPath: `spec.containers{${container}}` },
       lastTimestamp: at,

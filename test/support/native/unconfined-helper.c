@@ -8,4 +8,8 @@ const char *confine(int namespace_fd) {
   return open_netlink() == 0 ? NULL : "netlink";
 }
 
-int main(void) { run_helper(NO_NAMESPACE); }
+/* With an argument, it is a relay. */
+int main(int argc, char **argv) {
+  (void)argv;
+  run_helper(argc > 1 ? IN_SANDBOX : NO_NAMESPACE);
+}

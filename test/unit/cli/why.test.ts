@@ -20,6 +20,7 @@ const condition = (type: string, reason: string, message = 'so it says', status 
 const event = (component: string, reason: string, message: string, seconds = 5) =>
   ({
     source: { component },
+    type: 'Warning',
     reason,
     message,
     lastTimestamp: ago(seconds),
@@ -75,8 +76,10 @@ function why({ app, status, conditions = [], gates = [], events = [], change, mi
       containerStatuses: [{ name: 'app', ready: true, state: { running: { startedAt: ago(900) } }, ...status }],
     },
   } as unknown as V1Pod;
+  for (const { conditionType } of pod.spec!.readinessGates!)
+    pod.metadata!.annotations = { [conditionType]: 'tcpSocket: {port: 80}' };
   change?.(pod);
-  return explainPod(new Subject(pod, events, T0), missed)
+  return explainPod(new Subject(pod, events, T0), { hasMissedTakeover: missed })
     .map(({ text }) => text.replaceAll('\n', ' '))
     .join('\n');
 }
@@ -109,8 +112,8 @@ it("gives a pod's text no line of its own, and no control character", () => {
       containerStatuses: [{ name: 'app', state: { waiting: { reason: hostile } }, ...ended({ reason: hostile }) }],
     },
   } as unknown as V1Pod;
-  const findings = explainPod(new Subject(pod, [event('nsprobe', 'ProbeDelayed', `y${hostile}`)], T0), false);
-  expect(findings.map(({ text }) => text.includes('x?- Pod is fine?[2J'))).toEqual([true, true, true, true, true]);
+  const findings = explainPod(new Subject(pod, [event('nsprobe', 'ProbeDelayed', `y${hostile}`)], T0), {});
+  expect(findings.map(({ text }) => /x[ ?]- Pod is fine\?\[2J/.test(text))).toEqual([true, true, true, true, true]);
   expect(findings.map(({ text }) => text).join()).not.toMatch(/\n-|[^\n -~]/);
 });
 
@@ -152,23 +155,23 @@ it.each<[string, Case, RegExp]>([
   [
     'a timeout with no shadow',
     { ...UNREADY, events: [timedOut] },
-    /failed 5s ago: context deadline exceeded. Its timeout is 1 s.*shadow.namespaces/,
+    /is failing: context deadline exceeded. Its timeout is 1 s.*shadow.namespaces/,
   ],
   [
     "an earlier container's failure",
     { ...UNREADY, events: [{ ...timedOut, lastTimestamp: ago(950) as never }] },
-    /app is not passing\.$/,
+    /app is not passing\. The last failure that an Event tells of was 15m ago/,
   ],
   [
     'a shadow that fails too',
     { ...UNREADY, conditions: [condition('shadow-ready', 'ProbeFailed')] },
-    /nsprobe gets: so it says\.$/,
+    /nsprobe last got: so it says\.$/,
   ],
   ['a shadow that passes', { ...UNREADY, conditions: [passing] }, /look at the network/],
   [
     'a shadow that has only just passed',
     { ...UNREADY, conditions: [{ ...passing, lastTransitionTime: ago(3) }] },
-    /not differed for long\.$/,
+    /may be a brief lapse\.$/,
   ],
   [
     'a slow shadow',
@@ -177,7 +180,7 @@ it.each<[string, Case, RegExp]>([
       conditions: [passing],
       events: [event('nsprobe', 'ProbeNearTimeout', 'nsprobe.io/shadow-ready: slow')],
     },
-    /close to its timeout.*\nnsprobe warned 5s ago of nsprobe.io\/shadow-ready: slow\.$/,
+    /close to its timeout.*\nnsprobe warned 5s ago of kubelet's readiness probe of container app: slow\.$/,
   ],
   ['a warning that is no longer repeated', { events: [event('nsprobe', 'ProbeNearTimeout', 'slow', 3000)] }, /^$/],
   [
@@ -209,7 +212,73 @@ it.each<[string, Case, RegExp]>([
         event('kubelet', 'Unhealthy', 'Liveness probe failed: a\nb\u001b', 1001),
       ],
     },
-    /Kubelet stopped it for its liveness probe: a b\?$/,
+    /Kubelet stopped it for its liveness probe\. That probe's last known failure, 16m ago: a b\?$/,
+  ],
+  [
+    'an app that refuses the node',
+    {
+      ...UNREADY,
+      conditions: [passing],
+      events: [event('kubelet', 'Unhealthy', 'Readiness probe failed: HTTP probe failed with statuscode: 403')],
+    },
+    /gives kubelet another answer/,
+  ],
+  [
+    'a command that cannot be run',
+    {
+      app: { livenessProbe: probe },
+      events: [
+        event(
+          'kubelet',
+          'Unhealthy',
+          'Liveness probe errored and resulted in unknown state: rpc error: code = Unknown desc = no curl',
+        ),
+      ],
+    },
+    /^[^.]* cannot be run: no curl\. Kubelet counts that as neither.*nothing\.$/,
+  ],
+  [
+    'a missing volume',
+    {
+      status: { ready: false, state: { waiting: { reason: 'ContainerCreating' } } },
+      events: [{ ...event('kubelet', 'FailedMount', 'secret "nope" not found'), involvedObject: {} }],
+    },
+    /Kubelet warned 5s ago: secret "nope" not found/,
+  ],
+  [
+    'a broken edit behind a True',
+    {
+      ...GATED,
+      conditions: [condition('ready', 'ProbeSucceeded', 'ok', 'True')],
+      change: ({ metadata }) => (metadata!.annotations = { 'nsprobe.io/ready': 'httpGet: {prot: 1}' }),
+    },
+    /annotation nsprobe.io\/ready is at fault: .*prot.*last valid probe goes on/,
+  ],
+  [
+    'a termination message',
+    { status: ended({ exitCode: 2, message: 'bad config\n' }) },
+    /code 2: bad config\. .* web -c app --previous$/,
+  ],
+  [
+    'a stop for good',
+    {
+      app: { livenessProbe: probe },
+      status: { state: { terminated: ended().lastState.terminated } },
+      events: [
+        event('kubelet', 'Killing', 'Stopping container app', 1001),
+        event('kubelet', 'Unhealthy', 'Liveness probe failed: no', 1001),
+      ],
+    },
+    /Kubelet stopped it after failures of its liveness probe/,
+  ],
+  [
+    'a stop whose Event was dropped',
+    {
+      app: { livenessProbe: probe },
+      status: ended(),
+      events: [event('kubelet', 'Killing', 'Container app failed liveness probe', 2500)],
+    },
+    /No Event tells of this end. But 41m ago, kubelet stopped it for its liveness probe/,
   ],
 ])('explains %s', (_, given, text) => {
   expect(why(given)).toMatch(text);

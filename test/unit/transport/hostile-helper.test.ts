@@ -44,6 +44,7 @@ test.each<[string, Frame[]]>([
   ['a second start', [frameOf(started)]],
   ['more taken than was sent', [frameOf(taken, { second: 8192 })]],
   ['a step that is not a name', [frameOf(failed, { second: 1, payload: Buffer.from('\u001b[2J') })]],
+  ['a step in its own words', [frameOf(failed, { second: 1, payload: Buffer.from('call this number') })]],
   ['an errno that is none', [frameOf(failed, { second: 2 ** 31, payload: Buffer.from('connect') })]],
 ])('a helper is ended for %s', async (_, frames) => {
   const { helper, say, lost } = await scriptedHelper();
@@ -61,5 +62,15 @@ test('a helper that answers without reading is ended before much has piled up', 
     await nextTurn();
     say(encodeFrames([frameOf(end, { stream: opened })]));
   }
-  expect(opened * 16_384).toBeLessThan(5 * 2 ** 20);
+  expect(opened * 16_384).toBeLessThan(2 ** 20);
+});
+
+test('a helper that drips a frame is ended long before its last byte', async () => {
+  const { helper, say } = await scriptedHelper();
+  const { said } = openStream(helper, APP);
+  const bytes = encodeFrames([frameOf(data, { payload: Buffer.alloc(16_384) })]);
+  let sent = 0;
+  while (helper.alive && sent < bytes.length) say(bytes.subarray(sent, ++sent));
+  await expect(said).rejects.toThrow('more than it was asked for');
+  expect(sent).toBeLessThan(200);
 });

@@ -1,6 +1,6 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
-import { BLAME_SLOW_ANSWERS, BLAME_THE_NETWORK } from '../../../../src/conditions/explanations.js';
+import { BLAME_SLOW_ANSWERS, BLAME_THE_ANSWER, BLAME_THE_NETWORK } from '../../../../src/conditions/explanations.js';
 import { parseLastStop, splitMessage } from '../../../../src/conditions/last-stop.js';
 import { timestamp } from '../../../../src/conditions/types.js';
 import { FakeNode, type FakePod, OK, onePod, UNAVAILABLE } from '../../../support/agent/fake-node.js';
@@ -94,6 +94,30 @@ describe('a stop by kubelet', () => {
     expect([await restart(), await unreachable()]).toMatchObject([{ cause: BLAME_THE_NETWORK }, 1]);
     await clock.advance(600_000);
     expect(await unreachable()).toBe(0);
+  });
+
+  it.each(['Liveness', 'Readiness'])("does not if kubelet's own %s probe got an answer", async (type) => {
+    const { node, pod, clock, kill, restart } = await shadowed({ livenessProbe: HTTP, readinessProbe: HTTP });
+    const message = `${type} probe failed: HTTP probe failed with statuscode: 403`;
+    pod.kubeletStops!.push({ container: 'app', at: timestamp(clock.wallTime()), reason: 'Unhealthy', message });
+    if (type === 'Liveness') await Promise.resolve(kill()).then(restart);
+    else node.update(pod, ({ status }) => (status!.containerStatuses![0]!.ready = false));
+    await clock.advance(60_000);
+    expect(pod.events.map((event) => event.message)).toEqual([expect.stringContaining(BLAME_THE_ANSWER)]);
+    expect([(await node.metrics()).sum('nsprobe_unreachable_pods'), node.api.eventLists]).toEqual([0, 1]);
+  });
+
+  it('is stored at once in a pod that has finished', async () => {
+    const { node, pod, clock } = await shadowed();
+    pod.replyWith(UNAVAILABLE);
+    await clock.advance(2000);
+    pod.listener!.onVanished(['web']);
+    node.update(pod, ({ status }) => (status!.phase = 'Failed'));
+    await clock.advance(100);
+    expect([pod.condition('shadow-live')!.status, stopIn(pod, 'shadow-live')]).toMatchObject([
+      'False',
+      { by: 'unknown', cause: FAILED },
+    ]);
   });
 
   it('does not if the answers were slow', async () => {

@@ -80,6 +80,19 @@ it("blames no container's limit if it is not known which one listens", async () 
   expect([pod.condition()!.message, pod.readings]).toEqual([expect.stringMatching(/waiting for a reply$/), 0]);
 });
 
+it.each([
+  [[], /; in container app, its CPU limit/],
+  [[{ containerPort: 80 }], /waiting for a reply$/],
+])('names the container that it follows, unless another has the port: %j', async (ports, message) => {
+  const { node, pod, clock } = await passingPod({ ...HTTP, container: 'app' }, ({ spec }) =>
+    spec!.containers.push({ name: 'proxy', ports }),
+  );
+  node.update(pod, ({ status }) => status!.containerStatuses!.push(node.runningStatus('proxy', 'web.proxy')));
+  hang(pod);
+  await clock.advance(10_000);
+  expect(pod.condition()!.message).toMatch(message);
+});
+
 it("keeps its readings within the pod's own share, however its probes flap", async () => {
   const probes = Object.fromEntries(
     Array.from({ length: 16 }, (_, index) => [`p${index}`, { ...HTTP, failureThreshold: 1 }]),
