@@ -15,7 +15,7 @@ const MAY_IMPORT = {
   spec: ['conditions', 'probes', 'yaml'],
   pod: ['conditions', 'spec'],
   migrate: ['pod', 'spec'],
-  manifests: ['migrate', 'pod', 'probes', 'spec', 'yaml'],
+  manifests: ['migrate', 'pod', 'probes', 'spec', 'takeover', 'yaml'],
   takeover: ['migrate', 'pod', 'spec'],
   supervision: ['conditions', 'pod'],
   server: [],

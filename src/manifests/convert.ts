@@ -7,7 +7,7 @@ import { printable } from '../util/printable.js';
 import { type ManifestDocument, parseDocuments } from '../yaml/documents.js';
 import type { Located, Path } from '../yaml/located.js';
 import type { Addition } from './editor.js';
-import { containerOf, offlineOptions, podOf } from './pod.js';
+import { containerOf, OFFLINE, podOf } from './pod.js';
 import { editTemplates, type TemplateChanges } from './template-edits.js';
 import { findResources, isBuiltIn, isNsprobePod, isOperatorManaged, type Resource } from './templates.js';
 import { asWritten, containersOf, type Warning, Warnings } from './warnings.js';
@@ -96,7 +96,8 @@ function convertPod(resource: Resource, options: ConvertOptions, warnings: Warni
     host: options.host,
     software: new PodSoftware(pod, true),
     stricter: options.allowStricter ? 'all' : 'readiness',
-    plan: offlineOptions(options),
+    // The webhook's sidecar will have any mount that is added here, so such a pod is like any other.
+    plan: options.sandboxes ? { ...OFFLINE, unsupportedRuntimeClasses: [] } : OFFLINE,
   });
   const caveats = isBuiltIn(kind) ? [] : ["check that this kind's controller gives its pods the annotation and gate"];
   const [notes, additions, moved]: [Note[], Addition[], Set<Located>] = [[], [], new Set()];

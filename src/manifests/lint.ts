@@ -9,11 +9,12 @@ import { planPod } from '../spec/plan.js';
 import { AnnotationReader } from '../spec/reader.js';
 import { type OwnProbe, PREFIX, probeOf, type Problem } from '../spec/types.js';
 import { PodVolumes } from '../spec/volumes.js';
+import { withRelay } from '../takeover/relay-sidecar.js';
 import { printable } from '../util/printable.js';
 import { parseDocuments } from '../yaml/documents.js';
 import { type Located, nameOf } from '../yaml/located.js';
 import { unexpandedIn, unmountedIn } from './annotation-checks.js';
-import { offlineOptions, podOf } from './pod.js';
+import { OFFLINE, podOf } from './pod.js';
 import { findResources, isOperatorManaged, type Resource } from './templates.js';
 import { type Warning, Warnings } from './warnings.js';
 
@@ -65,9 +66,9 @@ export function lintManifest(text: string, options: LintOptions = {}): LintResul
 
 function lintResource({ at, isPod }: Resource, options: LintOptions): { plan: OwnProbe[]; found: Found[] } {
   if (!isPod) return { plan: [], found: [] };
-  const pod = podOf(at);
+  const pod = withRelay(podOf(at), { plan: OFFLINE, relayImage: options.sandboxes ? 'nsprobe' : undefined });
   const reader = new AnnotationReader(pod.spec);
-  const plan = planPod(pod, offlineOptions(options), reader);
+  const plan = planPod(pod, OFFLINE, reader);
   const maps = [at, at.get('metadata'), at.get('metadata', 'annotations'), at.get('spec')];
   const inText = lintTexts(at, pod, plan, reader.containers);
   return { plan, found: [...lintPlan(at, plan, options), ...inText, ...maps.flatMap(repeatedKeys)] };

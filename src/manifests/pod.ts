@@ -15,11 +15,12 @@ import type { PlanOptions } from '../spec/types.js';
 import type { Located } from '../yaml/located.js';
 
 /** Offline, the pod's IPs and the agent's flags are unknown, and are given the benefit of the doubt. */
-export function offlineOptions({ sandboxes = false }: { sandboxes?: boolean }): PlanOptions {
-  // With that flag, a sandboxed pod needs no sidecar in its manifest, since the webhook adds it.
-  const unsupportedRuntimeClasses = sandboxes ? [] : DEFAULT_UNSUPPORTED_RUNTIME_CLASSES;
-  return { unsupportedRuntimeClasses, canStopContainers: true, sandboxes: true };
-}
+export const OFFLINE: PlanOptions = {
+  unsupportedRuntimeClasses: DEFAULT_UNSUPPORTED_RUNTIME_CLASSES,
+  canStopContainers: true,
+  sandboxes: true,
+  isOffline: true,
+};
 
 /** Throws a ManifestError where the API server would refuse the pod's shape. */
 export function podOf(at: Located): V1Pod {

@@ -41,11 +41,10 @@ export function filesOutOfReach(probe: Probe, relay: V1Container, containers: Po
       (relays.subPath ?? '') === (own.subPath ?? '') &&
       !own.subPathExpr;
     if (!isSame) {
-      const fix = `mount one Secret there in both, and give each container's Secrets a folder of their own`;
-      return problem(
-        'InvalidProbe',
-        `in a sandbox, ${quote(path)} is read in ${RELAY_CONTAINER}, which lacks container ${holder.name}'s: ${fix}`,
-      );
+      const cause = `in a sandbox, ${quote(path)} is read in ${RELAY_CONTAINER}, where it is not mounted as in container ${holder.name}`;
+      const fix =
+        'use a Secret, ConfigMap or projected volume with no subPathExpr, in a folder that no other container has, or write the sidecar yourself';
+      return problem('InvalidProbe', `${cause}: ${fix}`);
     }
     // Such a mount is renewed only when its own container restarts, so the relay's could fall behind the app's for good.
     if (own.subPath && probe.type !== 'readiness') {

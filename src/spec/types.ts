@@ -108,6 +108,8 @@ export interface PlanOptions {
   readonly unsupportedRuntimeClasses: readonly string[];
   /** Whether the agent may probe a pod through its relay. */
   readonly sandboxes?: boolean | undefined;
+  /** The pod is a manifest's, which no webhook has seen. */
+  readonly isOffline?: boolean;
   /** Where the agent acts. Absent for everywhere. */
   readonly namespaces?: NamespaceGlobs | undefined;
   /** Whether the operator gave a CRI socket. */

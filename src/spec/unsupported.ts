@@ -20,12 +20,20 @@ export function unsupportedPod(pod: Pick<V1Pod, 'metadata' | 'spec'>, options: P
   }
   if (isSandboxed(pod.spec, options) && !usesRelay(pod.spec, options)) {
     const cause = `runtime class ${quote(pod.spec?.runtimeClassName ?? '')} has a network stack of its own`;
-    const fix = options.sandboxes
-      ? `, and the pod lacks the sidecar ${RELAY_CONTAINER}: have the webhook add it to a new pod`
-      : ': set sandboxes.enabled in the chart';
-    return problem('Unsupported', `${cause}${fix}, or use kubelet's own probe`);
+    return problem('Unsupported', `${cause}${wayIn(pod.spec, options)}, or use kubelet's own probe`);
   }
   return undefined;
+}
+
+function wayIn(spec: V1PodSpec | undefined, { sandboxes, isOffline }: PlanOptions): string {
+  if (!sandboxes) return ': set sandboxes.enabled in the chart and replace the pod';
+  if ([...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].some(({ name }) => name === RELAY_CONTAINER)) {
+    return `, and ${RELAY_CONTAINER} is no native sidecar: make it an init container with restartPolicy: Always`;
+  }
+  const fix = isOffline
+    ? 'pass --sandboxes if the webhook is to add it'
+    : 'replace the pod, so that the webhook adds it';
+  return `, and the pod lacks the sidecar ${RELAY_CONTAINER}: ${fix}`;
 }
 
 /** Why a liveness or startup probe could not get its container restarted. */

@@ -42,7 +42,8 @@ function sidecarFor(spec: V1PodSpec, image: string): V1Container {
     imagePullPolicy: 'IfNotPresent',
     command: ['nsprobe-relay', 'idle'],
     restartPolicy: 'Always',
-    resources: resourcesLike(spec.containers),
+    // A pod's own resources are for all its containers, and may have no room for more.
+    resources: spec.resources ? {} : resourcesLike(spec.containers),
     securityContext: {
       runAsNonRoot: true,
       runAsUser: podsUser === undefined || podsUser === 0 ? DEFAULT_USER : podsUser,

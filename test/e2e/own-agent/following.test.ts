@@ -43,7 +43,9 @@ describeCluster('the agent', () => {
   it('calls a pod Unsupported whose addresses have left its interface, as under gVisor', async () => {
     const spec = networkChangedBy('ip -4 address flush dev eth0; ip -6 address flush dev eth0');
     await ns.createPod('sandboxed', { probes: { ready: probe() }, spec });
-    expect((await ns.waitForReason('sandboxed', 'Unsupported')).message).toMatch(/gVisor: use kubelet's own probe/);
+    expect((await ns.waitForReason('sandboxed', 'Unsupported')).message).toMatch(
+      /gVisor: add the sidecar nsprobe-relay, or use kubelet's/,
+    );
   });
 
   it("says why it is refused where a pod's IP leads on to a guest, as in KubeVirt", async () => {

@@ -175,7 +175,9 @@ describe('a pod whose network is not in its namespace', () => {
   }
 
   it('is known by an interface whose addresses have been taken off', async () => {
-    await expect(findIn('address flush dev eth0')).rejects.toThrow(/gVisor: use kubelet's own probe/);
+    await expect(findIn('address flush dev eth0')).rejects.toThrow(
+      /gVisor: add the sidecar nsprobe-relay, or use kubelet's/,
+    );
   });
 
   it("is known by a tap device, also under systemd's names", async () => {

@@ -1,5 +1,6 @@
 import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { expect, it } from 'vitest';
+import { lintManifest } from '../../../src/manifests/lint.js';
 import { repositoryOf } from '../../../src/runtime/relay-opener.js';
 import { planPod } from '../../../src/spec/plan.js';
 import { injectRelay, takeOver } from '../../../src/webhook/admit.js';
@@ -46,6 +47,24 @@ it('says what a pod lacks: the sidecar, or the setting', () => {
   ]);
 });
 
+it('has lint judge a manifest as the webhook will leave it', () => {
+  const lint = (pod: V1Pod, sandboxes = true) =>
+    lintManifest(JSON.stringify({ apiVersion: 'v1', kind: 'Pod', ...pod }), { sandboxes, allowUngated: true })
+      .findings.map(({ message }) => message)
+      .join();
+  const withFileIn = (name: string) =>
+    sandboxed(
+      { containers: [mounting('app', { name, mountPath: '/run/nsprobe' })] },
+      { 'nsprobe.io/ready': reading('key') },
+    );
+  expect([lint(withFileIn('a')), lint(withFileIn('shared'))]).toEqual([
+    '',
+    expect.stringContaining('is read in nsprobe-relay'),
+  ]);
+  expect(lint(sandboxed({}), false)).toContain('pass --sandboxes');
+  expect(lint(sandboxed({ initContainers: [{ name: 'nsprobe-relay' }] }))).toContain('restartPolicy: Always');
+});
+
 it.each<[string, V1Pod]>([
   ['another runtime class', sandboxed({ runtimeClassName: 'crun' })],
   ["the node's network", sandboxed({ hostNetwork: true })],
@@ -75,6 +94,7 @@ it('sets the resources that every container sets, and no other', () => {
     requests: { cpu: '50m', memory: '32Mi' },
     limits: { memory: '32Mi' },
   });
+  expect(relayOf(sandboxed({ containers, resources: { limits: both } }))!.resources).toEqual({});
   expect(relayOf(sandboxed({}))!.resources).toEqual({ requests: {}, limits: {} });
 });
 
