@@ -46,6 +46,11 @@ export interface KubeletsReport {
   readonly answered: readonly string[];
 }
 
+/** The client leaves the API's times as text. NaN if there is none. */
+export function timeOf(value: unknown): number {
+  return Date.parse(String(value));
+}
+
 /** The API server keeps times to the second. */
 export function timestamp(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, 19)}Z`;

@@ -1,7 +1,7 @@
 // A pod's status does not show that kubelet is evicting it, or replacing a container for a new image or for a probe of
 // its own. But whatever the cause, kubelet raises a Killing Event just before it runs the container's preStop hook.
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { KubeletsReport, KubeletStop, PodRef } from '../conditions/types.js';
+import { type KubeletsReport, type KubeletStop, type PodRef, timeOf } from '../conditions/types.js';
 import type { Clock } from '../util/clock.js';
 import { messageOf } from '../util/errors.js';
 import { JsonListReader } from '../util/json-stream.js';
@@ -35,7 +35,7 @@ export async function readKubeletsReport(
     onValue: (value) => {
       const event = value as CoreV1Event;
       if (containerNamedIn(event) !== container) return;
-      const [at, message] = [Date.parse(String(event.lastTimestamp)), event.message ?? ''];
+      const [at, message] = [timeOf(event.lastTimestamp), event.message ?? ''];
       if (event.reason === 'Killing' && at >= (stop?.at ?? since)) stop = { at, forProbe: failedProbeIn(message) };
       const failure = unhealthyIn(message);
       if (failure && at >= (failures.get(failure.type)?.at ?? 0))

@@ -118,7 +118,7 @@ function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
   return [...containerStatuses, ...initContainerStatuses, ...ephemeralContainerStatuses];
 }
 
-function bareId(containerId: string | undefined): string | undefined {
+export function bareId(containerId: string | undefined): string | undefined {
   if (containerId && containerId.length > MAX_ID_LENGTH) return undefined;
   return containerId?.replace(/^.*:\/\//, '') || undefined;
 }

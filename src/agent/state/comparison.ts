@@ -4,6 +4,7 @@ import {
   BLAME_THE_COMMAND,
   BLAME_THE_NETWORK,
 } from '../../conditions/explanations.js';
+import { timeToChangeMs } from '../../spec/time-to-change.js';
 import type { Probe, Shadowed } from '../../spec/types.js';
 import type { Notice } from './announcer.js';
 import { isDue } from './cadence.js';
@@ -92,6 +93,5 @@ export class Comparison {
 
 /** The longest that kubelet can take to reach the same verdict. */
 function catchUpMs({ probe, passes }: Verdicts): number {
-  const attempts = 1 + (passes ? probe.successThreshold : probe.failureThreshold);
-  return attempts * Math.max(probe.periodSeconds, probe.timeoutSeconds) * 1000 + REPORT_MS;
+  return timeToChangeMs(probe, passes ? probe.successThreshold : probe.failureThreshold) + REPORT_MS;
 }

@@ -1,5 +1,6 @@
 // What is kept of each running pod: where it is, and what kubelet and the shadows make of it.
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { timeOf } from '../../conditions/types.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { annotationsOf, conditionsOf, isTrue, refOf, statusesByName } from '../../pod/metadata.js';
 import type { Shadowed } from '../../spec/types.js';
@@ -48,6 +49,6 @@ export function livePodOf(pod: V1Pod): LivePod {
 /** Kubelet publishes no liveness verdict, so that goes by the container's restarts. */
 function kubeletsVerdict({ type }: Shadowed, status: V1ContainerStatus | undefined): boolean | undefined {
   if (type === 'readiness') return status?.ready;
-  const runningMs = Date.now() - Date.parse(String(status?.state?.running?.startedAt));
+  const runningMs = Date.now() - timeOf(status?.state?.running?.startedAt);
   return status?.restartCount === 0 || runningMs > SURVIVAL_MS ? true : undefined;
 }

@@ -56,53 +56,51 @@ function explainPhase({ pod }: Subject): Finding | undefined {
 
 function explainPresent(subject: Subject): Finding[] {
   const { pod } = subject;
+  const isInitializing = !isTrue(pod, 'Initialized');
   const lasting = new Set(countingTowardsReady(pod));
   const isDone = ({ name }: V1Container): boolean => subject.statusOf(name)?.state?.terminated?.exitCode === 0;
   const init = pod.spec?.initContainers?.find((container) => !lasting.has(container) && !isDone(container));
   const containers = [...lasting].flatMap((container): Finding[] => {
     const state = subject.statusOf(container.name)?.state;
     if (state?.running) return explainKubeletsProbes(subject, container);
-    return state?.waiting?.reason === 'PodInitializing' && !isTrue(pod, 'Initialized')
+    return state?.waiting?.reason === 'PodInitializing' && isInitializing
       ? []
       : [explainNotRunning(subject, container)];
   });
-  const isInitializing = init && !isTrue(pod, 'Initialized');
-  const waits = !isTrue(pod, 'Initialized') && pod.spec?.initContainers?.length;
+  const waits = isInitializing && pod.spec?.initContainers?.length;
   return [
     ...(waits ? [{ kind: 'pod', text: 'Its containers wait for its init containers and sidecars.' } as const] : []),
     ...containers,
-    ...(isInitializing ? [explainNotRunning(subject, init, 'Init container')] : []),
+    ...(init && isInitializing ? [explainNotRunning(subject, init, 'Init container')] : []),
     ...explainOwnProbes(subject),
     ...explainOtherGates(subject),
   ];
 }
 
 function explainNotRunning(subject: Subject, { name }: V1Container, title = 'Container'): Finding {
-  const { waiting, running, terminated } = subject.statusOf(name)?.state ?? {};
+  const { waiting } = subject.statusOf(name)?.state ?? {};
   const cause = tidied([waiting?.reason, waiting?.message].filter(Boolean).join(': '));
   // Only an Event tells of a missing volume, or of a network that cannot be set up.
   const warning =
     waiting &&
     !waiting.message &&
     subject.events.find(({ source, isWarning, container }) => source === 'kubelet' && isWarning && !container);
-  const unreported = `has not been started by node ${subject.pod.spec?.nodeName ?? ''}`;
-  const state = running
-    ? 'has not finished'
-    : terminated
-      ? terminated.exitCode === 0
-        ? 'has ended'
-        : 'has failed'
-      : waiting
-        ? 'is not running'
-        : unreported;
   return {
     kind: 'container',
     container: name,
     text: sentences(
-      `${title} ${name} ${state}${cause && `: ${cause}`}`,
+      `${title} ${name} ${describeState(subject, name)}${cause && `: ${cause}`}`,
       warning && `Kubelet warned ${subject.ago(warning.at)}: ${tidied(warning.message)}`,
     ),
   };
+}
+
+function describeState(subject: Subject, container: string): string {
+  const { waiting, running, terminated } = subject.statusOf(container)?.state ?? {};
+  if (running) return 'has not finished';
+  if (terminated) return terminated.exitCode === 0 ? 'has ended' : 'has failed';
+  if (waiting) return 'is not running';
+  return `has not been started by node ${subject.pod.spec?.nodeName ?? ''}`;
 }
 
 function explainOtherGates({ pod }: Subject): Finding[] {

@@ -6,11 +6,12 @@ import {
   BLAME_THE_COMMAND,
   BLAME_THE_NETWORK,
 } from '../../conditions/explanations.js';
-import type { Condition } from '../../conditions/types.js';
+import { type Condition, timeOf } from '../../conditions/types.js';
 import { restartPolicyOf } from '../../pod/ending.js';
+import { timeToChangeMs } from '../../spec/time-to-change.js';
 import type { Probe } from '../../spec/types.js';
 import { conditionsOf } from '../shared/cluster-pods.js';
-import { type Finding, type KubeletsFailure, lines, sentences, type Subject, timeOf } from './subject.js';
+import { type Finding, type KubeletsFailure, lines, sentences, type Subject } from './subject.js';
 
 /** For a verdict to reach the API server. */
 const REPORT_MS = 5000;
@@ -146,6 +147,5 @@ export function catchUpMs({
   successThreshold = 1,
   failureThreshold = 3,
 }: V1Probe): number {
-  const attempts = 1 + Math.max(successThreshold, failureThreshold);
-  return attempts * Math.max(periodSeconds, timeoutSeconds) * 1000 + REPORT_MS;
+  return timeToChangeMs({ periodSeconds, timeoutSeconds }, Math.max(successThreshold, failureThreshold)) + REPORT_MS;
 }

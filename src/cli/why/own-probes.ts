@@ -1,13 +1,14 @@
 // What the conditions and Events of nsprobe's own probes say.
 import { splitMessage } from '../../conditions/last-stop.js';
 import { type EventReason, readReason, type StoredReason } from '../../conditions/reasons.js';
+import { timeOf } from '../../conditions/types.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { isTrue } from '../../pod/metadata.js';
 import { planPod } from '../../spec/plan.js';
 import type { Problem } from '../../spec/types.js';
 import { formatAge } from '../shared/print.js';
 import { type ProbeState, probeStates } from '../status/states.js';
-import { type Finding, lines, sentences, type Subject, timeOf } from './subject.js';
+import { type Finding, lines, sentences, type Subject } from './subject.js';
 
 const ASK = 'Ask whoever runs nsprobe';
 /** A Warning is repeated every 30 minutes while it holds. */

@@ -1,19 +1,12 @@
 // Why a container last ended. A condition holds that for good; kubelet's Events, for an hour.
 import { constants } from 'node:os';
 import type { V1Container, V1ContainerStateTerminated } from '@kubernetes/client-node';
+import { timeOf } from '../../conditions/types.js';
 import { failedProbeIn } from '../../kube/kubelet-events.js';
 import { refOf } from '../../pod/metadata.js';
+import { bareId } from '../../pod/view.js';
 import { catchUpMs, settingsBehind } from './kubelet-probes.js';
-import {
-  type Finding,
-  lines,
-  type SeenEvent,
-  sentences,
-  type StoredStop,
-  type Subject,
-  timeOf,
-  tidied,
-} from './subject.js';
+import { type Finding, lines, type SeenEvent, sentences, type StoredStop, type Subject, tidied } from './subject.js';
 
 /** A shell, and a runtime, give this plus the number of the signal that ended a process. */
 const SIGNAL_BASE = 128;
@@ -26,7 +19,7 @@ export function explainRestart(subject: Subject, container: V1Container): Findin
   const { restartCount = 0, state, lastState } = subject.statusOf(name) ?? {};
   const ended = state?.terminated ?? lastState?.terminated;
   const stops = subject.stops.filter((stop) => stop.container === name).sort((a, b) => b.at - a.at);
-  const endedId = ended?.containerID?.replace(/^.*:\/\//, '');
+  const endedId = bareId(ended?.containerID);
   const stop = stops.find(({ id }) => endedId?.startsWith(id));
   if (restartCount === 0 && !stop && (!ended || hasDoneItsWork(container, ended))) return undefined;
 

@@ -1,7 +1,7 @@
 // The pod that `why` is about, and the ways to look things up in its status and Events.
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { type LastStop, parseLastStop } from '../../conditions/last-stop.js';
-import type { Condition } from '../../conditions/types.js';
+import { type Condition, timeOf } from '../../conditions/types.js';
 import { containerNamedIn, type Unhealthy, unhealthyIn } from '../../kube/kubelet-events.js';
 import { shadowNamesOf } from '../../migrate/shadow.js';
 import { conditionsOf, statusesByName } from '../../pod/metadata.js';
@@ -94,11 +94,6 @@ export class Subject {
   ago(at: number): string {
     return Number.isFinite(at) ? `${formatAge(new Date(at).toISOString(), this.now) ?? ''} ago` : 'at an unknown time';
   }
-}
-
-/** The client leaves the API's times as text. NaN if there is none. */
-export function timeOf(value: unknown): number {
-  return Date.parse(String(value));
 }
 
 /** A program's words, on one line and without the wrappers and IDs that a runtime puts around them. */
