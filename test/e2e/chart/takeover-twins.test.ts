@@ -233,6 +233,13 @@ describeCluster("a takeover, beside kubelet's twin", () => {
   });
 
   describe.concurrent('with kubectl', () => {
+    /** `kubectl diff` reads a pod twice, and takes a status that kubelet wrote in between for a difference. */
+    const whileUnchanged = <T>(ns: Namespace, name: string, work: () => Promise<T>) =>
+      waitFor(`a moment in which ${name} is not written`, async () => {
+        const version = async () => (await ns.pod(name)).metadata!.resourceVersion;
+        const [before, result] = [await version(), await work()];
+        return before === (await version()) && result;
+      });
     const withGate = (text: string) => `${text}  readinessGates: [{conditionType: example.com/own}]\n`;
 
     it.for([
@@ -252,7 +259,10 @@ describeCluster("a takeover, beside kubelet's twin", () => {
         ] as const;
         const codes = await inBoth(async (ns) => {
           const each = [];
-          for (const [verb, input] of steps) each.push((await kubectl(ns, [verb, ...flags, '-f', '-'], input)).code);
+          for (const [verb, input] of steps) {
+            const step = () => kubectl(ns, [verb, ...flags, '-f', '-'], input);
+            each.push((await (verb === 'diff' ? whileUnchanged(ns, name, step) : step())).code);
+          }
           return each;
         });
         expect(codes).toEqual([
