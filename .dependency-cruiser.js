@@ -22,6 +22,7 @@ const MAY_IMPORT = {
   telemetry: ['conditions', 'server', 'supervision'],
   webhook: ['migrate', 'pod', 'server', 'spec', 'takeover', 'telemetry'],
   controller: ['conditions', 'kube', 'pod', 'spec', 'telemetry'],
+  certificate: ['kube', 'telemetry'],
   'agent/state': ['conditions', 'pod', 'spec'],
   agent: 'conditions kube launcher migrate net pod probes proc runtime spec supervision telemetry transport'.split(' '),
   cli: ['[^/]+'],

@@ -9,6 +9,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   podSelector:
     matchLabels:
@@ -46,6 +48,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   hard:
     # More than any cluster has nodes: it is a permit, not a limit.
@@ -64,6 +68,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe-controller
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 ---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: v1
@@ -73,6 +79,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 ---
 # Source: nsprobe/templates/controller-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -81,6 +89,8 @@ metadata:
   name: nsprobe-controller
   labels:
     app.kubernetes.io/name: nsprobe-controller
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 rules:
   # To see which nodes have an agent, and which of a workload's pods are Ready.
   - apiGroups: ['']
@@ -102,6 +112,8 @@ metadata:
   name: nsprobe
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 rules:
   # To follow the node's pods. Only nodeScopedReads narrows this to one node.
   - apiGroups: ['']
@@ -123,6 +135,8 @@ metadata:
   name: nsprobe-controller
   labels:
     app.kubernetes.io/name: nsprobe-controller
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -139,6 +153,8 @@ metadata:
   name: nsprobe
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -156,6 +172,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   selector:
     matchLabels:
@@ -171,6 +189,8 @@ spec:
       # The agent must not wait for a mesh's sidecar, so it opts out of injection.
       labels:
         app.kubernetes.io/name: nsprobe
+        app.kubernetes.io/part-of: nsprobe
+        app.kubernetes.io/version: 0.1.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
         sidecar.istio.io/inject: "false"
@@ -365,6 +385,8 @@ metadata:
   namespace: "nsprobe"
   labels:
     app.kubernetes.io/name: nsprobe-controller
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   replicas: 1
   selector:
@@ -374,23 +396,30 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nsprobe-controller
-        sidecar.istio.io/inject: "false"
+        app.kubernetes.io/part-of: nsprobe
+        app.kubernetes.io/version: 0.1.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
+        sidecar.istio.io/inject: "false"
       annotations:
-        linkerd.io/inject: disabled
         consul.hashicorp.com/connect-inject: "false"
+        linkerd.io/inject: disabled
     spec:
       serviceAccountName: nsprobe-controller
-      enableServiceLinks: false
       terminationGracePeriodSeconds: 10
-      priorityClassName: "system-cluster-critical"
+      enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
       tolerations:
-        # It is needed when a node fails, so it leaves such a node sooner than the usual five minutes.
-        - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10 }
-        - { key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10 }
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 10
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 10
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -402,16 +431,34 @@ spec:
         - name: controller
           image: "nsprobe:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 40m
+              memory: 96Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 61974
+            runAsNonRoot: true
+            runAsUser: 61974
+            seccompProfile:
+              type: RuntimeDefault
           args:
             - controller
             - --grace-seconds=120
             - --when-unverified=unready
             - --own-namespace=nsprobe
             - --log-level=info
+          # It is Ready while it follows pods and nodes, so a release that cannot leaves the old controller at work.
           ports:
             - name: metrics
               containerPort: 9797
-          # Passes while it follows pods and nodes, so a release that cannot leaves the old controller at work.
           readinessProbe:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 5
@@ -421,24 +468,6 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 15
             failureThreshold: 4
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 40m
-              memory: 96Mi
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            runAsNonRoot: true
-            # Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
-            runAsUser: 61974
-            runAsGroup: 61974
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-            seccompProfile:
-              type: RuntimeDefault
 ---
 # Source: nsprobe/templates/admission-policy.yaml
 # `patch` on pods/status would let an agent or the controller change any pod's labels, IPs and readiness. This takes that away.
@@ -448,6 +477,8 @@ metadata:
   name: nsprobe
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -519,6 +550,8 @@ metadata:
   name: nsprobe-events
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -565,6 +598,8 @@ metadata:
   name: nsprobe
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   policyName: nsprobe
   validationActions: [Deny]
@@ -576,6 +611,8 @@ metadata:
   name: nsprobe-events
   labels:
     app.kubernetes.io/name: nsprobe
+    app.kubernetes.io/part-of: nsprobe
+    app.kubernetes.io/version: 0.1.0
 spec:
   policyName: nsprobe-events
   validationActions: [Deny]

@@ -7,6 +7,8 @@ image:
   digest: ''
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+# For every object and pod that the chart makes.
+commonLabels: {}
 
 # For the agent's container. The requests cover 220 HTTP attempts a second, and fewer on a node with no CPU to spare.
 # The limit covers 1,100 attempts a second: see docs/performance.md.
@@ -71,7 +73,16 @@ controller:
       memory: 512Mi
   priorityClassName: system-cluster-critical
   nodeSelector: {}
+  affinity: {}
   tolerations: []
+  # In place of the chart's own, which spreads the replicas over nodes.
+  topologySpreadConstraints: []
+  deploymentAnnotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  # The pod's and the container's. A field that you leave out stays at the restricted level.
+  securityContext: {}
+  containerSecurityContext: {}
 
 # The pods of `helm test` and of the check before `helm uninstall`.
 hooks:
@@ -105,8 +116,24 @@ webhook:
   # While the webhook is down, Ignore lets a pod keep kubelet's probes, and Fail refuses it.
   failurePolicy: Ignore
   timeoutSeconds: 5
-  # Takes the certificate from cert-manager. Otherwise Helm makes one, and keeps it across upgrades.
+  # The API server must be able to reach this port of the webhook's pods.
+  port: 9443
+  # For a control plane that cannot reach the pod network. Each replica then needs a node of its own.
+  hostNetwork: false
+  # Takes the certificate from cert-manager, with a CA of its own.
   certManager: false
+  # Or from an issuer of yours that fills in ca.crt, such as {kind: ClusterIssuer, name: my-ca}.
+  issuerRef: {}
+  # Or from a Secret of yours, for nsprobe-webhook.NAMESPACE.svc. caBundle is its CA, as PEM.
+  tlsSecret: ''
+  caBundle: ''
+  # Otherwise the Deployment nsprobe-certificate makes and renews one. It is placed and secured as the webhook is.
+  certificateResources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+    limits:
+      memory: 128Mi
   replicas: 2
   resources:
     requests:
@@ -115,8 +142,18 @@ webhook:
     limits:
       # For the worst that a client can do: 512 full connections, while a request of 19 MiB is parsed.
       memory: 512Mi
+  priorityClassName: ''
   nodeSelector: {}
+  affinity: {}
   tolerations: []
+  # In place of the chart's own, which spreads the replicas over nodes.
+  topologySpreadConstraints: []
+  deploymentAnnotations: {}
+  podAnnotations: {}
+  podLabels: {}
+  # The pod's and the container's. A field that you leave out stays at the restricted level.
+  securityContext: {}
+  containerSecurityContext: {}
 
 admissionPolicy:
   # Confines each agent to the nsprobe.io/ conditions of its own node's pods, and to Events in its own name.
@@ -182,6 +219,7 @@ priorityQuota:
 maxUnavailable: 10%
 # The DaemonSet's, in place of all that.
 updateStrategy: {}
+daemonsetAnnotations: {}
 podLabels: {}
 podAnnotations: {}
 

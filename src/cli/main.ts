@@ -3,6 +3,7 @@ import { codeOf } from '../util/errors.js';
 import { VERSION } from '../util/version.js';
 import { CliError, EXIT } from './shared/exit.js';
 import * as agent from './agent/command.js';
+import * as certificate from './certificate/command.js';
 import * as controller from './controller/command.js';
 import * as convert from './convert/command.js';
 import * as doctor from './doctor/command.js';
@@ -25,7 +26,7 @@ const program = new Command('nsprobe')
   .exitOverride();
 const servers = [agent, controller, webhook];
 const tools = [probe, lint, convert, plan, status, why, doctor, release, uninstallCheck];
-const hidden = [stopper, relayOpener, smokeTest];
+const hidden = [stopper, relayOpener, smokeTest, certificate];
 for (const command of [...servers, ...tools, ...hidden]) command.register(program);
 
 // A reader such as `head` may close the pipe early.

@@ -399,22 +399,10 @@ describe.skipIf(!helm)('the rendered chart', () => {
     expect(hooksOf(pick)[0]!.namespaceSelector!.matchExpressions![0]).toEqual(own);
   });
 
-  it("takes the webhook's certificate from cert-manager, if asked", async () => {
-    const pick = await renderChart({ webhook: { enabled: true, certManager: true } });
-    expect([pick('Secret'), hooksOf(pick)[0]!.clientConfig.caBundle]).toEqual([undefined, undefined]);
-    expect(pick('Certificate')).toBeDefined();
-    for (const kind of ['Mutating', 'Validating']) {
-      expect(pick(`${kind}WebhookConfiguration`)).toMatchObject({
-        metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'nsprobe/nsprobe-webhook' } },
-      });
-    }
-  });
-
   it('calls /check where it can change no pod, and refuses none for want of it', async () => {
     const pick = await renderChart({ webhook: { enabled: true, failurePolicy: 'Fail' } });
     expect(hooksOf(pick).map(({ clientConfig }) => clientConfig.service!.path)).not.toContain('/check');
-    const { caBundle } = hooksOf(pick)[0]!.clientConfig;
-    const check = { failurePolicy: 'Ignore', clientConfig: { caBundle, service: { path: '/check' } } };
+    const check = { failurePolicy: 'Ignore', clientConfig: { service: { path: '/check' } } };
     expect(hooksOf(pick, 'Validating')).toMatchObject([check, check]);
   });
 
@@ -430,6 +418,11 @@ describe.skipIf(!helm)('the rendered chart', () => {
   it.each([
     ['failurePolicy', { webhook: { failurePolicy: 'ignore' } }],
     ['ownerKinds', { webhook: { ownerKinds: ['apps/ReplicaSet'] } }],
+    ['port', { webhook: { port: 443 } }],
+    ['name', { webhook: { issuerRef: { kind: 'ClusterIssuer' } } }],
+    ['caBundle', { webhook: { caBundle: 'LS0tLS1CRUdJTg==' } }],
+    ['caBundle', { webhook: { caBundle: '-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----' } }],
+    ['nodeAfinity', { controller: { affinity: { nodeAfinity: {} } } }],
     ['privilegd', { privilegd: true }],
     ['enabled', { admissionPolicy: { enabled: 'false' } }],
     ['repository', { image: { repository: 'registry.example.com/nsprobe:0.1.0' } }],

@@ -1,5 +1,5 @@
 # A plain Prometheus rule file. It expects honor_labels: true, job="nsprobe" and a `node` target label for the agents,
-# and job="nsprobe-controller" for the controller.
+# job="nsprobe-controller" for the controller, and job="nsprobe-webhook" for the webhook.
 groups:
   - name: nsprobe
     rules:
@@ -44,6 +44,55 @@ groups:
         annotations:
           summary: nsprobe's controller is down, or cannot watch or write.
           description: The pods of a node that loses its agent would keep their state, and no Event would say so.
+
+      - alert: NsprobeControllerHoldingBack
+        expr: max(nsprobe_controller_outage) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: So many nodes lack an nsprobe agent that the controller takes no pod out of service.
+          description: Pods that break on those nodes keep their traffic.
+
+      # With no pod at all there is no target, so a webhook that was there in the last hour counts too.
+      - alert: NsprobeWebhookDown
+        expr: |
+          max(up{job="nsprobe-webhook"}) == 0
+          or (max(max_over_time(up{job="nsprobe-webhook"}[1h])) unless max(up{job="nsprobe-webhook"}))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No replica of nsprobe's webhook answers.
+          description: New pods miss their takeover, or are refused under failurePolicy Fail.
+
+      # Only the API server sees a call that a firewall or a wrong certificate has stopped. Its counters first appear at 1.
+      - record: nsprobe:webhook_failed_calls:sum
+        expr: |
+          sum(
+            apiserver_admission_webhook_fail_open_count{name=~".+[.]takeover[.]nsprobe[.]io"}
+            or apiserver_admission_webhook_rejection_count{name=~".+[.]takeover[.]nsprobe[.]io", error_type="calling_webhook_error"}
+          )
+          or 0 * sum(up{job="nsprobe-webhook"})
+
+      - alert: NsprobeWebhookCallsFailing
+        expr: |
+          nsprobe:webhook_failed_calls:sum > min_over_time(nsprobe:webhook_failed_calls:sum[15m])
+          or sum(increase(nsprobe_webhook_requests_total{result="error"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Calls to nsprobe's webhook have failed in the last 15 minutes.
+          description: Some new pods may have missed their takeover, or been refused.
+
+      - alert: NsprobeWebhookCertificateExpiring
+        expr: (min(nsprobe_webhook_certificate_expiry_timestamp_seconds) - time()) / 86400 < 14
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The certificate of nsprobe's webhook has not been renewed.
+          description: It has {{ printf "%.0f" $value }} days left, after which no pod is taken over.
 
       - alert: NsprobeAgentUnreachable
         expr: max by (node) (up{job="nsprobe"}) == 0 or absent(up{job="nsprobe"})

@@ -4,9 +4,12 @@
 app.kubernetes.io/name: nsprobe
 {{- end }}
 
-{{/* Takes the user's labels, which cannot replace the one that selectors depend on. */}}
+{{/* Takes a list: the root, the part's name, and any more labels. None can replace the name, which selectors depend on. */}}
 {{- define "nsprobe.labels" -}}
-{{ toYaml (merge (include "nsprobe.selector" . | fromYaml) (. | default dict)) }}
+{{- $root := first . -}}
+{{- $labels := dict "app.kubernetes.io/part-of" "nsprobe" "app.kubernetes.io/version" $root.Chart.AppVersion -}}
+{{- range prepend (slice . 2) $root.Values.commonLabels }}{{ $labels = mergeOverwrite $labels (. | default dict) }}{{ end -}}
+{{ toYaml (set $labels "app.kubernetes.io/name" (index . 1)) }}
 {{- end }}
 
 {{- define "nsprobe.image" -}}
@@ -58,20 +61,32 @@ app.kubernetes.io/name: nsprobe-controller
       fieldPath: metadata.name
 {{- end }}
 
-{{/* A container's securityContext at the restricted level. */}}
+{{/* A container's securityContext at the restricted level. Takes a list: the root, and the values that may change it. */}}
 {{- define "nsprobe.restricted" -}}
-runAsNonRoot: true
-{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
-# Not the agent's user, whose processes the agent can signal. OpenShift picks one itself.
-runAsUser: 61974
-runAsGroup: 61974
+{{- $values := index . 1 -}}
+{{- $context := dict "runAsNonRoot" true "readOnlyRootFilesystem" true "allowPrivilegeEscalation" false -}}
+{{- $context = merge $context (dict "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault")) -}}
+{{- /* Not the agent's user, whose processes the agent can signal. OpenShift picks one itself. */ -}}
+{{- if not ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1") -}}
+{{- $context = merge $context (dict "runAsUser" 61974 "runAsGroup" 61974) -}}
+{{- end -}}
+{{- /* A default here would win over what the user gave the pod. */ -}}
+{{- range $field, $_ := $values.securityContext }}{{ $_ := unset $context $field }}{{ end -}}
+{{- range $field, $value := $values.containerSecurityContext }}{{ $_ := set $context $field $value }}{{ end -}}
+{{ toYaml $context }}
 {{- end }}
-readOnlyRootFilesystem: true
-allowPrivilegeEscalation: false
-capabilities:
-  drop: [ALL]
-seccompProfile:
-  type: RuntimeDefault
+
+{{/* Where the webhook's certificate comes from: "secret", "cert-manager", or "own" for the chart's keeper. */}}
+{{- define "nsprobe.certificateSource" -}}
+{{- $webhook := .Values.webhook -}}
+{{- if and $webhook.tlsSecret (or $webhook.certManager $webhook.issuerRef) -}}
+{{- fail "webhook.tlsSecret cannot go with webhook.certManager or webhook.issuerRef: choose one source for the certificate" -}}
+{{- else if ne (empty $webhook.tlsSecret) (empty $webhook.caBundle) -}}
+{{- fail "webhook.tlsSecret and webhook.caBundle need each other: give the Secret's CA with --set-file webhook.caBundle=ca.crt" -}}
+{{- else if $webhook.tlsSecret }}secret
+{{- else if or $webhook.certManager $webhook.issuerRef }}cert-manager
+{{- else }}own
+{{- end -}}
 {{- end }}
 
 {{/* Where a hook's pod runs: on a node that the DaemonSet selects. It is not to tolerate all that an agent does. */}}

@@ -6,7 +6,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -75,7 +75,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   policyName: nsprobe
   validationActions: [Deny]

@@ -5,14 +5,14 @@ metadata:
   name: nsprobe-controller
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.controllerSelector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-controller") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: nsprobe-controller
   labels:
-    {{- include "nsprobe.controllerSelector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-controller") | nindent 4 }}
 rules:
   # To see which nodes have an agent, and which of a workload's pods are Ready.
   - apiGroups: ['']
@@ -32,7 +32,7 @@ kind: ClusterRoleBinding
 metadata:
   name: nsprobe-controller
   labels:
-    {{- include "nsprobe.controllerSelector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-controller") | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

@@ -18,7 +18,11 @@ metadata:
   name: nsprobe
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
+  {{- with .Values.daemonsetAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   selector:
     matchLabels:
@@ -43,7 +47,7 @@ spec:
     metadata:
       # The agent must not wait for a mesh's sidecar, so it opts out of injection.
       labels:
-        {{- include "nsprobe.labels" (merge $noMeshLabels (.Values.podLabels | default dict)) | nindent 8 }}
+        {{- include "nsprobe.labels" (list $ "nsprobe" .Values.podLabels $noMeshLabels) | nindent 8 }}
       annotations:
         {{- toYaml (merge $annotations (.Values.podAnnotations | default dict)) | nindent 8 }}
     spec:

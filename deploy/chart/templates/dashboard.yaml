@@ -5,7 +5,7 @@ metadata:
   name: nsprobe-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.labels" .Values.dashboard.labels | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe" .Values.dashboard.labels) | nindent 4 }}
 data:
   nsprobe.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}

@@ -6,7 +6,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: nsprobe-events
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -51,7 +51,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: nsprobe-events
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   policyName: nsprobe-events
   validationActions: [Deny]

@@ -12,7 +12,7 @@ kind: MutatingAdmissionPolicy
 metadata:
   name: nsprobe-gates
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   # A pod let in without its gate would take traffic unprobed, and a gate cannot be added later.
   failurePolicy: Fail
@@ -83,7 +83,7 @@ kind: MutatingAdmissionPolicyBinding
 metadata:
   name: nsprobe-gates
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   policyName: nsprobe-gates
 {{- end }}

@@ -28,7 +28,7 @@ metadata:
   name: nsprobe-agent-metrics
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   podSelector:
     matchLabels:

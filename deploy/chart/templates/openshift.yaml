@@ -6,7 +6,7 @@ metadata:
   name: nsprobe-scc
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 rules:
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]
@@ -19,7 +19,7 @@ metadata:
   name: nsprobe-scc
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

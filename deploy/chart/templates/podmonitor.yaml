@@ -5,7 +5,7 @@ metadata:
   name: nsprobe
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe" .Values.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -34,7 +34,7 @@ metadata:
   name: nsprobe-controller
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe" .Values.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -57,7 +57,7 @@ metadata:
   name: nsprobe-webhook
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.labels" .Values.podMonitor.labels | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe" .Values.podMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -69,5 +69,9 @@ spec:
       # The certificate names the Service, not the pod, and a scrape sends no secret.
       tlsConfig:
         insecureSkipVerify: true
+      relabelings:
+        - action: replace
+          targetLabel: job
+          replacement: nsprobe-webhook
 {{- end }}
 {{- end }}

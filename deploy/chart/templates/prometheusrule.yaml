@@ -15,7 +15,7 @@ metadata:
   name: nsprobe
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.labels" .Values.prometheusRule.labels | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe" .Values.prometheusRule.labels) | nindent 4 }}
 spec:
   {{- toYaml $rules | nindent 2 }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $controller := include "nsprobe.controller" . | fromYaml -}}
 {{- $classes := list -}}
-{{- range list .Values.priorityClassName (and $controller.enabled $controller.priorityClassName) | compact | uniq -}}
+{{- range list .Values.priorityClassName (and $controller.enabled $controller.priorityClassName) (and .Values.webhook.enabled .Values.webhook.priorityClassName) | compact | uniq -}}
 {{- if hasPrefix "system-" . }}{{ $classes = append $classes . }}{{ end -}}
 {{- end -}}
 {{- if and $classes (ne .Release.Namespace "kube-system") .Values.priorityQuota.enabled -}}
@@ -11,7 +11,7 @@ metadata:
   name: nsprobe-priority-class
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 spec:
   hard:
     # More than any cluster has nodes: it is a permit, not a limit.

@@ -4,14 +4,14 @@ metadata:
   name: nsprobe
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 rules:
   {{- if .Values.nodeScopedReads }}
   {{- if semverCompare "<1.35.0-0" .Capabilities.KubeVersion.Version }}
@@ -50,7 +50,7 @@ kind: ClusterRoleBinding
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.selector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe") | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

@@ -1,9 +1,9 @@
 {{- $namespace := dig "testNamespace" "" (.Values.hooks | default dict) | default .Release.Namespace -}}
 {{- define "nsprobe.testAccountMetadata" -}}
 name: nsprobe-test
-namespace: {{ quote . }}
+namespace: {{ quote (last .) }}
 labels:
-  app.kubernetes.io/name: nsprobe-test
+  {{- include "nsprobe.labels" (list (first .) "nsprobe-test") | nindent 2 }}
 annotations:
   helm.sh/hook: test
   helm.sh/hook-weight: '-1'
@@ -12,12 +12,12 @@ annotations:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "nsprobe.testAccountMetadata" $namespace | nindent 2 }}
+  {{- include "nsprobe.testAccountMetadata" (list $ $namespace) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "nsprobe.testAccountMetadata" $namespace | nindent 2 }}
+  {{- include "nsprobe.testAccountMetadata" (list $ $namespace) | nindent 2 }}
 rules:
   # To see its own gate.
   - apiGroups: ['']
@@ -28,7 +28,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "nsprobe.testAccountMetadata" $namespace | nindent 2 }}
+  {{- include "nsprobe.testAccountMetadata" (list $ $namespace) | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -45,8 +45,7 @@ metadata:
   name: nsprobe-test
   namespace: {{ quote $namespace }}
   labels:
-    app.kubernetes.io/name: nsprobe-test
-    {{- include "nsprobe.noMeshLabels" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-test" (include "nsprobe.noMeshLabels" . | fromYaml)) | nindent 4 }}
   annotations:
     helm.sh/hook: test
     # It stays, since `helm test --logs` reads it afterwards.
@@ -75,4 +74,4 @@ spec:
         limits: { memory: 128Mi }
       terminationMessagePolicy: FallbackToLogsOnError
       securityContext:
-        {{- include "nsprobe.restricted" . | nindent 8 }}
+        {{- include "nsprobe.restricted" (list $ dict) | nindent 8 }}

@@ -5,8 +5,7 @@ metadata:
   name: nsprobe-still-in-use-see-this-pods-log
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    app.kubernetes.io/name: nsprobe-uninstall-check
-    {{- include "nsprobe.noMeshLabels" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-uninstall-check" (include "nsprobe.noMeshLabels" . | fromYaml)) | nindent 4 }}
   annotations:
     helm.sh/hook: pre-delete
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
@@ -28,4 +27,4 @@ spec:
         limits: { memory: 512Mi }
       terminationMessagePolicy: FallbackToLogsOnError
       securityContext:
-        {{- include "nsprobe.restricted" . | nindent 8 }}
+        {{- include "nsprobe.restricted" (list $ dict) | nindent 8 }}

@@ -1,10 +1,13 @@
-{{- if and .Values.webhook.enabled .Values.webhook.certManager -}}
+{{- if and .Values.webhook.enabled (eq (include "nsprobe.certificateSource" .) "cert-manager") -}}
+{{- if not .Values.webhook.issuerRef -}}
 # A CA of its own, so that the API server still trusts the old certificate while the pods take up a renewed one.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
   name: nsprobe-self-signed
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   selfSigned: {}
 ---
@@ -13,6 +16,8 @@ kind: Certificate
 metadata:
   name: nsprobe-ca
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   isCA: true
   commonName: nsprobe-ca
@@ -25,16 +30,21 @@ kind: Issuer
 metadata:
   name: nsprobe-ca
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   ca: { secretName: nsprobe-ca }
 ---
+{{ end -}}
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
   name: nsprobe-webhook
   namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   dnsNames: [nsprobe-webhook.{{ .Release.Namespace }}.svc]
   secretName: nsprobe-webhook-issued
-  issuerRef: { name: nsprobe-ca }
+  issuerRef: {{ toJson (.Values.webhook.issuerRef | default (dict "name" "nsprobe-ca")) }}
 {{- end }}

@@ -1,27 +1,6 @@
 {{- if .Values.webhook.enabled -}}
 {{- $webhook := .Values.webhook -}}
-{{- $caBundle := "" -}}
-{{- if not $webhook.certManager -}}
-{{- /* The Secret is in this file because each call of genCA makes another CA. */ -}}
-{{- $tls := (lookup "v1" "Secret" .Release.Namespace "nsprobe-webhook").data -}}
-{{- if not $tls -}}
-{{- $host := printf "nsprobe-webhook.%s.svc" .Release.Namespace -}}
-{{- $ca := genCA "nsprobe-ca" 3650 -}}
-{{- $cert := genSignedCert $host nil (list $host) 3650 $ca -}}
-{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) -}}
-{{- end -}}
-{{- $caBundle = get $tls "ca.crt" -}}
-apiVersion: v1
-kind: Secret
-metadata:
-  name: nsprobe-webhook
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
-type: kubernetes.io/tls
-data:
-  {{- toYaml $tls | nindent 2 }}
-{{ end -}}
+{{- $source := include "nsprobe.certificateSource" . -}}
 
 {{- $label := "nsprobe.io/takeover" -}}
 {{- $hasProbe := "object.metadata.?annotations.orValue({}).exists(name, name.startsWith('nsprobe.io/'))" -}}
@@ -78,11 +57,13 @@ kind: {{ $kind }}WebhookConfiguration
 metadata:
   name: nsprobe
   labels:
-    {{- include "nsprobe.webhookSelector" $ | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
   annotations:
     # Otherwise AKS edits each namespaceSelector, and Helm can then neither upgrade nor roll back.
     admissions.enforcer/disabled: 'true'
-    {{- if $webhook.certManager }}
+    {{- if eq $source "own" }}
+    nsprobe.io/inject-ca: 'true'
+    {{- else if eq $source "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/nsprobe-webhook
     {{- end }}
 webhooks:
@@ -104,8 +85,8 @@ webhooks:
         name: nsprobe-webhook
         namespace: {{ $.Release.Namespace | quote }}
         path: {{ .path }}
-      {{- with $caBundle }}
-      caBundle: {{ . }}
+      {{- with $webhook.caBundle }}
+      caBundle: {{ b64enc . }}
       {{- end }}
     rules:
       - apiGroups: ['']

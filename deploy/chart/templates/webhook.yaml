@@ -1,53 +1,22 @@
 {{- if .Values.webhook.enabled -}}
 {{- $webhook := .Values.webhook -}}
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: nsprobe-webhook
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
-spec:
-  replicas: {{ $webhook.replicas }}
-  selector:
-    matchLabels:
-      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "nsprobe.webhookSelector" . | nindent 8 }}
-        {{- include "nsprobe.noMeshLabels" . | nindent 8 }}
-      annotations:
-        {{- include "nsprobe.noMeshAnnotations" . | nindent 8 }}
-    spec:
-      # It never calls the API server.
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      terminationGracePeriodSeconds: 15
-      nodeSelector:
-        {{- toYaml (merge (dict "kubernetes.io/os" "linux") ($webhook.nodeSelector | default dict)) | nindent 8 }}
-      {{- with $webhook.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "nsprobe.webhookSelector" . | nindent 14 }}
-      containers:
-        - name: webhook
-          image: {{ include "nsprobe.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- $port := $webhook.port | default 9443 | int -}}
+{{- $source := include "nsprobe.certificateSource" . -}}
+{{- /* It never calls the API server. */ -}}
+{{- $pod := dict "automountServiceAccountToken" false "terminationGracePeriodSeconds" 15 -}}
+{{- $deployment := dict "root" . "name" "nsprobe-webhook" "container" "webhook" "values" $webhook "pod" $pod -}}
+{{- if $webhook.hostNetwork -}}
+{{- if and .Values.hostNetwork (eq $port (int .Values.metricsPort)) -}}
+{{- fail "webhook.port and metricsPort are the same port of the node: change one" -}}
+{{- end -}}
+{{- $_ := set $pod "hostNetwork" true -}}
+{{- /* Two pods cannot share the port, and there may be no spare node for a new one. */ -}}
+{{- $_ := set $deployment "strategy" (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 0 "maxUnavailable" 1)) -}}
+{{- end -}}
+{{ include "nsprobe.deployment" $deployment }}
           args:
             - webhook
-            - --address=:9443
+            - --address=:{{ $port }}
             - --tls-cert-file=/run/tls/tls.crt
             - --tls-key-file=/run/tls/tls.key
             - --own-namespace={{ .Release.Namespace }}
@@ -74,7 +43,7 @@ spec:
             {{- end }}
           ports:
             - name: https
-              containerPort: 9443
+              containerPort: {{ $port }}
           readinessProbe:
             httpGet: { path: /healthz, port: https, scheme: HTTPS }
             periodSeconds: 3
@@ -87,13 +56,6 @@ spec:
             # The API server goes on calling a pod for a moment after it is deleted.
             preStop:
               sleep: { seconds: 5 }
-          {{- with $webhook.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            {{- include "nsprobe.restricted" . | nindent 12 }}
           volumeMounts:
             - name: tls
               mountPath: /run/tls
@@ -101,7 +63,11 @@ spec:
       volumes:
         - name: tls
           secret:
-            secretName: {{ ternary "nsprobe-webhook-issued" "nsprobe-webhook" $webhook.certManager }}
+            secretName: {{ get (dict "own" "nsprobe-webhook-tls" "cert-manager" "nsprobe-webhook-issued" "secret" $webhook.tlsSecret) $source | quote }}
+            # With the keys named, kubelet holds the pod back until the Secret has them.
+            items:
+              - { key: tls.crt, path: tls.crt }
+              - { key: tls.key, path: tls.key }
 ---
 apiVersion: v1
 kind: Service
@@ -109,7 +75,7 @@ metadata:
   name: nsprobe-webhook
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   selector:
     {{- include "nsprobe.webhookSelector" . | nindent 4 }}
@@ -124,7 +90,7 @@ metadata:
   name: nsprobe-webhook
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+    {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

@@ -174,7 +174,7 @@ describeCluster('takeover', () => {
 
   it("admits pods while it is down, and under failurePolicy Fail still lets nsprobe's own start", async () => {
     const secret = async () =>
-      (await cluster.api.get<V1Secret>('/api/v1/namespaces/nsprobe/secrets/nsprobe-webhook')).data;
+      (await cluster.api.get<V1Secret>('/api/v1/namespaces/nsprobe/secrets/nsprobe-webhook-tls')).data;
     const scale = (replicas: number) =>
       cluster.kubectl(['scale', '-n', 'nsprobe', 'deployment/nsprobe-webhook', `--replicas=${replicas}`]);
     const stop = async () => {

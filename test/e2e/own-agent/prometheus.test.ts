@@ -1,16 +1,18 @@
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { cluster, describeCluster, tool, useNamespace } from '../../support/cluster/index.js';
+import { cluster, describeCluster, tool, useNamespace, waitFor } from '../../support/cluster/index.js';
 import { controllerMetrics } from '../../support/controller/deployed.js';
-import { documentedBlock, readRepoFile, renderChart, RULES } from '../../support/deploy/chart.js';
+import { chartObjects, documentedBlock, readRepoFile, renderChart, RULES } from '../../support/deploy/chart.js';
 import { useIdleNode } from '../../support/deploy/idle-node.js';
 import {
+  apiServerJob,
   type PodMonitor,
   type Prometheus,
   type ScrapeConfig,
   scrapeConfigOf,
   startPrometheus,
 } from '../../support/deploy/prometheus.js';
+import { waitForWebhook } from '../../support/deploy/release.js';
 import { startUnreachablePod } from '../../support/faults/unreachable.js';
 import { run } from '../../support/run.js';
 
@@ -38,6 +40,23 @@ describeCluster('Prometheus', () => {
   let prometheus: Prometheus;
   let withoutOperator: Prometheus;
 
+  /** Has the API server miss the webhook under each failure policy, as behind a firewall, and then reach it. */
+  async function failCalls() {
+    const path = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/nsprobe';
+    const trial = ns.manifest('trial', { labels: { 'nsprobe.io/takeover': 'enabled' } });
+    const create = () => cluster.api.post(`${ns.path}/pods?dryRun=All`, trial).then(() => 'admitted', String);
+    const set = (port: number, failurePolicy: string) =>
+      cluster.api.patch(path, {
+        webhooks: [{ name: 'pod.takeover.nsprobe.io', failurePolicy, clientConfig: { service: { port } } }],
+      });
+    await set(1, 'Fail');
+    await waitFor('a refusal', async () => (await create()).includes('failed calling webhook'));
+    await set(1, 'Ignore');
+    await waitFor('a call to fail open', async () => (await create()) === 'admitted');
+    await set(443, 'Ignore');
+    await waitForWebhook(cluster);
+  }
+
   beforeAll(async () => {
     const probe = (port: number) => ({ httpGet: { host: 'localhost', port }, periodSeconds: 0.2 });
     const live = { ...probe(8081), type: 'liveness', container: 'app', startupSeconds: 1, failureThreshold: 1 };
@@ -45,28 +64,40 @@ describeCluster('Prometheus', () => {
     await ns.createPod('broken', { probes: { ready: probe(8081), typo: 'httpGot: {}' } });
     await ns.createPod('hung', { probes: { live }, gates: [] });
     await ns.createPod('stranded', { gates: ['ready'], spec: { nodeName: idleNode } });
-    const pick = await renderChart({
+    const values = {
       controller: { graceSeconds: 1 },
+      webhook: { enabled: true, replicas: 1 },
       podMonitor: { enabled: true },
       prometheusRule: { enabled: true },
-    });
+    };
+    const pick = await renderChart(values);
     await cluster.agent.deploy({ liveness: true, args: [`--shadow-namespaces=${ns.name}`] });
-    const controller = JSON.stringify(pick('Deployment', 'nsprobe-controller'));
-    await cluster.kubectl(['apply', '-f', '-'], controller);
+    const webhook = (await chartObjects(values)).filter(
+      ({ kind, metadata }) =>
+        kind !== 'PodMonitor' && /webhook|certificate/.test(metadata!.labels!['app.kubernetes.io/name']!),
+    );
+    const items = [pick('Deployment', 'nsprobe-controller'), ...webhook];
+    const parts = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+    await cluster.kubectl(['apply', '-f', '-'], parts);
     await startUnreachablePod(ns, 'unreachable');
+    await waitForWebhook(cluster);
+    const monitors = ['nsprobe', 'nsprobe-controller', 'nsprobe-webhook'].map((name) =>
+      scrapeConfigOf(pick('PodMonitor', name) as PodMonitor),
+    );
     [prometheus, withoutOperator] = await Promise.all([
       startPrometheus(
         9090,
-        ['nsprobe', 'nsprobe-controller'].map((name) =>
-          inCluster(scrapeConfigOf(pick('PodMonitor', name) as PodMonitor)),
-        ),
+        [...monitors, apiServerJob()].map(inCluster),
         (pick('PrometheusRule') as { spec: object }).spec,
       ),
-      startPrometheus(9091, parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig[]),
+      startPrometheus(9091, [...(parse(documentedBlock('alerts.md', 'Set-up')) as ScrapeConfig[]), apiServerJob()]),
     ]);
     await ns.waitForReady('healthy');
+    await prometheus.waitForData('nsprobe:webhook_failed_calls:sum');
+    await withoutOperator.waitForData('up{job="nsprobe-webhook"} == 1');
+    await failCalls();
     return () =>
-      Promise.all([prometheus.stop(), withoutOperator.stop(), cluster.kubectl(['delete', '-f', '-'], controller)]);
+      Promise.all([prometheus.stop(), withoutOperator.stop(), cluster.kubectl(['delete', '-f', '-'], parts)]);
   });
 
   it.each([
@@ -99,7 +130,7 @@ describeCluster('Prometheus', () => {
   // A quiet alert and one with a misspelled metric look alike, so each input must exist. No kube-state-metrics runs here.
   it.each(rules.map((rule) => [rule.alert ?? rule.record, rule.expr]))('has the inputs of %s', async (_, expr) => {
     await prometheus.query(expr);
-    const selectors = expr.match(/\b([\w:]*nsprobe_[\w:]+|up\b)(\{.*?\})?/g) ?? [];
+    const selectors = expr.match(/\b([\w:]*nsprobe[_:][\w:]+|apiserver_\w+|up\b)(\{.*?\})?/g) ?? [];
     expect(selectors).not.toEqual([]);
     for (const selector of selectors) await prometheus.waitForData(selector);
   });
@@ -118,6 +149,11 @@ describeCluster('Prometheus', () => {
     const { groups } = await prometheus.get<{ groups: { rules: { health: string }[] }[] }>('rules');
     expect(groups.flatMap((group) => group.rules.map(({ health }) => health))).toEqual(rules.map(() => 'ok'));
     expect(await prometheus.query('ALERTS{alertname="NsprobeWatchStale"}')).toEqual([]);
+  });
+
+  it('reports the calls that never reached the webhook, and nothing of a webhook that is well', async () => {
+    await prometheus.waitForData('ALERTS{alertname="NsprobeWebhookCallsFailing", alertstate="firing"}');
+    expect(await prometheus.query('ALERTS{alertname=~"NsprobeWebhook(Down|CertificateExpiring)"}')).toEqual([]);
   });
 
   it('finds nothing wrong with the metrics', async () => {

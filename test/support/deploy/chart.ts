@@ -22,16 +22,25 @@ export interface RuleFile {
 
 export const RULES = parse(readRepoFile('deploy/chart/files/rules.yaml')) as RuleFile;
 
-const PICKED_BY_NAME = ['nsprobe-controller', 'nsprobe-test'];
+const PICKED_BY_NAME = ['nsprobe-controller', 'nsprobe-test', 'nsprobe-certificate'];
+
+/** What `helm template` prints for these values. */
+export async function chartText(values: object = {}, flags: string[] = []): Promise<string> {
+  const template = ['template', 'nsprobe', CHART, '--namespace=nsprobe', '--kube-version=1.34.0', '--values=-'];
+  return (await run([await tool('helm'), ...template, ...flags], { input: JSON.stringify(values) })).stdout;
+}
+
+export async function chartObjects(values: object = {}, flags: string[] = []): Promise<KubernetesObject[]> {
+  const documents = parseAllDocuments(await chartText(values, flags));
+  return documents.flatMap((document) => (document.toJS() as KubernetesObject | null) ?? []);
+}
 
 /** Renders the chart with these values, and returns a way to pick its objects by kind, and by name if need be. */
 export async function renderChart(values: object = {}, flags: string[] = []) {
-  const template = ['template', 'nsprobe', CHART, '--namespace=nsprobe', '--kube-version=1.34.0', '--values=-'];
-  const { stdout } = await run([await tool('helm'), ...template, ...flags], { input: JSON.stringify(values) });
-  const objects = parseAllDocuments(stdout).map((document) => document.toJS() as KubernetesObject | null);
+  const objects = await chartObjects(values, flags);
   return (kind: string, name?: string): unknown => {
     const isWanted = (found = '') => (name ? found === name : !PICKED_BY_NAME.includes(found));
-    return objects.find((object) => object?.kind === kind && isWanted(object.metadata?.name));
+    return objects.find((object) => object.kind === kind && isWanted(object.metadata?.name));
   };
 }
 

@@ -1,6 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cluster, tool, waitFor } from '../cluster/index.js';
+import { API_IP } from '../cluster/node/addresses.js';
 
 interface Relabeling {
   action: string;
@@ -14,7 +15,9 @@ export interface PodMonitor {
   metadata: { name: string; namespace: string };
   spec: {
     selector: { matchLabels: Record<string, string> };
-    podMetricsEndpoints: [{ port: string; honorLabels?: boolean; relabelings?: Relabeling[] }];
+    podMetricsEndpoints: [
+      { port: string; scheme?: string; tlsConfig?: { insecureSkipVerify: boolean }; honorLabels?: boolean; relabelings?: Relabeling[] },
+    ];
   };
 }
 
@@ -30,12 +33,14 @@ export interface Series {
 
 /** What the Prometheus Operator makes of a PodMonitor, with the target labels that clash with the agent's. */
 export function scrapeConfigOf({ metadata, spec }: PodMonitor): ScrapeConfig {
-  const [{ port, honorLabels, relabelings = [] }] = spec.podMetricsEndpoints;
+  const [{ port, scheme, tlsConfig, honorLabels, relabelings = [] }] = spec.podMetricsEndpoints;
   const meta = (name: string) => [`__meta_kubernetes_${name.replace(/\W/g, '_')}`];
   const keep = (name: string, regex: string) => ({ action: 'keep', source_labels: meta(name), regex });
   return {
     job_name: `podMonitor/${metadata.namespace}/${metadata.name}/0`,
     honor_labels: honorLabels,
+    scheme,
+    tls_config: { insecure_skip_verify: tlsConfig?.insecureSkipVerify },
     kubernetes_sd_configs: [{ role: 'pod', namespaces: { names: [metadata.namespace] } }],
     relabel_configs: [
       ...Object.entries(spec.selector.matchLabels).map(([name, value]) => keep(`pod_label_${name}`, value)),
@@ -52,6 +57,20 @@ export function scrapeConfigOf({ metadata, spec }: PodMonitor): ScrapeConfig {
     ],
   };
 }
+
+/** The job that a cluster's own monitoring has for the API server, cut down to its counts of admissions. */
+export const apiServerJob = (): ScrapeConfig => ({
+  job_name: 'apiserver',
+  scheme: 'https',
+  // Its page is large.
+  scrape_interval: '4s',
+  authorization: { credentials_file: join(cluster.node.state, 'admin.token') },
+  tls_config: { ca_file: join(cluster.node.state, 'cert.pem') },
+  static_configs: [{ targets: [`${API_IP}:443`] }],
+  kubernetes_sd_configs: [],
+  relabel_configs: [],
+  metric_relabel_configs: [{ action: 'keep', source_labels: ['__name__'], regex: 'apiserver_admission_webhook_.*' }],
+});
 
 /** Runs a real Prometheus in the node, which finds its targets through the API server. */
 export async function startPrometheus(port: number, jobs: ScrapeConfig[], rules: object = {}) {

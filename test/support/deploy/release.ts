@@ -7,6 +7,7 @@ import { waitFor } from '../wait-for.js';
 import { checkOut } from './released.js';
 
 const WEBHOOK = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-webhook';
+const KEEPER = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-certificate';
 const CONTROLLER = '/apis/apps/v1/namespaces/nsprobe/deployments/nsprobe-controller';
 
 async function helm({ node }: Cluster, args: string[], input?: string): Promise<string> {
@@ -54,6 +55,8 @@ async function waitForRollout({ api }: Cluster, deployment: string): Promise<voi
 
 /** Waits until every replica is Ready and the API server calls one, as a warning about a wrong label shows. */
 export async function waitForWebhook(cluster: Cluster): Promise<void> {
+  // It is Ready once every hook has the CA bundle.
+  if (await cluster.api.find(KEEPER)) await waitForRollout(cluster, KEEPER);
   await waitForRollout(cluster, WEBHOOK);
   const trial = ['run', 'trial', '--image=none', '--dry-run=server', '--labels=nsprobe.io/takeover=trial'];
   const isCalled = async () => (await cluster.node.run([await tool('kubectl'), ...trial])).stderr.includes('nsprobe:');
