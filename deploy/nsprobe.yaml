@@ -10,7 +10,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   podSelector:
     matchLabels:
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   hard:
     # More than any cluster has nodes: it is a permit, not a limit.
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe-controller
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 # Source: nsprobe/templates/rbac.yaml
 apiVersion: v1
@@ -80,7 +80,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 # Source: nsprobe/templates/controller-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -90,7 +90,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe-controller
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   # To see which nodes have an agent, and which of a workload's pods are Ready.
   - apiGroups: ['']
@@ -113,7 +113,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   # To follow the node's pods. Only nodeScopedReads narrows this to one node.
   - apiGroups: ['']
@@ -136,7 +136,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe-controller
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -154,7 +154,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -173,7 +173,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -190,7 +190,7 @@ spec:
       labels:
         app.kubernetes.io/name: nsprobe
         app.kubernetes.io/part-of: nsprobe
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
         sidecar.istio.io/inject: "false"
@@ -214,7 +214,7 @@ spec:
       containers:
         # Node.js: it reads all that pods write and send, and has no privilege.
         - name: agent
-          image: "nsprobe:0.1.0"
+          image: "nsprobe:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - agent
@@ -300,7 +300,7 @@ spec:
               recursiveReadOnly: IfPossible
         # C: it starts the helpers, reads nothing that an app sends, and checks all that the agent asks of it.
         - name: launcher
-          image: "nsprobe:0.1.0"
+          image: "nsprobe:0.2.0"
           imagePullPolicy: IfNotPresent
           command:
             - nsprobe-helper
@@ -386,7 +386,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe-controller
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   selector:
@@ -397,7 +397,7 @@ spec:
       labels:
         app.kubernetes.io/name: nsprobe-controller
         app.kubernetes.io/part-of: nsprobe
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         istio.io/dataplane-mode: none
         kuma.io/sidecar-injection: disabled
         sidecar.istio.io/inject: "false"
@@ -429,7 +429,7 @@ spec:
               app.kubernetes.io/name: nsprobe-controller
       containers:
         - name: controller
-          image: "nsprobe:0.1.0"
+          image: "nsprobe:0.2.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:
@@ -478,7 +478,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -551,7 +551,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -599,7 +599,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: nsprobe
   validationActions: [Deny]
@@ -612,7 +612,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nsprobe
     app.kubernetes.io/part-of: nsprobe
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   policyName: nsprobe-events
   validationActions: [Deny]
