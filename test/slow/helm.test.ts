@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { cluster, containerStatus, describeCluster, tool, useNamespace, waitFor } from '../support/cluster/index.js';
 import { documentedBlock } from '../support/deploy/chart.js';
-import { NSPROBE, nsprobe } from '../support/deploy/nsprobe.js';
+import { runCommands } from '../support/deploy/commands.js';
+import { nsprobe } from '../support/deploy/nsprobe.js';
 import { conditionsIn, writesIn } from '../support/faults/observe.js';
 
 const NAMESPACE = '/api/v1/namespaces/nsprobe';
@@ -15,15 +16,7 @@ async function helm(...args: string[]) {
 }
 
 /** Runs the commands under a heading of docs/install.md, with more flags for helm. */
-async function follow(heading: string, helmFlags = '') {
-  const env = { IMAGE: 'nsprobe', HELM: await tool('helm'), KUBECTL: await tool('kubectl'), NODE: process.execPath };
-  const programs = `
-    helm() { "$HELM" "$@" ${helmFlags}; }
-    kubectl() { "$KUBECTL" "$@"; }
-    nsprobe() { "$NODE" "$NSPROBE" "$@"; }`;
-  const script = `${programs}\n${documentedBlock('install.md', heading)}`;
-  return (await cluster.node.run(['sh', '-ec', script], { env: { ...env, NSPROBE } })).stdout;
-}
+const follow = (heading: string, helmFlags = '') => runCommands(documentedBlock('install.md', heading), helmFlags);
 
 // The steps build on each other.
 describeCluster('a Helm release, by the install guide', () => {

@@ -2,8 +2,9 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { cluster, describeCluster, REPO, tool, useNamespace } from '../support/cluster/index.js';
+import { cluster, describeCluster, REPO, tool, useNamespace, waitFor } from '../support/cluster/index.js';
 import { NOT_INHERITED, npm } from '../support/deploy/package.js';
+import { makeKeys } from '../support/probes/keys.js';
 import { run } from '../support/run.js';
 
 const SOURCES = /^(bin|deploy|native|scripts|src)\/|^(\.gitignore|LICENSE|package.*\.json|tsconfig.*\.json)$/;
@@ -60,6 +61,40 @@ describeCluster('the package, installed outside the checkout', () => {
       expect((await ns.waitForReason(pod, 'ProbeFailed')).message).toContain('503');
     } finally {
       await agent.stop();
+    }
+  });
+
+  it.for(["a user's tarball", 'git'])('runs every other command when installed from %s', async (from) => {
+    const manifest = join(REPO, 'test/fixtures/manifests/web.yaml');
+    const { cert, key } = await makeKeys();
+    for (const [name, text] of Object.entries({ cert, key })) writeFileSync(join(folder, name), text);
+    const onNode = ['--node-name', cluster.node.name];
+    const tools: Record<string, [args: string[], output: RegExp]> = {
+      probe: [['packed', '-n', ns.name, ...onNode], /HTTP status 503/],
+      lint: [[manifest], /findings: 0/],
+      convert: [[manifest], /readinessGates/],
+      plan: [['-n', ns.name], /2 workloads/],
+      status: [['-n', ns.name], /packed .*ProbeFailed/],
+      why: [['packed', '-n', ns.name], /is not Ready/],
+      doctor: [onNode, /^helper +ok /m],
+      release: [['-n', ns.name, '--dry-run'], /packed/],
+      'uninstall-check': [[], /pod\/packed/],
+    };
+    const servers = {
+      controller: ['--metrics-address=127.0.0.1:0'],
+      webhook: ['--address=127.0.0.1:0', '--tls-cert-file=cert', '--tls-key-file=key'],
+      certificate: ['--metrics-address=127.0.0.1:0'],
+    };
+    const listed = (await run([command(from), '--help'])).stdout.match(/(?<=^ {2})(?!help)\w[\w-]+/gm)!;
+    expect(listed.filter((name) => !(name in { ...tools, ...servers }))).toEqual(['agent']);
+
+    for (const [name, [args, output]] of Object.entries(tools)) {
+      const { stdout, stderr } = await cluster.node.run([command(from), name, ...args], { allowFailure: true });
+      expect(stdout, `${name}: ${stderr}`).toMatch(output);
+    }
+    for (const [name, args] of Object.entries(servers)) {
+      const server = await cluster.node.spawn([command(from), name, ...args], { cwd: folder });
+      await waitFor(`${name} to start`, () => server.output().includes('"started"')).finally(() => server.stop());
     }
   });
 

@@ -53,12 +53,16 @@ async function waitForRollout({ api }: Cluster, deployment: string): Promise<voi
   });
 }
 
-/** Waits until every replica is Ready and the API server calls one, as a warning about a wrong label shows. */
+/** Waits until every replica is Ready and the API server calls one. */
 export async function waitForWebhook(cluster: Cluster): Promise<void> {
   // It is Ready once every hook has the CA bundle.
   if (await cluster.api.find(KEEPER)) await waitForRollout(cluster, KEEPER);
   await waitForRollout(cluster, WEBHOOK);
+  await waitFor('the API server to call the webhook', () => isWebhookCalled(cluster), { intervalMs: 300 });
+}
+
+/** A warning about a wrong label shows that it is. */
+export async function isWebhookCalled({ node }: Cluster): Promise<boolean> {
   const trial = ['run', 'trial', '--image=none', '--dry-run=server', '--labels=nsprobe.io/takeover=trial'];
-  const isCalled = async () => (await cluster.node.run([await tool('kubectl'), ...trial])).stderr.includes('nsprobe:');
-  await waitFor('the API server to call the webhook', isCalled, { intervalMs: 300 });
+  return (await node.run([await tool('kubectl'), ...trial])).stderr.includes('nsprobe:');
 }
