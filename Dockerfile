@@ -24,7 +24,7 @@ COPY --from=build /out /opt/nsprobe
 COPY --from=build /links /usr/local/bin
 EXPOSE 9797
 # It names no user: the pod's spec gives one to each of its two containers.
-# V8's defaults trade memory for a speed that the agent cannot use: docs/performance.md explains each flag.
+# V8's defaults trade memory for a speed that the agent cannot use: docs/design.md explains each flag.
 # A Node.js that lacks one of them fails here, and not on every node.
 RUN ["env", "node", "--disable-sigusr1", "--single-threaded", "--liftoff-only", "--max-semi-space-size=2", \
   "--heap-growing-percent=25", "--memory-saver-mode", "--no-maglev", "--no-allocation-site-pretenuring", \

@@ -199,9 +199,11 @@ namespaces: []
 # Parts of the names of runtime classes that have their own network stack. Only sandboxes.enabled lets the agent in.
 unsupportedRuntimeClasses: [gvisor, runsc, kata]
 
+# debug, info, warn or error.
 logLevel: info
+# Also serves /healthz and /readyz.
 metricsPort: 9797
-# More flags for `nsprobe agent`, and more variables for its container.
+# More flags for `nsprobe agent`, and more variables for its container. A --namespaces here does not bind the stopper.
 extraArgs: []
 extraEnv: []
 
@@ -211,6 +213,7 @@ nodeSelector: {}
 affinity: {}
 tolerations:
   - operator: Exists
+# Keeps the agent from being evicted.
 priorityClassName: system-node-critical
 priorityQuota:
   # A ResourceQuota that allows a system- priority class in this namespace, which GKE needs.
@@ -220,6 +223,7 @@ maxUnavailable: 10%
 # The DaemonSet's, in place of all that.
 updateStrategy: {}
 daemonsetAnnotations: {}
+# Added to those that opt the agent out of mesh injection.
 podLabels: {}
 podAnnotations: {}
 

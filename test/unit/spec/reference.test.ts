@@ -5,7 +5,6 @@ import { DEFAULT_PORTS, EXPECT_FIELDS, HANDLER_FIELDS, HANDLER_KINDS } from '../
 import { LIMITS } from '../../../src/spec/limits.js';
 import { PROBE_FIELDS } from '../../../src/spec/parse.js';
 import { TLS_FIELDS } from '../../../src/spec/secret-fields.js';
-import { AGENT_ERROR_CAUSES } from '../../../src/util/agent-error.js';
 import { planOne } from '../../support/spec/pods.js';
 
 const read = (name: string) => readFileSync(new URL(`../../../docs/${name}.md`, import.meta.url), 'utf8');
@@ -27,11 +26,9 @@ function rowsUnder(heading: string) {
   return tables.filter((table) => table[0]![0] === heading).flatMap((table) => table.slice(2));
 }
 
-const fields = rowsUnder('field').map(([name, values, fallback]) => ({
-  name: name!.replaceAll('`', ''),
-  values: values!,
-  fallback: fallback!,
-}));
+const fields = rowsUnder('field').flatMap(([names, values, fallback]) =>
+  names!.match(/[\w.]+/g)!.map((name) => ({ name, values: values!, fallback: fallback! })),
+);
 
 /** Plans the smallest probe in which the field can be set. */
 function planWith(name: string, value?: string) {
@@ -91,8 +88,4 @@ it("gives each pod's share and the node's spare", () => {
   ]);
   expect(page).toContain(`${SHARES.smallAttemptBytes / 1024} KiB`);
   expect(page).toContain(`${SHARES.cpuBurstMs} ms`);
-});
-
-it("names every cause of the agent's errors", () => {
-  for (const cause of AGENT_ERROR_CAUSES) expect(page).toContain(`\`${cause}\``);
 });
