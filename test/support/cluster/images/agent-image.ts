@@ -38,8 +38,7 @@ const KEEP_MS = 3_600_000;
  * `checkout` and `tag` are for an earlier release's sources.
  */
 export async function agentImageArchive(checkout = REPO, tag = AGENT_IMAGE): Promise<string> {
-  const bases = { BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() };
-  const recipe = { checkout, tag, bases };
+  const recipe = { checkout, tag, bases: await standIns() };
   const { name } = readContext(recipe);
   if (!isCached(name)) return withLock('buildah', () => buildNewest(recipe));
   // So that the next build does not forget one that is in use.
@@ -81,6 +80,9 @@ export function contextFiles(checkout: string): string[] {
   return ['Dockerfile', '.dockerignore', ...included].flatMap(filesUnder);
 }
 
+/** Archives by the name of the Dockerfile's argument. */
+const standIns = async () => ({ BUILD_IMAGE: await buildStandIn(), RUNTIME_IMAGE: await runtimeStandIn() });
+
 /** Node.js 24, env and their shared libraries, and no shell. */
 async function runtimeStandIn(): Promise<string> {
   return imageArchive('localhost/runtime-stand-in:1', {
@@ -111,7 +113,14 @@ const isLink = (path: string) => lstatSync(path).isSymbolicLink();
 const nodePrefix = async () => dirname(dirname(realpathSync((await locate('node24')).binary)));
 
 async function build(context: string, { tag, bases }: Recipe, archive: string): Promise<void> {
-  const store = join(CACHE, 'buildah');
+  const { buildah, trusting, baseIds, buildFlags } = await prepareBuildah(join(CACHE, 'buildah'), bases);
+  const buildArgs = Object.entries(baseIds).flatMap(([arg, id]) => ['--build-arg', `${arg}=${id}`]);
+  await buildah('build', '--layers', ...buildFlags, ...buildArgs, '--tag', tag, context);
+  await buildah('push', '-q', ...trusting, tag, `docker-archive:${archive}:${tag}`);
+}
+
+/** A buildah that keeps everything in `store` and has the base images, with the flags that a build on them needs. */
+export async function prepareBuildah(store: string, bases?: Recipe['bases']) {
   mkdirSync(join(store, 'tmp'), { recursive: true });
   const policy = join(store, 'policy.json');
   writeFileSync(policy, JSON.stringify({ default: [{ type: 'insecureAcceptAnything' }] }));
@@ -119,32 +128,25 @@ async function build(context: string, { tag, bases }: Recipe, archive: string): 
   const { binary, libraryPath } = await locate('buildah');
   const isolate = fileURLToPath(new URL('isolate.sh', import.meta.url));
   const storage = ['--root', join(store, 'root'), '--runroot', '/var/lib/buildah', '--storage-driver', driver];
-  const command = ['unshare', '--mount', 'sh', isolate, libraryPath.join(':'), binary, ...storage];
-  const env = { BUILDAH_ISOLATION: 'chroot', TMPDIR: join(store, 'tmp') };
-  const buildah = async (...args: string[]) => (await run([...command, ...args], { env })).stdout.trim();
+  const env = ['env', 'BUILDAH_ISOLATION=chroot', `TMPDIR=${join(store, 'tmp')}`];
+  const command = [...env, 'unshare', '--mount', 'sh', isolate, libraryPath.join(':'), binary, ...storage];
+  const buildah = async (...args: string[]) => (await run([...command, ...args])).stdout.trim();
   const trusting = ['--signature-policy', policy];
 
-  const buildArgs: string[] = [];
-  for (const [arg, base] of Object.entries(bases)) {
+  const baseIds: Record<string, string> = {};
+  for (const [arg, base] of Object.entries(bases ?? (await standIns()))) {
     const idFile = join(store, `base-${digest(base)}`);
     if (!existsSync(idFile)) writeFileSync(idFile, await buildah('pull', '-q', ...trusting, `docker-archive:${base}`));
-    buildArgs.push('--build-arg', `${arg}=${readFileSync(idFile, 'utf8')}`);
+    baseIds[arg] = readFileSync(idFile, 'utf8');
   }
-  const volumes = (await buildMounts(store)).flatMap((mount) => ['--volume', mount]);
-  await buildah(
-    'build',
-    '--layers',
+  const buildFlags = [
     '--pull-never',
     // Or it leaves a lock file in /etc/cni.
     `--cni-config-dir=${join(store, 'cni')}`,
     ...trusting,
-    ...buildArgs,
-    ...volumes,
-    '--tag',
-    tag,
-    context,
-  );
-  await buildah('push', '-q', ...trusting, tag, `docker-archive:${archive}:${tag}`);
+    ...(await buildMounts(store)).flatMap((mount) => ['--volume', mount]),
+  ];
+  return { command, buildah, trusting, baseIds, buildFlags };
 }
 
 /** What the Dockerfile's RUN steps borrow: the toolchain, and npm's own registry settings and download cache. */
