@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -14,13 +15,17 @@ concurrency:
 
 jobs:
   test:
-    name: Node.js ${{ matrix.node }}
+    name: ${{ matrix.suite.command }} on Node.js ${{ matrix.node }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: ${{ matrix.suite.limit }}
     strategy:
       fail-fast: false
       matrix:
         node: ['20.19', '24']
+        # They take about 25 minutes and about an hour.
+        suite:
+          - { command: .ci/run, limit: 90 }
+          - { command: npm run test:slow, limit: 180 }
     steps:
       - uses: actions/checkout@v4
         with:
@@ -37,5 +42,4 @@ jobs:
           init-shell: none
       - run: sudo apt-get update
       # The tests make namespaces and run a kubelet, which takes root. sudo would reset PATH.
-      - run: sudo env "PATH=$PATH" CI=true .ci/run
-      - run: sudo env "PATH=$PATH" CI=true npm run test:slow
+      - run: sudo env "PATH=$PATH" CI=true ${{ matrix.suite.command }}
