@@ -15,6 +15,7 @@ cd "$(dirname "$0")/.."
 image=${IMAGE_REGISTRY:?}/${IMAGE_REPOSITORY:?}
 charts=$IMAGE_REGISTRY/${CHART_NAMESPACE:-$IMAGE_REPOSITORY/charts}
 chart=$charts/nsprobe
+platforms=${PLATFORMS:-linux/amd64,linux/arm64}
 version=$(jq -r .version package.json)
 revision=$(git rev-parse HEAD)
 
@@ -32,22 +33,26 @@ trap 'rm -rf "$work"' EXIT
 push_candidate() {
   # A new name each time, since buildah adds to a list that exists.
   local list=localhost/nsprobe-release:${work##*/}
-  buildah build --manifest "$list" --platform "${PLATFORMS:-linux/amd64,linux/arm64}" \
+  # With its cache of layers, buildah 1.28 can leave only the last platform in the list.
+  buildah build --layers=false --manifest "$list" --platform "$platforms" \
     ${BUILD_IMAGE:+--build-arg "BUILD_IMAGE=$BUILD_IMAGE"} \
     ${RUNTIME_IMAGE:+--build-arg "RUNTIME_IMAGE=$RUNTIME_IMAGE"} \
     --label "org.opencontainers.image.revision=$revision" \
     --label "org.opencontainers.image.version=$version" .
+  buildah manifest inspect "$list" |
+    jq -e --arg wanted "$platforms" '(.manifests | length) == ($wanted | split(",") | length)' >/dev/null ||
+    fail "buildah did not make an image for each of $platforms"
   buildah manifest push --all --rm --digestfile "$work/digest" "$list" "docker://$image:candidate-${revision:0:12}"
 }
 
 attest_sboms() {
-  local index=$1 platforms platform
-  platforms=$(crane manifest "$image@$index" | jq -er '.manifests[].digest')
-  for platform in $platforms; do
+  local index=$1 digests digest
+  digests=$(crane manifest "$image@$index" | jq -er '.manifests[].digest')
+  for digest in $digests; do
     # sbom-cataloger reads dist/bundled.cdx.json, which lists the npm packages in the bundle.
     SYFT_CHECK_FOR_APP_UPDATE=false SYFT_FILE_METADATA_SELECTION=none \
-      syft scan "registry:$image@$platform" --select-catalogers +sbom-cataloger --output "spdx-json=$work/sbom.json"
-    cosign attest --yes --type spdxjson --predicate "$work/sbom.json" "$image@$platform"
+      syft scan "registry:$image@$digest" --select-catalogers +sbom-cataloger --output "spdx-json=$work/sbom.json"
+    cosign attest --yes --type spdxjson --predicate "$work/sbom.json" "$image@$digest"
     # The version tag and the chart name the index, so that is where people and admission policies look.
     cosign attest --yes --type spdxjson --predicate "$work/sbom.json" "$image@$index"
   done

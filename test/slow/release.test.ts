@@ -79,7 +79,7 @@ describe.skipIf(skipLoudly('the release tests', rootProblem()))('scripts/release
     const { command, baseIds, buildFlags } = await prepareBuildah(join(home, 'buildah'));
     cpSync(join(home, 'buildah/policy.json'), join(home, '.config/containers/policy.json'));
     const words = (list: string[]) => list.map(shellQuote).join(' ');
-    const build = ['nsenter', `--net=/proc/${process.pid}/ns/net`, ...command, 'build', '--layers', ...buildFlags];
+    const build = ['nsenter', `--net=/proc/${process.pid}/ns/net`, ...command, 'build', ...buildFlags];
     const script = [
       '#!/bin/sh',
       `if [ "$1" = build ]; then shift; exec ${words(build)} "$@"; fi`,
@@ -103,6 +103,8 @@ describe.skipIf(skipLoudly('the release tests', rootProblem()))('scripts/release
       DOCKER_CONFIG: undefined,
       SSL_CERT_FILE: registry.certificate,
       COSIGN_PASSWORD: '',
+      // Or cosign would try to download Sigstore's root of trust.
+      TUF_MIRROR: `file://${home}`,
     };
     await offline(['cosign', 'generate-key-pair', '--output-key-prefix=publisher']);
     await offline(['cosign', 'signing-config', 'create', '--out=no-services.json']);
