@@ -59,7 +59,10 @@ export class ExitWatch {
     if (!signal.aborted) onExit(containerId);
   }
 
-  /** The launcher only says when to look. /proc decides, so a launcher that dies is never taken for an exit. */
+  /**
+   * The launcher only says when to look. /proc decides, so a launcher that dies is never taken for an exit. Its pidfd
+   * fires only when the last thread has ended, so an exec, or the end of the main thread, is no exit either.
+   */
   async #waitForEnd(process: Task, signal: AbortSignal): Promise<void> {
     for (let failures = 1; ; failures++) {
       signal.throwIfAborted();

@@ -1,7 +1,10 @@
 /** Kubelet reads no more of a body than this. */
 export const BODY_LIMIT = 10 * 1024;
 
-/** Counts the first bytes of a reply and looks for a text in them, wherever they are split. */
+/**
+ * Counts the first bytes of a reply and looks for a text in them, wherever they are split. It takes no pattern, since
+ * one tenant's pattern could stall the node's agent.
+ */
 export class BodyScan {
   found: boolean;
   readonly #wanted: Buffer | undefined;
