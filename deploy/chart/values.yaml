@@ -102,7 +102,7 @@ webhook:
   # become no stricter. For a password, it mounts that key of the Secret in the container.
   exec: false
   # Under a namespace's label, only pods with no owner or one of these are taken over. Your list replaces this one.
-  # Kind.group, or Kind for any group. Add an operator's kind once you know that it goes by Ready and compares no probes.
+  # Kind.group, Kind for any group, or '*'. Add an operator's kind once you know that it goes by Ready and compares no probes.
   ownerKinds:
     - ReplicaSet.apps
     - StatefulSet.apps
