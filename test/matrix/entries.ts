@@ -1,8 +1,9 @@
 import type { Versions } from '../support/cluster/node/versions.js';
+import type { ClusterOptions } from '../support/cluster/start.js';
 import { userNamespaceProblem } from './user-namespace-problem.js';
 
 /** Test files, and the cluster that they have to themselves. */
-export interface Entry {
+export interface Entry extends ClusterOptions {
   name: string;
   versions: Versions;
   files: string[];
@@ -27,6 +28,18 @@ export const ENTRIES: Entry[] = [
     versions: { containerd: '2', runc: '1.4' },
     files: ['test/matrix/user-namespaces.test.ts'],
     problem: userNamespaceProblem,
+  },
+  {
+    name: 'ipv6-only',
+    versions: {},
+    ipFamilies: ['IPv6'],
+    files: [...CORE, 'test/matrix/ipv6-primary.test.ts', 'test/matrix/ipv6-only.test.ts'],
+  },
+  {
+    name: 'ipv6-first',
+    versions: {},
+    ipFamilies: ['IPv6', 'IPv4'],
+    files: [...CORE, 'test/matrix/ipv6-primary.test.ts', 'test/matrix/ipv6-first.test.ts'],
   },
   { name: 'two-nodes', versions: {}, files: ['test/matrix/two-nodes.test.ts'] },
   { name: 'unattended', versions: {}, files: ['test/matrix/unattended.test.ts'] },

@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JsonTestResults } from 'vitest/reporters';
 import type { Cluster } from '../support/cluster/cluster.js';
+import { familyOf } from '../support/cluster/node/addresses.js';
 import { toolAt } from '../support/cluster/node/versions.js';
 import { clusterProblem, findPrograms, startCluster } from '../support/cluster/start.js';
 import { step } from '../support/progress.js';
@@ -28,7 +29,7 @@ export async function runEntry(entry: Entry): Promise<Outcome> {
   try {
     const problem = await problemOf(entry);
     if (skipLoudly(entry.name, problem)) return { result: 'COULD NOT RUN', reasons: [problem!] };
-    const { cluster, stop } = await startCluster(step, entry.versions);
+    const { cluster, stop } = await startCluster(step, entry);
     try {
       return { versions: await runningVersions(cluster), ...(await runFiles(cluster, entry.files)) };
     } finally {
@@ -51,7 +52,15 @@ async function runningVersions({ api, node }: Cluster): Promise<string> {
   const { kubeletVersion, containerRuntimeVersion } = status!.nodeInfo!;
   const { stdout } = await run([await toolAt(node.versions, 'runc'), '--version']);
   const runc = /version (\S+)/.exec(stdout)![1]!;
-  return `Kubernetes ${kubeletVersion}, ${containerRuntimeVersion.replace('://', ' ')}, runc ${runc}`;
+  const families = status!
+    .addresses!.filter(({ type }) => type === 'InternalIP')
+    .map(({ address }) => familyOf(address));
+  return [
+    `Kubernetes ${kubeletVersion}`,
+    containerRuntimeVersion.replace('://', ' '),
+    `runc ${runc}`,
+    families.join('+'),
+  ].join(', ');
 }
 
 async function runFiles({ node }: Cluster, files: string[]): Promise<Outcome> {

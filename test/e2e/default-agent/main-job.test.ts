@@ -16,6 +16,7 @@ import {
   useNamespace,
   waitFor,
 } from '../../support/cluster/index.js';
+import { inPrimaryFamily } from '../../support/cluster/node/addresses.js';
 import { waitForWrites, writesIn } from '../../support/faults/observe.js';
 import { SLOWNESS } from '../../support/wait-for.js';
 
@@ -95,7 +96,8 @@ describeCluster('the agent as a DaemonSet', () => {
 
     it('makes Ready a pod that the node has no route to', async () => {
       const byPodIP = { ready: { httpGet: { port: 8080 }, ...TIMING } };
-      await ns.createPod('no-route', { probes: byPodIP, app: { listen: ['0.0.0.0:8080'], mode: 'closed' } });
+      const listen = [inPrimaryFamily(cluster.node.ipFamilies, ['0.0.0.0:8080', '[::]:8080'])];
+      await ns.createPod('no-route', { probes: byPodIP, app: { listen, mode: 'closed' } });
       const podIP = (await ns.waitForRunning('no-route')).status!.podIP!;
       await ip('route', 'add', 'unreachable', podIP);
       try {

@@ -12,6 +12,7 @@ import type { Cluster } from './cluster.js';
 import { agentImageArchive } from './images/agent-image.js';
 import { Metrics } from './metrics.js';
 import { Namespace } from './namespace.js';
+import { asHost } from './node/addresses.js';
 import type { NodeProcess } from './node/node.js';
 import { isReady } from './pods.js';
 
@@ -146,7 +147,7 @@ export class Agent {
 
   /** Such as `http://10.244.0.2:9797`, for `node.http`. Keep it to read metrics while the API server is down. */
   async url(): Promise<string> {
-    return `http://${(await this.pod()).status!.podIP!}:9797`;
+    return `http://${asHost((await this.pod()).status!.podIP!)}:9797`;
   }
 
   async metrics(url?: string): Promise<Metrics> {

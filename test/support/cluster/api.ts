@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { API_IP } from './node/addresses.js';
 import type { TestNode } from './node/node.js';
 
 export class ApiError extends Error {
@@ -63,7 +62,7 @@ export class Api {
   /** Calls back with each object in a collection, then with each change, until the returned function is called. */
   async watch(path: string, seen: (object: never, type: string) => void, onEnd?: () => void): Promise<() => void> {
     // Without a version, the watch waits for progress reports that Debian's etcd is too old to send, and fails.
-    const url = `https://${API_IP}${path}${path.includes('?') ? '&' : '?'}watch=true&resourceVersion=0&timeoutSeconds=86400`;
+    const url = `${this.#node.apiUrl}${path}${path.includes('?') ? '&' : '?'}watch=true&resourceVersion=0&timeoutSeconds=86400`;
     const body = await this.#node.stream(url, { authorization: `Bearer ${this.#token}` });
     body.once('close', () => onEnd?.());
     createInterface(body)
@@ -76,7 +75,7 @@ export class Api {
   }
 
   async text(method: string, path: string, body?: object, contentType = 'application/json'): Promise<string> {
-    const response = await this.#node.http(`https://${API_IP}${path}`, {
+    const response = await this.#node.http(`${this.#node.apiUrl}${path}`, {
       method,
       headers: { authorization: `Bearer ${this.#token}`, 'content-type': contentType },
       body: body && JSON.stringify(body),

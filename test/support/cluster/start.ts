@@ -6,13 +6,19 @@ import { waitFor } from '../wait-for.js';
 import type { Api } from './api.js';
 import { Cluster } from './cluster.js';
 import { testImageArchive } from './images/test-image.js';
-import { FIRST_NODE, SECOND_NODE } from './node/addresses.js';
+import { FIRST_NODE, type IpFamilies, SECOND_NODE } from './node/addresses.js';
 import { bootNode, HELPER_PROGRAMS, stopAllNodes } from './node/boot.js';
 import { configure, configureWorker, SERVICES } from './node/configure.js';
 import { linkNodes } from './node/link.js';
 import { TestNode } from './node/node.js';
 import { toolAt, type Versions } from './node/versions.js';
 import { onPath } from './tools/index.js';
+
+export interface ClusterOptions {
+  versions?: Versions;
+  /** By default both, with IPv4 first. */
+  ipFamilies?: IpFamilies;
+}
 
 export interface RunningCluster {
   cluster: Cluster;
@@ -46,7 +52,7 @@ export async function findPrograms(versions: Versions): Promise<void> {
 /** Starts a one-node cluster in namespaces of its own. Any number can run at once. */
 export async function startCluster(
   report: (step: string) => void = () => undefined,
-  versions: Versions = {},
+  { versions = {}, ipFamilies = ['IPv4', 'IPv6'] }: ClusterOptions = {},
 ): Promise<RunningCluster> {
   const problem = await clusterProblem();
   if (problem) throw new Error(`cannot start a test cluster: ${problem}`);
@@ -54,7 +60,7 @@ export async function startCluster(
   report('Finding Kubernetes, etcd and containerd (fetched into the cache if they are not on PATH)');
   const [testImage] = await Promise.all([testImageArchive(), findPrograms(versions)]);
 
-  const { state, stopNode } = await bootNode({ addresses: FIRST_NODE, versions });
+  const { state, stopNode } = await bootNode({ addresses: FIRST_NODE, ipFamilies, versions });
   let cluster: Cluster | undefined;
   const stop = async () => {
     await cluster?.node.close();
@@ -76,7 +82,8 @@ export async function startCluster(
  * `stop` ends its processes and leaves its Node object. It also ends, and cleans up, if this process dies.
  */
 export async function joinSecondNode(cluster: Cluster, images: readonly string[]): Promise<RunningNode> {
-  const { state, stopNode } = await bootNode({ addresses: SECOND_NODE, versions: cluster.node.versions });
+  const { ipFamilies, versions } = cluster.node;
+  const { state, stopNode } = await bootNode({ addresses: SECOND_NODE, ipFamilies, versions });
   const node = new TestNode(state);
   const stop = async () => {
     await node.close();

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { cluster } from '../cluster/index.js';
-import { API_IP, NODE_IPV4 } from '../cluster/node/addresses.js';
+import { NODE_IPV4 } from '../cluster/node/addresses.js';
 import { listenInNode } from './listen-in-node.js';
 
 export interface ProxiedRequest {
@@ -134,7 +134,7 @@ export class ApiProxy {
   }
 
   async #forward(request: http2.Http2ServerRequest, response: http2.Http2ServerResponse): Promise<void> {
-    const { status, body } = await cluster.node.http(`https://${API_IP}${this.#scoped(request)}`, {
+    const { status, body } = await cluster.node.http(`${cluster.node.apiUrl}${this.#scoped(request)}`, {
       method: request.method,
       headers: { ...identityOf(request), 'content-type': request.headers['content-type'] ?? '' },
       body: (await text(request)) || undefined,
@@ -144,9 +144,9 @@ export class ApiProxy {
 
   async #follow(request: http2.Http2ServerRequest, response: http2.Http2ServerResponse): Promise<void> {
     const closed = once(response, 'close');
-    const socket = await cluster.node.connect(API_IP, 443);
+    const socket = await cluster.node.connect(cluster.node.apiIp, 443);
     const createConnection = () => connectTls({ socket, rejectUnauthorized: false, ALPNProtocols: ['h2'] });
-    const upstream = http2.connect(`https://${API_IP}`, { createConnection }).on('error', () => response.destroy());
+    const upstream = http2.connect(cluster.node.apiUrl, { createConnection }).on('error', () => response.destroy());
     const stream = upstream.request({ ':path': this.#scoped(request), ...identityOf(request) });
     stream.on('error', () => response.destroy());
     stream.on('response', (head) => {

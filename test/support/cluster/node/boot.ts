@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { REPO } from '../../run.js';
 import { waitFor } from '../../wait-for.js';
-import { API_IP, FIRST_NODE } from './addresses.js';
+import { apiIpOf, FIRST_NODE } from './addresses.js';
 import { type NodeSpec, writeSpec } from './spec.js';
 import { nameAt, toolAt, type Versions } from './versions.js';
 
@@ -25,7 +25,8 @@ export async function bootNode(spec: NodeSpec): Promise<{ state: string; stopNod
   const state = mkdtempSync('/tmp/nsprobe-');
   writeSpec(state, spec);
   const supervisor = [process.execPath, '--import', 'tsx', sibling('supervisor.ts'), state];
-  const network = { NODE_NAME: name, NODE_IPV4: ipv4, NODE_IPV6: ipv6, API_IP: name === FIRST_NODE.name ? API_IP : '' };
+  const apiIp = name === FIRST_NODE.name ? apiIpOf(spec.ipFamilies) : '';
+  const network = { NODE_NAME: name, NODE_IPV4: ipv4, NODE_IPV6: ipv6, API_IP: apiIp };
   // Detached, so that Ctrl-C ends this process only, and the script lives to clean up.
   const host = spawn('sh', [sibling('host.sh'), state, ...supervisor], {
     cwd: REPO,

@@ -4,7 +4,17 @@ import { basename, dirname, join } from 'node:path';
 import { run } from '../../run.js';
 import { TEST_IMAGE } from '../images/test-image.js';
 import { locate, tool } from '../tools/index.js';
-import { API_IP, CRI_SOCKET, NODE_IPV4, NODE_NAME, SERVICE_RANGES } from './addresses.js';
+import {
+  apiIpOf,
+  asHost,
+  CRI_SOCKET,
+  inFamilies,
+  inPrimaryFamily,
+  type IpFamilies,
+  type NodeAddresses,
+  NODE_NAME,
+  SERVICE_RANGES,
+} from './addresses.js';
 import { readSpec } from './spec.js';
 import { toolAt, type Versions } from './versions.js';
 
@@ -25,14 +35,15 @@ type Flags = Record<string, string | number | boolean>;
 /** Writes the credentials, configuration and command line of every service into the first node's folder. */
 export async function configure(state: string): Promise<void> {
   const write = writerIn(state);
-  const { versions } = readSpec(state);
+  const { addresses, ipFamilies, versions } = readSpec(state);
+  const nodeIp = inPrimaryFamily(ipFamilies, [addresses.ipv4, addresses.ipv6]);
 
   // One self-signed certificate is the TLS pair, the root CA and the service account key.
   const [cert, key] = [join(state, 'cert.pem'), join(state, 'key.pem')];
   await run([
     await tool('openssl'),
     ...'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -subj /CN=nsprobe-test'.split(' '),
-    ...['-addext', `subjectAltName=IP:${API_IP},IP:${NODE_IPV4},IP:127.0.0.1,DNS:kubernetes.default.svc`],
+    ...['-addext', `subjectAltName=IP:${apiIpOf(ipFamilies)},IP:${nodeIp},IP:127.0.0.1,DNS:kubernetes.default.svc`],
     ...['-keyout', key, '-out', cert],
   ]);
   const [adminToken, nodeToken] = [randomUUID(), randomUUID()];
@@ -46,9 +57,9 @@ export async function configure(state: string): Promise<void> {
     etcd: { 'data-dir': '/var/lib/etcd' },
     'kube-apiserver': {
       'etcd-servers': 'http://127.0.0.1:2379',
-      'advertise-address': NODE_IPV4,
+      'advertise-address': nodeIp,
       'secure-port': 443,
-      'service-cluster-ip-range': SERVICE_RANGES.join(','),
+      'service-cluster-ip-range': inFamilies(ipFamilies, SERVICE_RANGES).join(','),
       'tls-cert-file': cert,
       'tls-private-key-file': key,
       'token-auth-file': write('tokens.csv', tokens),
@@ -108,15 +119,15 @@ function writerIn(state: string) {
 
 async function workerFlags(state: string, kubeconfig: object): Promise<Record<'containerd' | 'kubelet', Flags>> {
   const write = writerIn(state);
-  const { addresses, versions } = readSpec(state);
-  write('cni/10-test.conflist', network(addresses.podRanges));
+  const { addresses, ipFamilies, versions } = readSpec(state);
+  write('cni/10-test.conflist', network(ipFamilies, addresses));
   mkdirSync(join(state, 'static-pods'));
   return {
     containerd: { config: write('containerd.toml', await containerdConfig(state, versions)) },
     kubelet: {
       config: write('kubelet.json', kubeletConfig(state, versions)),
       kubeconfig: write('kubelet.kubeconfig', kubeconfig),
-      'node-ip': `${addresses.ipv4},${addresses.ipv6}`,
+      'node-ip': inFamilies(ipFamilies, [addresses.ipv4, addresses.ipv6]).join(','),
     },
   };
 }
@@ -131,7 +142,8 @@ async function writeCommands(state: string, flags: Partial<Record<Service, Flags
   writerIn(state)('services.json', commands);
 }
 
-export function kubeconfigFor(state: string, token: string, server = `https://${API_IP}`): object {
+export function kubeconfigFor(state: string, token: string, server?: string): object {
+  server ??= `https://${asHost(apiIpOf(readSpec(state).ipFamilies))}`;
   return {
     apiVersion: 'v1',
     kind: 'Config',
@@ -149,7 +161,7 @@ const AUDIT_POLICY = {
   rules: [{ level: 'Request', userGroups: ['system:serviceaccounts'] }, { level: 'None' }],
 };
 
-const network = (podRanges: string[]) => ({
+const network = (ipFamilies: IpFamilies, { podRanges }: NodeAddresses) => ({
   cniVersion: '0.4.0',
   name: 'test',
   plugins: [
@@ -159,8 +171,8 @@ const network = (podRanges: string[]) => ({
       isGateway: true,
       ipam: {
         type: 'host-local',
-        ranges: podRanges.map((subnet) => [{ subnet }]),
-        routes: [{ dst: '0.0.0.0/0' }, { dst: '::/0' }],
+        ranges: inFamilies(ipFamilies, podRanges).map((subnet) => [{ subnet }]),
+        routes: inFamilies(ipFamilies, ['0.0.0.0/0', '::/0']).map((dst) => ({ dst })),
       },
     },
   ],

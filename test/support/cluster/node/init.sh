@@ -33,7 +33,7 @@ ip address add "$NODE_IPV6/64" dev node0 nodad
 ip link set node0 up
 ip link set node1 up
 # There is no kube-proxy: the API server listens on its Service's address itself. Only its node is given that.
-if [ -n "$API_IP" ]; then ip address add "$API_IP/32" dev lo; fi
+if [ -n "$API_IP" ]; then ip address add "$API_IP" dev lo; fi
 
 # Not exec: a shell that waits also reaps the orphans that process 1 inherits.
 "$@"

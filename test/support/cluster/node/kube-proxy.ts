@@ -23,7 +23,7 @@ export async function startKubeProxy(cluster: Cluster): Promise<Spawned> {
   };
   // The API server listens on that Service's address itself, and its connections would break.
   await cluster.kubectl(['label', 'service/kubernetes', 'service.kubernetes.io/service-proxy-name=none']);
-  await node.run([await tool('ip'), 'route', 'add', SERVICE_RANGES[0]!, 'dev', 'node0']);
+  await node.run([await tool('ip'), 'route', 'add', SERVICE_RANGES[0], 'dev', 'node0']);
   const flags = [
     `--kubeconfig=${node.kubeconfig}`,
     '--proxy-mode=iptables',

@@ -11,7 +11,7 @@ import { Agent, type Dispatcher } from 'undici';
 import { REPO, run, type RunOptions, type RunResult } from '../../run.js';
 import { waitFor } from '../../wait-for.js';
 import { withLock } from '../tools/cache.js';
-import { API_IP, CRI_SOCKET } from './addresses.js';
+import { apiIpOf, asHost, CRI_SOCKET, type IpFamilies } from './addresses.js';
 import type { Service } from './configure.js';
 import { readSpec } from './spec.js';
 import { toolAt, type Versions } from './versions.js';
@@ -45,17 +45,21 @@ export interface HttpOptions {
   body?: string;
 }
 
-const HEALTH_URLS: Partial<Record<Service, string>> = {
+const healthUrls = (apiUrl: string): Partial<Record<Service, string>> => ({
   etcd: 'http://127.0.0.1:2379/health',
-  'kube-apiserver': `https://${API_IP}/readyz`,
+  'kube-apiserver': `${apiUrl}/readyz`,
   kubelet: 'http://127.0.0.1:10248/healthz',
-};
+});
 
 /** A machine that the cluster runs on: its namespaces, processes and services. It shares the host's files. */
 export class TestNode {
   readonly name: string;
   readonly ipv4: string;
   readonly ipv6: string;
+  /** Those that Kubernetes knows of and gives to pods. The node's own interface always has both. */
+  readonly ipFamilies: IpFamilies;
+  readonly apiIp: string;
+  readonly apiUrl: string;
   readonly versions: Versions;
   /** For commands run in the node, and for hostPath volumes. `hostPath(criSocket)` reaches it from a test. */
   readonly criSocket = CRI_SOCKET;
@@ -77,10 +81,13 @@ export class TestNode {
 
   /** `state` is a folder that goes with the cluster. It holds `<service>.log`, and tests may put files there. */
   constructor(readonly state: string) {
-    const { addresses, versions } = readSpec(state);
+    const { addresses, ipFamilies, versions } = readSpec(state);
     this.name = addresses.name;
     this.ipv4 = addresses.ipv4;
     this.ipv6 = addresses.ipv6;
+    this.ipFamilies = ipFamilies;
+    this.apiIp = apiIpOf(ipFamilies);
+    this.apiUrl = `https://${asHost(this.apiIp)}`;
     this.versions = versions;
     this.#hostPid = readFileSync(join(state, 'pid'), 'utf8').trim();
     this.proc = this.hostPath('/proc');
@@ -220,7 +227,7 @@ export class TestNode {
       const [error] = (await once(probe, 'error')) as [NodeJS.ErrnoException];
       return error.code !== 'ENOENT' && error.code !== 'ECONNREFUSED';
     }
-    const url = HEALTH_URLS[service];
+    const url = healthUrls(this.apiUrl)[service];
     return !url || (await this.http(url)).status === 200;
   }
 

@@ -1,11 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { NodeAddresses } from './addresses.js';
+import type { IpFamilies, NodeAddresses } from './addresses.js';
 import type { Versions } from './versions.js';
 
 /** What sets one node apart from another. It is kept in the node's folder, for every process that connects. */
 export interface NodeSpec {
   addresses: NodeAddresses;
+  ipFamilies: IpFamilies;
   versions: Versions;
 }
 
