@@ -41,6 +41,7 @@ export const ENTRIES: Entry[] = [
     ipFamilies: ['IPv6', 'IPv4'],
     files: [...CORE, 'test/matrix/ipv6-primary.test.ts', 'test/matrix/ipv6-first.test.ts'],
   },
+  { name: 'crun', versions: { crun: '1.27' }, files: [...CORE, 'test/matrix/crun.test.ts'] },
   { name: 'two-nodes', versions: {}, files: ['test/matrix/two-nodes.test.ts'] },
   { name: 'unattended', versions: {}, files: ['test/matrix/unattended.test.ts'] },
 ];

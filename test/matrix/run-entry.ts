@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { JsonTestResults } from 'vitest/reporters';
 import type { Cluster } from '../support/cluster/cluster.js';
 import { familyOf } from '../support/cluster/node/addresses.js';
-import { toolAt } from '../support/cluster/node/versions.js';
+import { ociRuntimeAt } from '../support/cluster/node/versions.js';
 import { clusterProblem, findPrograms, startCluster } from '../support/cluster/start.js';
 import { step } from '../support/progress.js';
 import { REPO, run } from '../support/run.js';
@@ -50,15 +50,15 @@ async function problemOf({ problem, versions }: Entry): Promise<string | undefin
 async function runningVersions({ api, node }: Cluster): Promise<string> {
   const { status } = await api.get<V1Node>(`/api/v1/nodes/${node.name}`);
   const { kubeletVersion, containerRuntimeVersion } = status!.nodeInfo!;
-  const { stdout } = await run([await toolAt(node.versions, 'runc'), '--version']);
-  const runc = /version (\S+)/.exec(stdout)![1]!;
+  const { stdout } = await run([await ociRuntimeAt(node.versions), '--version']);
+  const ociRuntime = stdout.split('\n')[0]!.replace(' version ', ' ');
   const families = status!
     .addresses!.filter(({ type }) => type === 'InternalIP')
     .map(({ address }) => familyOf(address));
   return [
     `Kubernetes ${kubeletVersion}`,
     containerRuntimeVersion.replace('://', ' '),
-    `runc ${runc}`,
+    ociRuntime,
     families.join('+'),
   ].join(', ');
 }

@@ -11,7 +11,7 @@ import { bootNode, HELPER_PROGRAMS, stopAllNodes } from './node/boot.js';
 import { configure, configureWorker, SERVICES } from './node/configure.js';
 import { linkNodes } from './node/link.js';
 import { TestNode } from './node/node.js';
-import { toolAt, type Versions } from './node/versions.js';
+import { ociRuntimeAt, toolAt, type Versions } from './node/versions.js';
 import { onPath } from './tools/index.js';
 
 export interface ClusterOptions {
@@ -46,7 +46,7 @@ export async function clusterProblem(): Promise<string | undefined> {
 /** Finds or fetches every program that a cluster of these versions runs. */
 export async function findPrograms(versions: Versions): Promise<void> {
   const needed = [...SERVICES, ...HELPER_PROGRAMS, 'ctr', 'kubectl', 'host-local', 'openssl'] as const;
-  await Promise.all(needed.map((name) => toolAt(versions, name)));
+  await Promise.all([...needed.map((name) => toolAt(versions, name)), ociRuntimeAt(versions)]);
 }
 
 /** Starts a one-node cluster in namespaces of its own. Any number can run at once. */

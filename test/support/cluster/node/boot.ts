@@ -27,11 +27,13 @@ export async function bootNode(spec: NodeSpec): Promise<{ state: string; stopNod
   const supervisor = [process.execPath, '--import', 'tsx', sibling('supervisor.ts'), state];
   const apiIp = name === FIRST_NODE.name ? apiIpOf(spec.ipFamilies) : '';
   const network = { NODE_NAME: name, NODE_IPV4: ipv4, NODE_IPV6: ipv6, API_IP: apiIp };
+  // crun refuses a node that has cgroups of both versions.
+  const cgroups = { NO_HYBRID_CGROUPS: spec.versions.crun ? 'yes' : '' };
   // Detached, so that Ctrl-C ends this process only, and the script lives to clean up.
   const host = spawn('sh', [sibling('host.sh'), state, ...supervisor], {
     cwd: REPO,
     detached: true,
-    env: { PATH, HOME: state, TMPDIR: state, ...network },
+    env: { PATH, HOME: state, TMPDIR: state, ...network, ...cgroups },
     stdio: ['pipe', 'ignore', 'pipe'],
   });
   let errors = '';

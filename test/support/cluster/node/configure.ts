@@ -16,7 +16,7 @@ import {
   SERVICE_RANGES,
 } from './addresses.js';
 import { readSpec } from './spec.js';
-import { toolAt, type Versions } from './versions.js';
+import { ociRuntimeAt, toolAt, type Versions } from './versions.js';
 
 export const SERVICES = [
   'etcd',
@@ -184,6 +184,7 @@ async function containerdConfig(state: string, versions: Versions): Promise<stri
     'io.containerd.internal.v1.opt',
     ...(versions.containerd === '2' ? ['io.containerd.nri.v1.nri'] : []),
   ];
+  const shimOptions = versions.crun ? `options = { BinaryName = ${JSON.stringify(await ociRuntimeAt(versions))} }` : '';
   return `version = 2
 disabled_plugins = ${JSON.stringify(disabled)}
 [plugins."io.containerd.grpc.v1.cri"]
@@ -193,6 +194,7 @@ disable_apparmor = true
 disable_hugetlb_controller = true
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
+${shimOptions}
 # gvisor.ts puts the program there, for the tests that need it.
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.gvisor]
 runtime_type = "io.containerd.runc.v2"

@@ -22,6 +22,12 @@ done
 # A pod with a user namespace may mount /proc only if the node has one in which no file is covered, as those now are.
 mkdir /run/whole-proc
 mount -t proc proc /run/whole-proc
+# Every mount is still private, so the host keeps its own.
+if [ -n "$NO_HYBRID_CGROUPS" ] && mountpoint -q /sys/fs/cgroup/unified; then
+  umount /sys/fs/cgroup/unified
+  # crun still makes a folder there for each container, and the bare mount point is the host's.
+  mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup/unified
+fi
 mount --make-rshared /
 
 # Both ends of the veth pair stay in here, so no packet can leave.

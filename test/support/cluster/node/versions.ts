@@ -5,6 +5,8 @@ export interface Versions {
   kubernetes?: '1.30';
   containerd?: '2';
   runc?: '1.4';
+  /** Runs the containers in place of runc. */
+  crun?: '1.27';
 }
 
 /** The entry in tools/packages.ts that stands for a program under these versions. */
@@ -28,3 +30,8 @@ export function nameAt({ kubernetes, containerd, runc }: Versions, name: ToolNam
 }
 
 export const toolAt = (versions: Versions, name: ToolName) => tool(nameAt(versions, name));
+
+/** The program that containerd's shim runs containers with. */
+export function ociRuntimeAt(versions: Versions): Promise<string> {
+  return versions.crun ? tool(`crun@${versions.crun}`) : toolAt(versions, 'runc');
+}

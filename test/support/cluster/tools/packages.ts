@@ -22,6 +22,7 @@ export const PACKAGES = {
   'containerd@2': { ...containerd2, file: 'containerd' },
   cosign: { conda: 'cosign=3.0.4', accept: ['version', /GitVersion:\s+v?3\./] },
   crane: { conda: 'crane=0.21.6' },
+  'crun@1.27': { conda: 'crun=1.27', file: 'crun', accept: ['--version', /^crun version 1\.27\b/] },
   ctr: { apt: 'containerd' },
   'ctr@2': { ...containerd2, file: 'ctr' },
   curl: { apt: 'curl' },
