@@ -2,6 +2,7 @@ import type { V1Service } from '@kubernetes/client-node';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cluster, type Namespace, waitFor } from '../cluster/index.js';
+import { waitForForwarding } from '../cluster/node/kube-proxy.js';
 
 const PAUSE_MS = 50;
 /** A quarter of an hour of them. */
@@ -22,6 +23,7 @@ export class Traffic {
   static async start(ns: Namespace, name: string): Promise<Traffic> {
     const spec = { selector: { app: name }, ports: [{ port: 80, targetPort: 8080 }] };
     const service = await cluster.api.post<V1Service>(`${ns.path}/services`, { metadata: { name }, spec });
+    await waitForForwarding(cluster.node, service.spec!.clusterIP!);
     const traffic = new Traffic(service.spec!.clusterIP!);
     await traffic.waitForOnly('200');
     return traffic;

@@ -4,23 +4,29 @@ import { waitFor } from '../../wait-for.js';
 import type { Cluster } from '../cluster.js';
 import { locate, tool } from '../tools/index.js';
 import { SERVICE_RANGES } from './addresses.js';
-import type { Spawned } from './node.js';
+import type { Spawned, TestNode } from './node.js';
 
 const PROGRAMS = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 
-/** Makes Services' addresses work from the first node, as `node.connect` uses them. */
-export async function startKubeProxy(cluster: Cluster): Promise<Spawned> {
-  const { node } = cluster;
-  const { binary, libraryPath } = await locate('xtables-legacy-multi');
-  const folder = join(node.state, 'iptables');
-  mkdirSync(folder);
-  for (const name of PROGRAMS) symlinkSync(binary, join(folder, name));
-  const env = {
-    PATH: `${folder}:${process.env.PATH ?? ''}`,
+const programFolder = (node: TestNode) => join(node.state, 'iptables');
+
+async function iptablesEnvironment(node: TestNode): Promise<NodeJS.ProcessEnv> {
+  const { libraryPath } = await locate('xtables-legacy-multi');
+  return {
+    PATH: `${programFolder(node)}:${process.env.PATH ?? ''}`,
     LD_LIBRARY_PATH: libraryPath.join(':'),
     // A fetched iptables is not where it expects its extensions.
     XTABLES_LIBDIR: libraryPath.map((path) => join(path, 'xtables')).find(existsSync),
   };
+}
+
+/** Makes Services' addresses work from the first node, as `node.connect` uses them. */
+export async function startKubeProxy(cluster: Cluster): Promise<Spawned> {
+  const { node } = cluster;
+  const { binary } = await locate('xtables-legacy-multi');
+  mkdirSync(programFolder(node));
+  for (const name of PROGRAMS) symlinkSync(binary, join(programFolder(node), name));
+  const env = await iptablesEnvironment(node);
   // The API server listens on that Service's address itself, and its connections would break.
   await cluster.kubectl(['label', 'service/kubernetes', 'service.kubernetes.io/service-proxy-name=none']);
   await node.run([await tool('ip'), 'route', 'add', SERVICE_RANGES[0], 'dev', 'node0']);
@@ -41,4 +47,15 @@ export async function startKubeProxy(cluster: Cluster): Promise<Spawned> {
     return true;
   });
   return proxy;
+}
+
+/**
+ * Waits until kube-proxy forwards a Service's address. The kernel remembers an earlier connection as untranslated for
+ * two minutes, in which any other that draws the same source port fails too.
+ */
+export async function waitForForwarding(node: TestNode, clusterIP: string): Promise<void> {
+  const env = await iptablesEnvironment(node);
+  const isForwarded = async () =>
+    (await node.run(['iptables-save', '-t', 'nat'], { env })).stdout.includes(`-d ${clusterIP}/32`);
+  await waitFor(`kube-proxy to forward ${clusterIP}`, isForwarded, { intervalMs: 200 });
 }
