@@ -207,6 +207,8 @@ describeCluster('with nobody watching', () => {
     for (const which of ['second', 'solo'] as const) await ns.waitForReason(nameOf(which), 'ProbeSucceeded');
     console.log(`Both were verified ${Date.now() - back} ms after the node was given an agent again`);
     await waitForAgents();
+    // Kubelet follows the gate in its own time, and the next step starts from Ready pods.
+    await ns.waitForReady(nameOf('second'));
     expect(controllerWrites(cluster)).toHaveLength(writes);
   });
 
