@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cluster, tool, waitFor } from '../cluster/index.js';
-import { API_IP } from '../cluster/node/addresses.js';
+import { asHost } from '../cluster/node/addresses.js';
 
 interface Relabeling {
   action: string;
@@ -66,7 +66,7 @@ export const apiServerJob = (): ScrapeConfig => ({
   scrape_interval: '4s',
   authorization: { credentials_file: join(cluster.node.state, 'admin.token') },
   tls_config: { ca_file: join(cluster.node.state, 'cert.pem') },
-  static_configs: [{ targets: [`${API_IP}:443`] }],
+  static_configs: [{ targets: [`${asHost(cluster.node.apiIp)}:443`] }],
   kubernetes_sd_configs: [],
   relabel_configs: [],
   metric_relabel_configs: [{ action: 'keep', source_labels: ['__name__'], regex: 'apiserver_admission_webhook_.*' }],
