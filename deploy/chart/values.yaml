@@ -21,7 +21,7 @@ resources:
     memory: 256Mi
 
 launcher:
-  # For the launcher's container: the helpers, the kernel's memory for their sockets and, while it runs, the stopper.
+  # For the privileged container, which runs one small process for each probed pod and is charged for its sockets.
   resources:
     requests:
       cpu: 20m
@@ -80,7 +80,8 @@ controller:
   deploymentAnnotations: {}
   podAnnotations: {}
   podLabels: {}
-  # The pod's and the container's. A field that you leave out stays at the restricted level.
+  # The security contexts of the pod and of its container. What you leave out stays at the restricted level.
+  # The image names no user, so set runAsUser to null only where the cluster assigns one.
   securityContext: {}
   containerSecurityContext: {}
 
@@ -98,8 +99,8 @@ webhook:
   # Moves a new pod's probes from kubelet to nsprobe, where the label nsprobe.io/takeover says so.
   # Liveness and startup probes move only with liveness.enabled.
   enabled: false
-  # Also moves exec probes that are one plain call of a known HTTP, TCP, gRPC or database client, if the verdict can
-  # become no stricter. For a password, it mounts that key of the Secret in the container.
+  # Also moves exec probes that are one plain call of a known HTTP, TCP, gRPC or database client, unless an app that
+  # passed could then fail. For a password, it mounts that key of the Secret in the container.
   exec: false
   # Under a namespace's label, only pods with no owner or one of these are taken over. Your list replaces this one.
   # Kind.group, Kind for any group, or '*'. Add an operator's kind once you know that it goes by Ready and compares no probes.
@@ -124,7 +125,7 @@ webhook:
   certManager: false
   # Or from an issuer of yours that fills in ca.crt, such as {kind: ClusterIssuer, name: my-ca}.
   issuerRef: {}
-  # Or from a Secret of yours, for nsprobe-webhook.NAMESPACE.svc. caBundle is its CA, as PEM.
+  # Or from a kubernetes.io/tls Secret of yours, with the DNS name nsprobe-webhook.NAMESPACE.svc. caBundle is its CA, as PEM.
   tlsSecret: ''
   caBundle: ''
   # Otherwise the Deployment nsprobe-certificate makes and renews one. It is placed and secured as the webhook is.
@@ -151,7 +152,8 @@ webhook:
   deploymentAnnotations: {}
   podAnnotations: {}
   podLabels: {}
-  # The pod's and the container's. A field that you leave out stays at the restricted level.
+  # The security contexts of the pod and of its container. What you leave out stays at the restricted level.
+  # The image names no user, so set runAsUser to null only where the cluster assigns one.
   securityContext: {}
   containerSecurityContext: {}
 
@@ -203,7 +205,8 @@ unsupportedRuntimeClasses: [gvisor, runsc, kata]
 logLevel: info
 # Also serves /healthz and /readyz.
 metricsPort: 9797
-# More flags for `nsprobe agent`, and more variables for its container. A --namespaces here does not bind the stopper.
+# More flags for `nsprobe agent`, and more variables for its container. Give namespaces above and not here, so that
+# the launcher enforces it too.
 extraArgs: []
 extraEnv: []
 
@@ -220,7 +223,7 @@ priorityQuota:
   enabled: true
 # Nodes upgraded at once. The new agent starts beside the old one, unless hostNetwork is on.
 maxUnavailable: 10%
-# The DaemonSet's, in place of all that.
+# The DaemonSet's whole updateStrategy, if you want another than that.
 updateStrategy: {}
 daemonsetAnnotations: {}
 # Added to those that opt the agent out of mesh injection.

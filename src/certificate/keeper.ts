@@ -3,6 +3,7 @@ import type { V1MutatingWebhookConfiguration, V1Secret } from '@kubernetes/clien
 import type { RequestClient } from '../kube/api.js';
 import type { Logger } from '../telemetry/log.js';
 import type { Clock } from '../util/clock.js';
+import { certificatesIn } from '../util/key-pair.js';
 import { isUsable, madeAt, makeKeyPair } from './self-signed.js';
 
 const SECRET = 'nsprobe-webhook-tls';
@@ -77,8 +78,5 @@ async function trust({ client, clock, log }: KeeperParts, path: string, cert: st
 }
 
 function bundleOf(pems: string[]): string {
-  const certificates = pems.flatMap(
-    (pem) => pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [],
-  );
-  return `${[...new Set(certificates)].slice(0, MAX_TRUSTED).join('\n')}\n`;
+  return `${[...new Set(pems.flatMap(certificatesIn))].slice(0, MAX_TRUSTED).join('\n')}\n`;
 }

@@ -2,6 +2,7 @@
 import 'reflect-metadata';
 import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
+import type { KeyPair } from '../util/key-pair.js';
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
@@ -10,12 +11,6 @@ const BACKDATED_MS = HOUR_MS;
 const LIFETIME_MS = 365 * DAY_MS;
 const RENEW_BEFORE_MS = 120 * DAY_MS;
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-
-/** Both as PEM. */
-export interface KeyPair {
-  readonly cert: string;
-  readonly key: string;
-}
 
 /** A server's certificate that is trusted directly, and can sign no other. */
 export async function makeKeyPair(host: string, now: number): Promise<KeyPair> {

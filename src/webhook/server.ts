@@ -5,9 +5,9 @@ import type { ServerLimits } from '../server/limits.js';
 import type { Route } from '../server/route.js';
 import { type ListenAddress, serve, type Server } from '../server/server.js';
 import { systemClock } from '../util/clock.js';
+import type { KeyPair } from '../util/key-pair.js';
 import { type AdmitOptions, type Admitter, check, injectGates, injectRelay, takeOver } from './admit.js';
 import { MAX_BODY_BYTES } from './bodies.js';
-import type { KeyPair } from './certificate.js';
 import type { WebhookMetrics } from './metrics.js';
 import { reviewBody } from './review.js';
 

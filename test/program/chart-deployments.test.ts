@@ -62,7 +62,11 @@ describe.skipIf(!helm)("the chart's Deployments", () => {
       deploymentAnnotations: { owner: 'true' },
       podAnnotations: { note: 'a: #b', 'linkerd.io/inject': 'enabled' },
       podLabels: { tier: '1' },
-      containerSecurityContext: { runAsGroup: 7, readOnlyRootFilesystem: false },
+      containerSecurityContext: {
+        runAsGroup: 7,
+        readOnlyRootFilesystem: false,
+        capabilities: { add: ['NET_BIND_SERVICE'] },
+      },
     };
     const { deployment, metadata, spec, container } = await deploymentOf(name, { [key]: settings });
     expect([deployment.metadata!.annotations, metadata, spec]).toMatchObject([
@@ -75,7 +79,7 @@ describe.skipIf(!helm)("the chart's Deployments", () => {
       runAsGroup: 7,
       readOnlyRootFilesystem: false,
       allowPrivilegeEscalation: false,
-      capabilities: { drop: ['ALL'] },
+      capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
       seccompProfile: { type: 'RuntimeDefault' },
     });
     expect(JSON.stringify((await renderChart({ [key]: settings }))('ResourceQuota'))).toContain('system-own');
@@ -124,9 +128,22 @@ describe.skipIf(!helm)("the chart's Deployments", () => {
     [{ tlsSecret: 'own' }, 'need each other'],
     [{ caBundle: CA }, 'need each other'],
     [{ tlsSecret: 'own', caBundle: CA, certManager: true }, 'choose one source'],
+    [{ tlsSecret: 'own', caBundle: btoa(CA) }, 'not base64'],
+    [{ tlsSecret: 'own', caBundle: 'ca.crt' }, '--set-file'],
+    [{ tlsSecret: 'own', caBundle: CA + CA.slice(0, 32) }, 'whole certificates'],
+    [{ tlsSecret: 'own', caBundle: `${CA}-----BEGIN EC PRIVATE KEY-----` }, 'holds a private key'],
     [{ hostNetwork: true, port: 9797 }, 'the same port of the node'],
   ])('refuse the webhook %j', async (webhook, words) => {
     await expect(chartText({ hostNetwork: true, webhook: { ...on, ...webhook } })).rejects.toThrow(words);
+  });
+
+  it.each([
+    ['a BOM and CRLF', `\ufeff${CA.replaceAll('\n', '\r\n')}`],
+    ['its lines folded', CA.replaceAll('\n', ' ')],
+    ['text before it', `Certificate:\n  Data:\n${CA}`],
+  ])('take a CA file with %s as a clean one', async (_, caBundle) => {
+    const render = (text: string) => chartText({ webhook: { ...on, tlsSecret: 'own', caBundle: text } });
+    expect(await render(caBundle)).toBe(await render(CA));
   });
 
   it('are the same where --reuse-values leaves the newer values out', async () => {

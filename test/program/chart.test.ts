@@ -416,8 +416,6 @@ describe.skipIf(!helm)('the rendered chart', () => {
     ['ownerKinds', { webhook: { ownerKinds: ['apps/ReplicaSet'] } }],
     ['port', { webhook: { port: 443 } }],
     ['name', { webhook: { issuerRef: { kind: 'ClusterIssuer' } } }],
-    ['caBundle', { webhook: { caBundle: 'LS0tLS1CRUdJTg==' } }],
-    ['caBundle', { webhook: { caBundle: '-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----' } }],
     ['nodeAfinity', { controller: { affinity: { nodeAfinity: {} } } }],
     ['privilegd', { privilegd: true }],
     ['enabled', { admissionPolicy: { enabled: 'false' } }],

@@ -145,3 +145,22 @@ it('takes up a renewed certificate, and keeps the old one while the files do not
   writeFileSync(keyFile, key);
   await waitFor('the new certificate', async () => (await served()) === new X509Certificate(cert).fingerprint);
 });
+
+it('does not start with a certificate that the API server would refuse, and says why', async () => {
+  const [own, other] = await Promise.all([makeKeys('ec', 'DNS:hook.svc'), makeKeys('ec')]);
+  const startWith = (pair: object, ...flags: string[]) => {
+    for (const [name, pem] of Object.entries(pair)) writeFileSync(join(folder, name), pem as string);
+    const files = ['--tls-cert-file', join(folder, 'cert'), '--tls-key-file', join(folder, 'key')];
+    // The port is taken, so one that gets as far as listening ends too.
+    return run([process.execPath, NSPROBE, 'webhook', `--address=127.0.0.1:${port}`, ...files, ...flags], {
+      allowFailure: true,
+    });
+  };
+  const failure = (words: string) => ({ code: 2, stderr: expect.stringContaining(words) as string });
+  const name = '--tls-server-name=hook.svc';
+  expect(await startWith(own, name, `--ca-bundle=${btoa(other.cert + own.cert)}`)).toMatchObject(
+    failure('cannot listen'),
+  );
+  expect(await startWith(own, name, `--ca-bundle=${btoa(other.cert)}`)).toMatchObject(failure('CA bundle'));
+  expect(await startWith(other, '--tls-server-name=wrong.invalid')).toMatchObject(failure('subjectAltName'));
+});

@@ -72,11 +72,10 @@ app.kubernetes.io/name: nsprobe-controller
 {{- end -}}
 {{- /* A default here would win over what the user gave the pod. */ -}}
 {{- range $field, $_ := $values.securityContext }}{{ $_ := unset $context $field }}{{ end -}}
-{{- range $field, $value := $values.containerSecurityContext }}{{ $_ := set $context $field $value }}{{ end -}}
-{{ toYaml $context }}
+{{ toYaml (mergeOverwrite $context ($values.containerSecurityContext | default dict)) }}
 {{- end }}
 
-{{/* Where the webhook's certificate comes from: "secret", "cert-manager", or "own" for the chart's keeper. */}}
+{{/* Where the webhook's certificate comes from: "secret", "cert-manager", or "own" for nsprobe-certificate. */}}
 {{- define "nsprobe.certificateSource" -}}
 {{- $webhook := .Values.webhook -}}
 {{- if and $webhook.tlsSecret (or $webhook.certManager $webhook.issuerRef) -}}
@@ -86,6 +85,22 @@ app.kubernetes.io/name: nsprobe-controller
 {{- else if $webhook.tlsSecret }}secret
 {{- else if or $webhook.certManager $webhook.issuerRef }}cert-manager
 {{- else }}own
+{{- end -}}
+{{- end }}
+
+{{/* webhook.caBundle, as base64. The API server would store a BOM or a folded line, and then fail every call. */}}
+{{- define "nsprobe.caBundle" -}}
+{{- with .Values.webhook.caBundle -}}
+{{- if contains "PRIVATE KEY" . }}{{ fail "webhook.caBundle holds a private key, which would become public: give only the CA's certificate" }}{{ end -}}
+{{- $blocks := regexFindAll "-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\\s]+-----END CERTIFICATE-----" . -1 -}}
+{{- if ne (len $blocks) (regexFindAll "BEGIN CERTIFICATE" . -1 | len | max 1 | int) -}}
+{{- fail "webhook.caBundle must be whole certificates as PEM, and not base64, DER or a file's name: use --set-file webhook.caBundle=ca.crt" -}}
+{{- end -}}
+{{- $pem := "" -}}
+{{- range $blocks -}}
+{{- $pem = printf "%s-----BEGIN CERTIFICATE-----\n%s\n-----END CERTIFICATE-----\n" $pem (regexReplaceAll "-----[A-Z ]+-----|\\s" . "") -}}
+{{- end -}}
+{{ b64enc $pem }}
 {{- end -}}
 {{- end }}
 

@@ -1,5 +1,5 @@
 {{- if and .Values.admissionPolicy.enabled .Values.webhook.enabled (eq (include "nsprobe.certificateSource" .) "own") -}}
-# `patch` on a webhook's configuration would let the keeper read and change any object in the cluster. This takes that away.
+# `patch` on a webhook's configuration would let its holder read and change any object in the cluster. This takes that away.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,5 +1,5 @@
 {{- if and .Values.webhook.enabled (eq (include "nsprobe.certificateSource" .) "own") -}}
-# The keeper fills this in. It is made here, since a right to create Secrets cannot be narrowed to one name.
+# The Deployment nsprobe-certificate fills this in. It is made here, since a right to create Secrets cannot be narrowed to one name.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -85,8 +85,8 @@ webhooks:
         name: nsprobe-webhook
         namespace: {{ $.Release.Namespace | quote }}
         path: {{ .path }}
-      {{- with $webhook.caBundle }}
-      caBundle: {{ b64enc . }}
+      {{- with include "nsprobe.caBundle" $ }}
+      caBundle: {{ . }}
       {{- end }}
     rules:
       - apiGroups: ['']

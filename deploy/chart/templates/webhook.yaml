@@ -19,6 +19,11 @@
             - --address=:{{ $port }}
             - --tls-cert-file=/run/tls/tls.crt
             - --tls-key-file=/run/tls/tls.key
+            # With a certificate that the API server would refuse, the pod does not start, and the rollout shows it.
+            - --tls-server-name=nsprobe-webhook.{{ .Release.Namespace }}.svc
+            {{- with include "nsprobe.caBundle" . }}
+            - --ca-bundle={{ . }}
+            {{- end }}
             - --own-namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             # So that it moves no probe that the agents would not run.

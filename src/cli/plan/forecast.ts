@@ -11,7 +11,8 @@ import { podLike } from './new-pods.js';
 import type { Surroundings } from './surroundings.js';
 import type { Workload } from './workloads.js';
 
-const NO_WEBHOOK = "nsprobe's webhook gave no answer: it is off, down or older than this command";
+const NO_WEBHOOK =
+  "nsprobe's webhook gave no answer: it is off, out of the API server's reach, or older than this command";
 const NO_RIGHT = 'you may not create pods, which a dry run needs, so no webhook or policy was asked';
 const ASSUMED = "the webhook's settings could not be read, so what moves is worked out for the chart's default values";
 /** These hold for many workloads alike, so they belong in the summary. */

@@ -21,6 +21,8 @@ export function register(program: Command): void {
     )
     .requiredOption('--tls-cert-file <file>', 'the certificate, as PEM; a renewed one is picked up')
     .requiredOption('--tls-key-file <file>', 'its key')
+    .option('--tls-server-name <name>', 'refuse a certificate that is not for this name')
+    .option('--ca-bundle <base64>', "refuse a certificate that the webhook configuration's caBundle has not signed")
     .option('--liveness', 'move liveness and startup probes too; the agents must have liveness on')
     .option(
       '--exec',

@@ -10,7 +10,8 @@ import { admitOptionsOf, type WebhookFlags } from './options.js';
 
 export async function runWebhook(flags: WebhookFlags): Promise<void> {
   const keyPair = await readKeyPair(flags).catch((error: unknown) => {
-    const fix = '--tls-cert-file and --tls-key-file must be a certificate and its key, as PEM';
+    const fix =
+      '--tls-cert-file and --tls-key-file must be a certificate and its key, as PEM, that the API server accepts';
     throw new CliError(EXIT.usage, `cannot use the certificate (${messageOf(error)}): ${fix}`);
   });
   const log = createLogger(flags.logLevel);
