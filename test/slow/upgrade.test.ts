@@ -10,8 +10,9 @@ import {
   type TestApp,
   useNamespace,
 } from '../support/cluster/index.js';
+import { agentImageArchive } from '../support/cluster/images/agent-image.js';
 import { CHART } from '../support/deploy/chart.js';
-import { LAST_RELEASE } from '../support/deploy/released.js';
+import { LAST_RELEASE, LAST_VERSION } from '../support/deploy/released.js';
 import { helm, installRelease, LIVE, live, storeFirstFormat, unnoticed } from '../support/deploy/upgrade.js';
 import { probe, startPod } from '../support/faults/observe.js';
 
@@ -76,6 +77,7 @@ describeCluster(`an upgrade from ${LAST_RELEASE}`, () => {
     await helm('uninstall', 'nsprobe', '--no-hooks');
     await cluster.agent.stop();
     const apply = (checkout: string) => () => cluster.kubectl(['apply', '-k', join(checkout, 'deploy')]);
+    await cluster.importImage(await agentImageArchive(released, `docker.io/library/nsprobe:${LAST_VERSION}`));
     // The plain manifests have neither liveness nor shadows.
     await ns.setProbes('healthy', { live: null });
     await apply(released)();

@@ -6,6 +6,8 @@ import { REPO, run } from '../run.js';
 export const FORMATS = ['a9eee06', 'a42748d'] as const;
 /** Whatever follows this commit's docs must keep working. */
 export const LAST_RELEASE = 'a42748d';
+/** The image's tag that its manifests ask for. */
+export const LAST_VERSION = '0.1.0';
 
 /** Returns a folder that holds that commit's files. */
 export function checkOut(commit: string): Promise<string> {
