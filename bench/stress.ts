@@ -21,6 +21,8 @@ import { areFlooding, LEAST_TENANTS, reportTenants, startFloods, startTenants } 
 import { agentMemory, cpuSeconds, podCgroup } from './usage.js';
 
 const KINDS = Object.keys(COSTLY_PODS) as CostlyKind[];
+/** One of each one's two servers asks for a login past nsprobe's bounds, which is InvalidProbe. The other fails. */
+const PAST_LOGIN_BOUNDS: CostlyKind[] = ['postgres-floods', 'rsa-keys'];
 const MAX_SLOWDOWN = 1.5;
 const USUAL_REPEATS = 3;
 const EDIT_EVERY_MS = 500;
@@ -103,8 +105,10 @@ async function describeCostlyPod(ns: Namespace, pod: CostlyPod) {
 async function reportCostlyPods(ns: Namespace, pods: CostlyPod[]): Promise<string[]> {
   const rows = await Promise.all(pods.map((pod) => describeCostlyPod(ns, pod)));
   console.table(Object.fromEntries(pods.map(({ name }, index) => [name, rows[index]])));
+  const ranAsMeant = ({ kind }: CostlyPod, reasons: string) =>
+    PAST_LOGIN_BOUNDS.includes(kind) ? reasons === 'InvalidProbe ProbeFailed' : !reasons.includes('InvalidProbe');
   const isIdle = (pod: CostlyPod, index: number) =>
-    hasProbes(pod) && (!rows[index]!.probed || rows[index]!.reasons.includes('InvalidProbe'));
+    hasProbes(pod) && !(rows[index]!.probed && ranAsMeant(pod, rows[index]!.reasons));
   return pods.filter(isIdle).map(({ name }) => name);
 }
 
