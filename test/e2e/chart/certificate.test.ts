@@ -95,11 +95,9 @@ describeCluster("the webhook's certificate", () => {
     await installChart(cluster, values({ tlsSecret: 'own', caBundle: cert, hostNetwork: true, port: 10260 }));
     await waitFor('the old replica to go', async () => (await webhookPods(cluster)).length === 1);
     const [{ status }] = (await webhookPods(cluster)) as [V1Pod];
-    expect([status!.podIP, await isTakenOver(), new Set(await bundles())]).toEqual([
-      status!.hostIP,
-      true,
-      new Set([cert]),
-    ]);
+    const fingerprintOf = (pem: string) => new X509Certificate(pem).fingerprint256;
+    expect(new Set((await bundles()).map(fingerprintOf))).toEqual(new Set([fingerprintOf(cert)]));
+    expect([status!.podIP, await isTakenOver()]).toEqual([status!.hostIP, true]);
     expect(await cluster.api.find(SECRET)).toBeUndefined();
   });
 });

@@ -50,7 +50,7 @@ describeCluster("the webhook's warnings", () => {
 
     const kinds = 'validatingwebhookconfigurations,validatingadmissionpolicies,networkpolicies';
     const left = () => cluster.kubectl(['get', kinds, '--namespace=nsprobe', '-o=name']);
-    expect((await left()).match(/\/nsprobe/g)).toHaveLength(4);
+    expect((await left()).match(/\/nsprobe/g)).toHaveLength(5);
     await uninstallChart(cluster);
     expect(await left()).not.toContain('/nsprobe');
   });
