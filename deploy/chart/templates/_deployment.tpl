@@ -23,7 +23,7 @@ spec:
   {{- end }}
   selector:
     matchLabels:
-      app.kubernetes.io/name: {{ .name }}
+      {{- include "nsprobe.selector" .name | nindent 6 }}
   template:
     metadata:
       labels:
@@ -50,7 +50,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: {{ .name }}
+              {{- include "nsprobe.selector" .name | nindent 14 }}
         {{- end }}
       containers:
         - name: {{ .container }}

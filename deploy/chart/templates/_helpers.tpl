@@ -1,7 +1,8 @@
 {{/* Names do not follow the release: a node must have one writer, so a second release has to collide with the first. */}}
 
+{{/* Takes a part's name. Only the agent's is "nsprobe": `nsprobe release` and the PodMonitor take that for an agent. */}}
 {{- define "nsprobe.selector" -}}
-app.kubernetes.io/name: nsprobe
+app.kubernetes.io/name: {{ . }}
 {{- end }}
 
 {{/* Takes a list: the root, the part's name, and any more labels. None can replace the name, which selectors depend on. */}}
@@ -30,15 +31,6 @@ kuma.io/sidecar-injection: disabled
 {{- define "nsprobe.noMeshAnnotations" -}}
 linkerd.io/inject: disabled
 consul.hashicorp.com/connect-inject: "false"
-{{- end }}
-
-{{/* Not the agent's name, which `nsprobe release` and the PodMonitor take for an agent. */}}
-{{- define "nsprobe.webhookSelector" -}}
-app.kubernetes.io/name: nsprobe-webhook
-{{- end }}
-
-{{- define "nsprobe.controllerSelector" -}}
-app.kubernetes.io/name: nsprobe-controller
 {{- end }}
 
 {{/* .Values.controller, with the defaults of values.yaml, which `helm upgrade --reuse-values` leaves out. */}}

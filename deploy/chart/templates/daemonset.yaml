@@ -26,7 +26,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "nsprobe.selector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe" | nindent 6 }}
   updateStrategy:
     {{- if .Values.updateStrategy }}
     {{- toYaml .Values.updateStrategy | nindent 4 }}

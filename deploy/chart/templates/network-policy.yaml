@@ -32,7 +32,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "nsprobe.selector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe" | nindent 6 }}
   policyTypes: [Ingress]
   {{- /* A rule with an empty `from` would let everyone in. */}}
   {{- with dig "from" (include "nsprobe.defaultScrapers" . | fromYamlArray) $policy }}

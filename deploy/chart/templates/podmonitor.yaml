@@ -9,7 +9,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "nsprobe.selector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe" | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
@@ -38,7 +38,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "nsprobe.controllerSelector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe-controller" | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
@@ -61,7 +61,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe-webhook" | nindent 6 }}
   podMetricsEndpoints:
     - port: https
       scheme: https

@@ -83,7 +83,7 @@ metadata:
     {{- include "nsprobe.labels" (list $ "nsprobe-webhook") | nindent 4 }}
 spec:
   selector:
-    {{- include "nsprobe.webhookSelector" . | nindent 4 }}
+    {{- include "nsprobe.selector" "nsprobe-webhook" | nindent 4 }}
   ports:
     - name: https
       port: 443
@@ -101,5 +101,5 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "nsprobe.webhookSelector" . | nindent 6 }}
+      {{- include "nsprobe.selector" "nsprobe-webhook" | nindent 6 }}
 {{- end }}
