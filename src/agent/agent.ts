@@ -88,6 +88,7 @@ export class Agent {
       eventRecorder: new EventRecorder({ client, source, clock, onDropped: (error) => reportError('event', error) }),
       stopper: node.runtime && new Stopper(node.runtime, clock),
       logWriteError: throttled(log),
+      jsonLengthOf: (uid) => this.#pods.jsonLengthOf(uid),
       onWriteFailed: () => this.#readiness.doubtWriting(),
     };
     this.#pods = new PodRegistry({
@@ -142,10 +143,10 @@ export class Agent {
   #listener(): WatchListener<V1Pod> {
     const { node, log, reportError } = this.#parts;
     return {
-      onObject: (pod, isFromList) => {
+      onObject: (pod, isFromList, jsonLength) => {
         try {
           if (this.#standby.isWaiting) this.#pods.observe(pod);
-          else this.#pods.update(pod, isFromList);
+          else this.#pods.update(pod, isFromList, jsonLength);
           this.#standby.observe(pod);
           // A pod that is set aside may have ended an agent.
           if (!this.#pods.isSetAside(pod)) this.#readiness.trial.observe(pod, this.#standby.waitsFor(pod));

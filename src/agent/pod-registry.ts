@@ -10,6 +10,7 @@ export class PodRegistry {
   readonly #entries = new Map<string, PodEntry>();
   /** Of every pod, probed or not: a process must not be taken for another pod's. */
   readonly #containerIds = new Map<string, readonly string[]>();
+  readonly #jsonLengths = new Map<string, number>();
 
   constructor(parts: PodEntryParts) {
     this.#parts = parts;
@@ -25,14 +26,19 @@ export class PodRegistry {
     this.#containerIds.set(refOf(pod).uid, containerIdsOf(pod));
   }
 
-  update(pod: V1Pod, isFromList: boolean): void {
+  update(pod: V1Pod, isFromList: boolean, jsonLength: number): void {
     const ref = refOf(pod);
     this.#parts.notes.handling(ref);
     this.observe(pod);
+    this.#jsonLengths.set(ref.uid, jsonLength);
     const entry = this.#entries.get(ref.uid) ?? new PodEntry(ref, this.#parts);
     this.#entries.set(ref.uid, entry);
     entry.update(pod, isFromList);
     if (entry.isEmpty) this.#close(ref.uid);
+  }
+
+  jsonLengthOf(uid: string): number {
+    return this.#jsonLengths.get(uid) ?? 0;
   }
 
   isSetAside(pod: V1Pod): boolean {
@@ -42,6 +48,7 @@ export class PodRegistry {
   delete(uid: string): void {
     this.#close(uid);
     this.#containerIds.delete(uid);
+    this.#jsonLengths.delete(uid);
   }
 
   keepOnly(uids: ReadonlySet<string>): void {

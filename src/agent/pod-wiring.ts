@@ -49,6 +49,7 @@ export interface SharedParts {
   readonly stopper: Stopper | undefined;
   readonly reportError: Reporter<AgentErrorCause>;
   readonly logWriteError: Reporter<string>;
+  readonly jsonLengthOf: (uid: string) => number;
   readonly onWriteFailed: () => void;
 }
 
@@ -136,12 +137,13 @@ function inquirerFor(pod: PodRef, shared: SharedParts): PodActions['askKubelet']
 
 function createWriter(
   pod: PodRef,
-  { client, clock, writeQueue, metrics, logWriteError, onWriteFailed }: SharedParts,
+  { client, clock, writeQueue, metrics, logWriteError, jsonLengthOf, onWriteFailed }: SharedParts,
 ): ConditionWriter {
   return new ConditionWriter(pod, {
     client,
     clock,
     queue: writeQueue,
+    jsonLength: () => jsonLengthOf(pod.uid),
     onWrite: (result, _, error) => {
       metrics.countWrite(result);
       if (result !== 'error') return;

@@ -121,9 +121,9 @@ export class Controller {
     const { client, clock, signal } = this.#options;
     const listener: WatchListener<T> = {
       ...changes,
-      onObject: (object, isFromList) => {
+      onObject: (...args) => {
         try {
-          changes.onObject(object, isFromList);
+          changes.onObject(...args);
         } catch (error) {
           // One odd pod must not cost the others their watch.
           this.#logError('internal', error);

@@ -10,11 +10,19 @@ import type { Writable, WriteQueue } from './write-queue.js';
 /** A pod that flaps gets this many writes at once, and then one a second. */
 const BURST = 10;
 const PER_SECOND = 1;
+/**
+ * Each write has the whole pod stored and sent to every watcher. So a write to a larger pod than this counts as several,
+ * or a few large pods could keep the API server from every other pod's writes.
+ */
+const ORDINARY_POD_LENGTH = 32 * 1024;
+const MOST_THAT_A_WRITE_COUNTS = 60;
 
 export interface WriterContext {
   readonly client: RequestClient;
   readonly queue: WriteQueue;
   readonly clock: Clock;
+  /** Of the pod, as it was last seen. */
+  jsonLength(): number;
   onWrite(result: 'success' | 'error' | 'gone', pod: PodRef, error?: unknown): void;
 }
 
@@ -57,6 +65,10 @@ export class ConditionWriter implements Writable {
     return !this.#writing && ![...this.#wanted].some(([type, wanted]) => this.#differs(type, wanted));
   }
 
+  get restsUntil(): number {
+    return this.#budget.availableAt(this.#context.clock.now());
+  }
+
   /** Returns false for a version of the pod from before our last write. */
   observe(conditions: readonly Condition[], resourceVersion: string | undefined): boolean {
     const version = revisionOf(resourceVersion);
@@ -91,8 +103,7 @@ export class ConditionWriter implements Writable {
       else this.#wanted.delete(type);
     }
     if (dueAt === Infinity || this.#closed) return;
-    const { queue, clock } = this.#context;
-    queue.add(this, Math.max(dueAt, this.#budget.availableAt(clock.now())));
+    this.#context.queue.add(this, Math.max(dueAt, this.restsUntil));
   }
 
   close(): void {
@@ -118,7 +129,7 @@ export class ConditionWriter implements Writable {
     const changes = [...sent].map(([type, condition]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
     for (const [type, { condition }] of due) this.#unanswered.set(type, condition);
-    this.#budget.spend(1, now);
+    this.#budget.spend(weightOfWrite(this.#context.jsonLength()), now);
     const patched = await this.#sender
       .send((limits) => patchConditions(this.#context.client, this.#pod, changes, limits))
       .catch((error: unknown) => {
@@ -153,6 +164,10 @@ export class ConditionWriter implements Writable {
   #differs(type: string, wanted: Wanted): boolean {
     return this.#unanswered.has(type) || !same(wanted.condition, this.#observed.get(type));
   }
+}
+
+function weightOfWrite(jsonLength: number): number {
+  return Math.min(Math.max(jsonLength / ORDINARY_POD_LENGTH, 1), MOST_THAT_A_WRITE_COUNTS);
 }
 
 /** An `a` with no last stop leaves that of `b` as it is. */

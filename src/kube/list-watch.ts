@@ -30,7 +30,7 @@ const REVISION_PATH = '/api/v1/namespaces/default/pods?fieldSelector=metadata.na
 
 export interface WatchListener<T> {
   /** An object from a list is the truth, even if its version is lower than one seen before. */
-  onObject(object: T, fromList: boolean): void;
+  onObject(object: T, fromList: boolean, jsonLength: number): void;
   /** A list is complete: any other object has gone. */
   onListed(uids: ReadonlySet<string>): void;
   onDelete(object: T): void;
@@ -182,10 +182,10 @@ export class ListWatch<T extends KubernetesObject> {
     const { clock, listener } = this.#options;
     const reader = new JsonListReader({
       maxBytes: MAX_OBJECT_MIB * 2 ** 20,
-      onValue: (value) => {
+      onValue: (value, length) => {
         const object = value as T;
         uids.add(object.metadata?.uid ?? '');
-        listener.onObject(object, true);
+        listener.onObject(object, true, length);
       },
       onTooLarge: () => this.#reportTooLarge(),
     });
@@ -211,7 +211,7 @@ export class ListWatch<T extends KubernetesObject> {
     });
     const reader = new JsonLineReader({
       maxBytes: MAX_OBJECT_MIB * 2 ** 20,
-      onValue: (event) => this.#handle(event as WatchEvent<T>),
+      onValue: (event, length) => this.#handle(event as WatchEvent<T>, length),
       onTooLarge: () => {
         this.#reportTooLarge();
         this.#schedule.listEventually();
@@ -234,13 +234,13 @@ export class ListWatch<T extends KubernetesObject> {
     }
   }
 
-  #handle({ type, object }: WatchEvent<T>): void {
+  #handle({ type, object }: WatchEvent<T>, length: number): void {
     const { listener } = this.#options;
     if (type === 'ERROR') throw new ApiError(object.code ?? 500, object);
     this.#schedule.restartSilence();
     listener.onContact();
     if (type === 'DELETED') listener.onDelete(object);
-    else if (type !== 'BOOKMARK') listener.onObject(object, false);
+    else if (type !== 'BOOKMARK') listener.onObject(object, false, length);
     this.#resourceVersion = object.metadata?.resourceVersion ?? this.#resourceVersion;
   }
 

@@ -10,6 +10,8 @@ const MAX_BACKOFF_MS = 4000;
 const RETRY_SPACING_MS = 500;
 
 export interface Writable {
+  /** No retry comes before this time. */
+  readonly restsUntil: number;
   /** Sends whatever is newest. */
   flush(): Promise<void>;
 }
@@ -87,7 +89,7 @@ export class WriteQueue {
       this.#retriesPausedUntil = 0;
       if (entry.againAt !== undefined) next = { dueAt: entry.againAt, failures: 0, inFlight: false };
     } catch (error) {
-      next = this.#planRetry(entry.failures + 1, now, retryAfterMsOf(error));
+      next = this.#planRetry(item, entry.failures + 1, now, retryAfterMsOf(error));
     }
     // Going to the back gives every pod its turn.
     if (this.#entries.get(item) === entry) {
@@ -100,14 +102,14 @@ export class WriteQueue {
   }
 
   /** Our own delays count from the start of the write, so that slow failures cannot starve the retries. */
-  #planRetry(failures: number, startedAt: number, askedMs: number): Entry {
+  #planRetry({ restsUntil }: Writable, failures: number, startedAt: number, askedMs: number): Entry {
     const answeredAt = this.#clock.now();
     if (this.#retriesPausedUntil === 0) this.#retriesPausedUntil = startedAt + RETRY_SPACING_MS;
     if (askedMs > 0) {
       const sharedWaitEnd = answeredAt + Math.min(askedMs, MAX_SHARED_WAIT_MS);
       this.#retriesPausedUntil = Math.max(this.#retriesPausedUntil, sharedWaitEnd);
     }
-    const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs);
+    const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs, restsUntil);
     return { dueAt, failures, inFlight: false };
   }
 }

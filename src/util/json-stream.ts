@@ -12,7 +12,8 @@ const ITEM_PLACEHOLDER = Buffer.from('0');
 export interface ValueReceiver {
   /** A longer value is passed over, and never held. */
   readonly maxBytes: number;
-  onValue(value: unknown): void;
+  /** `length` is that of its text. */
+  onValue(value: unknown, length: number): void;
   onTooLarge(): void;
 }
 
@@ -108,7 +109,7 @@ export class JsonListReader {
 
 function deliver(text: string | undefined, receiver: ValueReceiver): void {
   if (text === undefined) receiver.onTooLarge();
-  else if (text !== '') receiver.onValue(JSON.parse(text));
+  else if (text !== '') receiver.onValue(JSON.parse(text), text.length);
 }
 
 /** Text that arrives in pieces. They are joined once, so the cost is linear however small they are. */

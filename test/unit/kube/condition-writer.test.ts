@@ -19,11 +19,17 @@ const conditionWith = (message: string): Condition => ({
 });
 const patchOf = (change: object) => ({ metadata: { uid: 'u' }, status: { conditions: [change] } });
 
-function setUp() {
+function setUp(jsonLength = 5000) {
   const clock = new FakeClock();
   const server = new FakeServer(clock);
   const results: string[] = [];
-  const context = { client: server, queue: new WriteQueue(clock), clock, onWrite: (is: string) => results.push(is) };
+  const context = {
+    client: server,
+    queue: new WriteQueue(clock),
+    clock,
+    jsonLength: () => jsonLength,
+    onWrite: (is: string) => results.push(is),
+  };
   const writer = new ConditionWriter({ namespace: 'shop', name: 'web', uid: 'u' }, context);
   const sync = () => {
     writer.sync();
@@ -96,6 +102,30 @@ it('gives a flapping pod a burst of writes, and then one a second', async () => 
   await clock.advance(5000);
   expect(timesOf(server.calls)).toEqual([...Array<number>(10).fill(0), 1000]);
   expect(server.last.body).toEqual(patchOf(conditionWith('Flap19')));
+});
+
+describe.for([
+  { kib: 256, times: [0, 0, 7000, 15_000, 23_000], retries: [0, 500, 7000, 15_000, 23_000] },
+  { kib: 16_384, times: [0, 51_000, 111_000], retries: [0, 51_000, 111_000] },
+])('a pod of $kib KiB', ({ kib, times, retries }) => {
+  it('is written at once, and then as seldom as its size calls for', async () => {
+    const { clock, server, want, store } = setUp(kib * 1024);
+    server.onCall = store;
+    await want('First');
+    for (let flap = 0; flap < 120; flap++) {
+      await want(`Flap${flap}`);
+      await clock.advance(1000);
+    }
+    expect(timesOf(server.calls).slice(0, times.length)).toEqual(times);
+  });
+
+  it('is retried no more often', async () => {
+    const { clock, server, want } = setUp(kib * 1024);
+    server.onCall = (call) => call.fail(refusal(504));
+    await want('A');
+    await clock.advance(120_000);
+    expect(timesOf(server.calls).slice(0, retries.length)).toEqual(retries);
+  });
 });
 
 it.for(['podGone', 'namespaceGone', 'podRecreated'] as const)('stops for good at %s', async (name) => {
