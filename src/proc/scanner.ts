@@ -8,8 +8,8 @@ import { isInit, liveThreadOf, readStart, statOf, type Task, unlessGoneOrHidden 
 const READERS = 64;
 /** A container that has just started is most often among the first few. */
 const FIRST_BATCH = 4;
-/** Searches take half of the time at most. */
-const REST_FACTOR = 1;
+/** Short searches take half of the time at most, and a new container waits little after a long one. */
+const REST = { factor: 1, mostMs: 500 };
 const MAX_CGROUP_BYTES = 64 * 1024;
 /** How far back a container that has just started is looked for, before every process is read. */
 const NEWEST_PROCESSES = 256;
@@ -40,8 +40,8 @@ export class Scanner {
       return findInits(wanted, knownContainers());
     };
     this.#allKnown = allKnown;
-    this.#scanAll = paced(clock, () => scanAll(knownContainers()), REST_FACTOR);
-    this.#scanNewest = paced(clock, findWanted, REST_FACTOR);
+    this.#scanAll = paced(clock, () => scanAll(knownContainers()), REST);
+    this.#scanNewest = paced(clock, findWanted, REST);
   }
 
   /** The first process of a container that has just started, at a cost that no other pod's processes add to. */

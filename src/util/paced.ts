@@ -1,12 +1,16 @@
 import { type Clock, sleep } from './clock.js';
 
-const MAX_REST_MS = 500;
+export interface Rest {
+  /** How many times as long as the run before it. */
+  readonly factor: number;
+  readonly mostMs: number;
+}
 
 /**
  * Bounds the cost of `work` however often it is asked for. One run serves everyone who asked before it began, so no
- * result is stale, and is followed by a rest of `restFactor` times its length.
+ * result is stale, and is followed by a rest.
  */
-export function paced<T>(clock: Clock, work: () => Promise<T>, restFactor: number): () => Promise<T> {
+export function paced<T>(clock: Clock, work: () => Promise<T>, rest: Rest): () => Promise<T> {
   let previous: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
   let restsUntil = 0;
@@ -20,7 +24,7 @@ export function paced<T>(clock: Clock, work: () => Promise<T>, restFactor: numbe
       return await work();
     } finally {
       const ended = clock.now();
-      restsUntil = ended + Math.min((ended - began) * restFactor, MAX_REST_MS);
+      restsUntil = ended + Math.min((ended - began) * rest.factor, rest.mostMs);
     }
   };
   return () => {

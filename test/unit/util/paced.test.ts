@@ -3,6 +3,8 @@ import { sleep } from '../../../src/util/clock.js';
 import { paced } from '../../../src/util/paced.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
+const REST = { factor: 10, mostMs: 500 };
+
 it('serves a crowd with one run, and a latecomer with a new one', async () => {
   let runs = 0;
   let late: Promise<number> | undefined;
@@ -10,7 +12,7 @@ it('serves a crowd with one run, and a latecomer with a new one', async () => {
     late ??= ask();
     return Promise.resolve(++runs);
   };
-  const ask: () => Promise<number> = paced(new FakeClock(), work, 1);
+  const ask: () => Promise<number> = paced(new FakeClock(), work, REST);
   expect(await Promise.all([ask(), ask(), ask()])).toEqual([1, 1, 1]);
   expect(await late).toBe(2);
 });
@@ -20,7 +22,7 @@ it('runs again after a failure', async () => {
   const ask = paced(
     new FakeClock(),
     () => (++runs === 1 ? Promise.reject(new Error('once')) : Promise.resolve(runs)),
-    1,
+    REST,
   );
   await expect(ask()).rejects.toThrow('once');
   expect(await ask()).toBe(2);
@@ -32,7 +34,7 @@ it.each([
 ])('rests for ten times a run of %i ms, and half a second at most', async (runMs, starts) => {
   const clock = new FakeClock();
   const began: number[] = [];
-  const ask = paced(clock, () => (began.push(clock.now()), sleep(clock, runMs)), 10);
+  const ask = paced(clock, () => (began.push(clock.now()), sleep(clock, runMs)), REST);
   void ask().then(ask).then(ask);
   await clock.advance(5000);
   expect(began).toEqual(starts);
