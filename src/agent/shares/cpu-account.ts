@@ -8,6 +8,11 @@ const CREDIT_MS = 1000;
 export class CpuBorrowers {
   readonly #until = new Map<CpuAccount, number>();
 
+  /** It can include some that have repaid, until any pod next borrows. */
+  get size(): number {
+    return this.#until.size;
+  }
+
   /** How many there are, with this one. */
   count(account: CpuAccount, now: number): number {
     for (const [other, until] of this.#until) if (until <= now) this.#until.delete(other);

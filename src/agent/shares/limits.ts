@@ -11,6 +11,10 @@ export const SHARES = {
   spareCpuMsPerSecond: 200,
   /** The part of those two rates that is left while the agent cannot keep up. */
   partWhileStalled: 0.2,
+  /** With more borrowers than this, that part shrinks in proportion, or together they would keep the agent stalled. */
+  borrowersWhileStalled: 10,
+  /** Still enough for an ordinary attempt each second. */
+  leastPartWhileStalled: 0.05,
   /** What a pod can save up. It also covers a garbage collection that falls into one of the pod's reads. */
   cpuBurstMs: 200,
   extraAttemptsPerSecond: 200,

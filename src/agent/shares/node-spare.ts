@@ -22,6 +22,8 @@ export class NodeSpare {
   freeTurnBytes: number;
   connections: number = SHARES.spareConnections;
   readonly #stalledMs: () => number;
+  #countedStallsMs = 0;
+  #unearnedMs = 0;
 
   /** `stalledMs` gives the total time for which the agent has been unable to react. */
   constructor(memoryLimit: number, stalledMs: () => number) {
@@ -36,12 +38,20 @@ export class NodeSpare {
    * this runs slowly while the agent is stalled, until the costliest pods wait and the others are on time again.
    */
   earningTimeAt(now: number): number {
-    return now - this.#stalledMs() * (1 - SHARES.partWhileStalled);
+    const stalledMs = this.#stalledMs();
+    this.#unearnedMs += (stalledMs - this.#countedStallsMs) * (1 - this.#partWhileStalled);
+    this.#countedStallsMs = stalledMs;
+    return now - this.#unearnedMs;
   }
 
   /** The pod that has the fewest connections open gets the first offer. */
   offerToWaiting(): void {
     if (this.waiting.size === 0) return;
     for (const pod of [...this.waiting].sort((a, b) => a.openConnections - b.openConnections)) pod.admitWaiting();
+  }
+
+  get #partWhileStalled(): number {
+    const crowding = Math.max(this.cpuBorrowers.size / SHARES.borrowersWhileStalled, 1);
+    return Math.max(SHARES.partWhileStalled / crowding, SHARES.leastPartWhileStalled);
   }
 }

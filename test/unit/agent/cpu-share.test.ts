@@ -67,6 +67,14 @@ it.each([
   ]);
 });
 
+it('a hundred costly pods get less than their usual floor from a stalled agent, and delay no ordinary pod', async () => {
+  const costly = Array.from({ length: 100 }, () => ({ costMs: 5, everyMs: 100 }));
+  const [ordinary, ...others] = await ratesOf([{ costMs: 0.4, everyMs: 1000 }, ...costly], 1);
+  expect(ordinary!.wasTold).toBe(false);
+  expect(others.every(({ wasTold }) => wasTold)).toBe(true);
+  expect(Math.max(...others.map(({ rate }) => rate))).toBe(1);
+});
+
 it('extra attempts are declined for a pod in debt, and past the budget of the node', () => {
   const [clock, spare] = [new FakeClock(), new NodeSpare(DEFAULT_MEMORY_LIMIT, () => 0)];
   const tryExtra = (share = new PodShare(clock, spare, () => undefined)) => share.admitExtra(SMALL) !== undefined;
