@@ -11,11 +11,11 @@ import type { Writable, WriteQueue } from './write-queue.js';
 const BURST = 10;
 const PER_SECOND = 1;
 /**
- * Each write has the whole pod stored and sent to every watcher. So a write to a larger pod than this counts as several,
- * or a few large pods could keep the API server from every other pod's writes.
+ * Each write has the whole pod stored and sent to every watcher. So a pod that is larger than this gets fewer, or a few
+ * large pods could keep the API server from every other pod's writes.
  */
 const ORDINARY_POD_LENGTH = 32 * 1024;
-const MOST_THAT_A_WRITE_COUNTS = 60;
+const MAX_SLOWDOWN = 60;
 
 export interface WriterContext {
   readonly client: RequestClient;
@@ -51,6 +51,7 @@ export class ConditionWriter implements Writable {
   /** What was last sent without an answer. It may have landed all the same. */
   readonly #unanswered = new Map<string, Condition | undefined>();
   readonly #budget = new TokenBucket(BURST, PER_SECOND);
+  #noRetryBefore = 0;
   #writing = false;
   #closed = false;
 
@@ -65,8 +66,8 @@ export class ConditionWriter implements Writable {
     return !this.#writing && ![...this.#wanted].some(([type, wanted]) => this.#differs(type, wanted));
   }
 
-  get restsUntil(): number {
-    return this.#budget.availableAt(this.#context.clock.now());
+  get noRetryBefore(): number {
+    return this.#noRetryBefore;
   }
 
   /** Returns false for a version of the pod from before our last write. */
@@ -103,7 +104,8 @@ export class ConditionWriter implements Writable {
       else this.#wanted.delete(type);
     }
     if (dueAt === Infinity || this.#closed) return;
-    this.#context.queue.add(this, Math.max(dueAt, this.restsUntil));
+    const { queue, clock } = this.#context;
+    queue.add(this, Math.max(dueAt, this.#budget.availableAt(clock.now())));
   }
 
   close(): void {
@@ -129,7 +131,7 @@ export class ConditionWriter implements Writable {
     const changes = [...sent].map(([type, condition]): ConditionChange => condition ?? { type, $patch: 'delete' });
     const corrections = due.filter(([, { landed }]) => landed);
     for (const [type, { condition }] of due) this.#unanswered.set(type, condition);
-    this.#budget.spend(weightOfWrite(this.#context.jsonLength()), now);
+    this.#charge(now);
     const patched = await this.#sender
       .send((limits) => patchConditions(this.#context.client, this.#pod, changes, limits))
       .catch((error: unknown) => {
@@ -156,6 +158,14 @@ export class ConditionWriter implements Writable {
     }
   }
 
+  #charge(now: number): void {
+    const slowdown = Math.min(Math.max(this.#context.jsonLength() / ORDINARY_POD_LENGTH, 1), MAX_SLOWDOWN);
+    this.#budget.setRate(PER_SECOND / slowdown, now);
+    this.#budget.spend(1, now);
+    // The burst is not for retries: the server may still be at work on the write that failed.
+    this.#noRetryBefore = now + (slowdown - 1) * 1000;
+  }
+
   /** The cause of a container's last stop outlives the agent that wrote it, and every later verdict. */
   #keepingLastStop(condition: Condition): Condition {
     return { ...condition, lastStop: condition.lastStop ?? this.#observed.get(condition.type)?.lastStop };
@@ -164,10 +174,6 @@ export class ConditionWriter implements Writable {
   #differs(type: string, wanted: Wanted): boolean {
     return this.#unanswered.has(type) || !same(wanted.condition, this.#observed.get(type));
   }
-}
-
-function weightOfWrite(jsonLength: number): number {
-  return Math.min(Math.max(jsonLength / ORDINARY_POD_LENGTH, 1), MOST_THAT_A_WRITE_COUNTS);
 }
 
 /** An `a` with no last stop leaves that of `b` as it is. */

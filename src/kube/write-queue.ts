@@ -10,8 +10,7 @@ const MAX_BACKOFF_MS = 4000;
 const RETRY_SPACING_MS = 500;
 
 export interface Writable {
-  /** No retry comes before this time. */
-  readonly restsUntil: number;
+  readonly noRetryBefore: number;
   /** Sends whatever is newest. */
   flush(): Promise<void>;
 }
@@ -102,14 +101,14 @@ export class WriteQueue {
   }
 
   /** Our own delays count from the start of the write, so that slow failures cannot starve the retries. */
-  #planRetry({ restsUntil }: Writable, failures: number, startedAt: number, askedMs: number): Entry {
+  #planRetry({ noRetryBefore }: Writable, failures: number, startedAt: number, askedMs: number): Entry {
     const answeredAt = this.#clock.now();
     if (this.#retriesPausedUntil === 0) this.#retriesPausedUntil = startedAt + RETRY_SPACING_MS;
     if (askedMs > 0) {
       const sharedWaitEnd = answeredAt + Math.min(askedMs, MAX_SHARED_WAIT_MS);
       this.#retriesPausedUntil = Math.max(this.#retriesPausedUntil, sharedWaitEnd);
     }
-    const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs, restsUntil);
+    const dueAt = Math.max(startedAt + backoffMs(failures, MAX_BACKOFF_MS), answeredAt + askedMs, noRetryBefore);
     return { dueAt, failures, inFlight: false };
   }
 }

@@ -1,7 +1,7 @@
 /** Allows `burst` at once and `perSecond` from then on. Times are monotonic milliseconds. */
 export class TokenBucket {
   readonly #burst: number;
-  readonly #perSecond: number;
+  #perSecond: number;
   #tokens: number;
   #countedAt = 0;
 
@@ -9,6 +9,11 @@ export class TokenBucket {
     this.#burst = burst;
     this.#perSecond = perSecond;
     this.#tokens = burst;
+  }
+
+  setRate(perSecond: number, now: number): void {
+    this.#refill(now);
+    this.#perSecond = perSecond;
   }
 
   /** Takes one token, if there is a whole one. */

@@ -41,15 +41,17 @@ describeCluster('pods in trouble', () => {
       expect((await ns.events('steady')).filter(({ source }) => source?.component === 'nsprobe')).toEqual([]);
     });
 
-    it("a large pod's third write waits, since each counts as about eight", async () => {
+    it('a large pod that flaps gets its burst of writes, and then one in some eight seconds', async () => {
       const metadata = { annotations: { 'example.com/large': 'x'.repeat(250_000) } };
       const app = await startPod(ns, 'large', { metadata });
-      await app.setMode('503');
-      await ns.waitForReason('large', 'ProbeFailed');
-      await app.setMode('ok');
-      await waitFor('the third write', () => writesIn(ns, { pod: 'large' }).length === 3, { intervalMs: 500 });
-      const [first, , third] = writesIn(ns, { pod: 'large' });
-      expect(third!.time - first!.time).toBeGreaterThan(5000);
+      for (let flap = 0; flap < 5; flap++) {
+        await app.setMode('503');
+        await ns.waitForReason('large', 'ProbeFailed');
+        await app.setMode('ok');
+        await ns.waitForReason('large', 'ProbeSucceeded');
+      }
+      const writes = await observe.loggedWrites(ns, 'large', 11);
+      expect(writes[10]!.time - writes[0]!.time).toBeGreaterThan(7000);
     });
 
     it('a typo in a live edit keeps the True, and the last valid probe', async () => {

@@ -105,21 +105,18 @@ it('gives a flapping pod a burst of writes, and then one a second', async () => 
 });
 
 describe.for([
-  { kib: 256, times: [0, 0, 7000, 15_000, 23_000], retries: [0, 500, 7000, 15_000, 23_000] },
-  { kib: 16_384, times: [0, 51_000, 111_000], retries: [0, 51_000, 111_000] },
-])('a pod of $kib KiB', ({ kib, times, retries }) => {
-  it('is written at once, and then as seldom as its size calls for', async () => {
+  { kib: 256, everyMs: 8000, retries: [0, 7000, 14_000] },
+  { kib: 16_384, everyMs: 60_000, retries: [0, 59_000, 118_000] },
+])('a pod of $kib KiB', ({ kib, everyMs, retries }) => {
+  it('gets the whole burst, and then as few writes as its size calls for', async () => {
     const { clock, server, want, store } = setUp(kib * 1024);
     server.onCall = store;
-    await want('First');
-    for (let flap = 0; flap < 120; flap++) {
-      await want(`Flap${flap}`);
-      await clock.advance(1000);
-    }
-    expect(timesOf(server.calls).slice(0, times.length)).toEqual(times);
+    for (let flap = 0; flap < 20; flap++) await want(`Flap${flap}`);
+    await clock.advance(120_000);
+    expect(timesOf(server.calls)).toEqual([...Array<number>(10).fill(0), everyMs]);
   });
 
-  it('is retried no more often', async () => {
+  it('gets no burst of retries', async () => {
     const { clock, server, want } = setUp(kib * 1024);
     server.onCall = (call) => call.fail(refusal(504));
     await want('A');

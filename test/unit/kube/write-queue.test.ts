@@ -10,7 +10,7 @@ function setUp() {
   const server = new FakeServer(clock);
   const queue = new WriteQueue(clock);
   const add = (name: string, dueAt = 0) => {
-    const item = { restsUntil: 0, flush: () => server.request<undefined>('PATCH', name) };
+    const item = { noRetryBefore: 0, flush: () => server.request<undefined>('PATCH', name) };
     queue.add(item, dueAt);
     return item;
   };
