@@ -1,5 +1,6 @@
 // Every rule from evidence to the likely cause of a timeout. No cause is better than a wrong one.
 import type { AcceptQueue } from '../../net/pod-transport.js';
+import type { CpuCounters } from '../../proc/cgroup-counters.js';
 import type { TimeoutCause } from '../../util/failure-causes.js';
 import type { ContainerActivity, Evidence, ThreadActivity } from './evidence.js';
 
@@ -56,7 +57,8 @@ const RULES: Record<TimeoutCause, Rule> = {
 
   cpu_throttled: ({ container }) => {
     if (!container?.cpu) return undefined;
-    const { cpu, windowMs } = container;
+    const { windowMs } = container;
+    const cpu = withPodsThrottling(container.cpu, container.podCpu);
     // The kernel counts only periods in which the container ran, so one brief wake-up would be "1 of 1".
     const byPeriods = (cpu.throttledPeriods * cpu.periodMs) / windowMs / 0.5;
     const byTime = cpu.throttledMs / windowMs / 0.25;
@@ -109,6 +111,19 @@ export function findCause(evidence: Evidence, held: Finding | undefined): Findin
     if (strength >= 1) return { cause, sentence };
   }
   return undefined;
+}
+
+/**
+ * A container that is alone in its pod has its limit twice, and the kernel may count a stop against either. A sibling
+ * can use up the pod's limit too, so only the periods in which the container ran count.
+ */
+function withPodsThrottling(cpu: CpuCounters, podCpu: CpuCounters | undefined): CpuCounters {
+  if (podCpu?.limitCores !== cpu.limitCores) return cpu;
+  return {
+    ...cpu,
+    throttledPeriods: Math.max(cpu.throttledPeriods, Math.min(podCpu.throttledPeriods, cpu.periods)),
+    throttledMs: Math.max(cpu.throttledMs, podCpu.throttledMs),
+  };
 }
 
 /** Of a thread that wanted a CPU nearly all the time, and still does. One that also slept was slow for another reason. */

@@ -30,6 +30,20 @@ describeCluster("a timeout at a container's limit", () => {
     await ns.deletePod('throttled');
   });
 
+  // Chance decides for each pod whether the kernel counts its stops against the container's cgroup or the pod's.
+  it('names the CPU limit of every throttled pod', async () => {
+    const resources = { requests: { cpu: '10m' }, limits: { cpu: '100m' } };
+    const throttle = async (pod: string) => {
+      await createProbedTwice(ns, pod, { resources });
+      await ns.waitForReady(pod);
+      await ns.waitForReason(pod, 'ProbeSucceeded', 'nsprobe.io/shadow-ready');
+      await (await ns.app(pod)).setMode('spin');
+      await waitForCause(ns, pod, /its CPU limit of 100m throttled it/);
+      await ns.deletePod(pod);
+    };
+    await Promise.all(Array.from({ length: 6 }, (_, index) => throttle(`limited-${index}`)));
+  });
+
   it('names the memory limit', async () => {
     const app = {
       flags: ['-f', '/files/large'],

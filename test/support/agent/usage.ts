@@ -29,7 +29,7 @@ export function usageOf({ threads = [{}], cpu, podThrottled, memory, isFrozen = 
       beganAtMs: PAST + now,
       endedAtMs: PAST + now,
       cpu: cpu && cpuOf(cpu),
-      podCpu: cpuOf({ throttled: podThrottled }),
+      podCpu: cpuOf({ throttledPeriods: podThrottled && 1, throttled: podThrottled }),
       memory: memory && {
         limitBytes: 2 ** 25,
         usedBytes: (memory.full ?? 1) * 2 ** 25,

@@ -17,6 +17,7 @@ function find(doing: Doing, queue = queueOf(0), held?: Finding) {
 it.each<[string, Doing, AcceptQueue?]>([
   ['its CPU limit of 20m throttled it in 9 of 10 periods: raise the limit or the timeout', throttledIn(0.9)],
   ['its CPU limit of 2 throttled it in 10 of 10', { cpu: { limitCores: 2, throttledPeriods: 1, throttled: 3 } }],
+  ['its CPU limit of 20m throttled it in 10 of 10', { cpu: { throttledPeriods: 0.4 }, podThrottled: 0.8 }],
   ['it waited for a CPU 90% of the time', { threads: [starved] }],
   ['it waited for a CPU 100% of the time', { threads: [{ state: 'R' }] }],
   ['it is at its memory limit of 32Mi, and had to read pages back in 900 times a second', paging],
@@ -38,6 +39,8 @@ it.each<[string, Doing, AcceptQueue?]>([
   ['a wake-up at the end, after sleep', { threads: [{ state: 'R', runs: 0.01, waits: 0.55 }] }],
   ['a starved thread that asked to give way', { threads: [{}, { ...starved, nice: 19 }] }],
   ["a wait that was the pod's limit, and no busy node", { threads: [starved], podThrottled: 0.8 }],
+  ["a sibling that uses up the pod's limit", { cpu: { active: 0.2 }, podThrottled: 0.8 }],
+  ["a limit of the pod's that is not the container's", { cpu: { limitCores: 0.01 }, podThrottled: 0.8 }],
   ['a page cache that fills the limit', { memory: {}, threads: [{ state: 'R', runs: 1 }] }],
   [
     'pages that are read for the first time',
