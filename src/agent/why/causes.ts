@@ -114,7 +114,7 @@ export function findCause(evidence: Evidence, held: Finding | undefined): Findin
 }
 
 /**
- * A container that is alone in its pod has its limit twice, and the kernel may count a stop against either. A sibling
+ * A container that is alone in its pod has its limit twice, and the kernel may throttle it under either. A sibling
  * can use up the pod's limit too, so only the periods in which the container ran count.
  */
 function withPodsThrottling(cpu: CpuCounters, podCpu: CpuCounters | undefined): CpuCounters {
