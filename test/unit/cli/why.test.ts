@@ -189,6 +189,11 @@ it.each<[string, Case, RegExp]>([
     /2 times, and last ended 16m ago. nsprobe stopped it for the liveness probe nsprobe.io\/live: it hung\.$/,
   ],
   [
+    'such a stop, once kubelet has removed the container that ended',
+    { status: { restartCount: 1 }, conditions: [stopped({})] },
+    /restarted once\. At the last that nsprobe knows of, 16m ago, nsprobe stopped it for .*: it hung\.$/,
+  ],
+  [
     'a crash after such a stop',
     { status: ended({ exitCode: 2 }), conditions: [stopped({ id: 'old' })] },
     /exited with code 2.* At an earlier end, 16m ago, nsprobe stopped/,

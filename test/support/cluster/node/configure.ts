@@ -128,6 +128,9 @@ async function workerFlags(state: string, kubeconfig: object): Promise<Record<'c
       config: write('kubelet.json', kubeletConfig(state, versions)),
       kubeconfig: write('kubelet.kubeconfig', kubeconfig),
       'node-ip': inFamilies(ipFamilies, [addresses.ipv4, addresses.ipv6]).join(','),
+      // Kubelet's clean-up counts a container that is still starting as dead. With the default of 1, it then now and
+      // again removes the one before, and the pod's status loses the `lastState` that tests read.
+      'maximum-dead-containers-per-container': 2,
     },
   };
 }
